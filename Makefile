@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint kafka test-llm chaos bench simulate generated
+.PHONY: demo test quick lint kafka test-llm chaos bench simulate generated
 
 demo: .venv/games  ## Real self-play into the embedded evaluator
 	$(BIN)/gh-stream demo $(ARGS)
 
 test: lint  ## All checks. A missing service skips its tests, and fails them under CI=true
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+quick: lint  ## The tests that start no service and no other process, in under a minute
+	$(BIN)/pytest --numprocesses 2 --quick --quiet $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -20,7 +23,7 @@ kafka:  ## A broker on 127.0.0.1:9092. Needs Java 17 and Maven
 
 test-llm: .venv/dev  ## Both judge tiers on a real llama.cpp server. Needs micromamba
 	scripts/llama.sh
-	CI=true $(BIN)/pytest tests/runtime/judge/test_llama.py
+	CI=true $(BIN)/pytest tests/judging/test_llama.py
 
 chaos: .venv/dev  ## 50 faults over 2 million steps on a real broker, then 25 kills of `serve`
 	$(BIN)/python -m tests.support.chaos $(ARGS)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gh_stream.errors import GhStreamError
-    from gh_stream.metrics.base import Metric, Windows
+    from gh_stream.metrics.metric import Metric, Windows
     from gh_stream.metrics.steps import Steps
     from gh_stream.recording import Episode, Match, Player, Recorder
-    from gh_stream.recording.feedback import fetch_feedback
+    from gh_stream.recording.feedback_client import fetch_feedback
 
 __all__ = [
     "Episode",
@@ -29,10 +29,10 @@ __all__ = [
 # Imported on first use, so that `gh-stream --help` does not wait for numpy.
 _HOMES = {
     "GhStreamError": "errors",
-    "Metric": "metrics.base",
-    "Windows": "metrics.base",
+    "Metric": "metrics.metric",
+    "Windows": "metrics.metric",
     "Steps": "metrics.steps",
-    "fetch_feedback": "recording.feedback",
+    "fetch_feedback": "recording.feedback_client",
     **dict.fromkeys(("Episode", "Match", "Player", "Recorder"), "recording"),
 }
 

@@ -26,7 +26,7 @@ class _Seat:
     truncated: bool | None = None  # None while the player is in the game
 
 
-class _Table:
+class _Players:
     """The players of one game."""
 
     def __init__(self, recorder: Recorder, writer: StepWriter, highest_return_wins: bool) -> None:
@@ -164,7 +164,7 @@ class RecordAECSteps(BaseWrapper):  # type: ignore[misc]
         super().__init__(env)
         self.agent_names = agent_names or {}
         self._writer = StepWriter(describe)
-        self._table = _Table(recorder, self._writer, highest_return_wins)
+        self._table = _Players(recorder, self._writer, highest_return_wins)
         # Observing again could cost much, or draw from the game's random numbers.
         self._seen: dict[Any, tuple[Any, Any]] = {}
 
@@ -229,7 +229,7 @@ class RecordParallelSteps(BaseParallelWrapper):  # type: ignore[misc]
         super().__init__(env)
         self.agent_names = agent_names or {}
         self._writer = StepWriter(describe)
-        self._table = _Table(recorder, self._writer, highest_return_wins)
+        self._table = _Players(recorder, self._writer, highest_return_wins)
         self._states: dict[Any, Any] = {}
 
     def annotate(self, player: Any, **fields: Any) -> None:

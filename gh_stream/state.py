@@ -1,6 +1,6 @@
 """A stage's memory: typed tables that turn into versioned bytes, whole or as changes."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
@@ -14,21 +14,21 @@ if TYPE_CHECKING:
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 _encode = msgspec.msgpack.Encoder().encode
 _stored_key = msgspec.msgpack.Decoder(tuple[str, msgspec.Raw])
 
 
-class Table(dict[K, V]):
+class StateTable(dict[K, V]):
     """A dict that notes changed keys. Use `table[key] = value`, `del` and `touch`, no other writes.
 
     Order is not stored: a value that needs a place in line carries its own number.
     """
 
-    def __init__(self, value_format: Format[V]) -> None:
+    def __init__(self, encode: Callable[[K], bytes]) -> None:
         super().__init__()
-        self.format = value_format
+        self.encode = encode
         self.changed: set[K] = set()
         self.stored: set[K] = set()
 
@@ -58,27 +58,54 @@ class State:
     """
 
     def __init__(self, stored: Mapping[bytes, bytes] | None = None) -> None:
-        self._tables: dict[str, Table[Any, Any]] = {}
+        self._tables: dict[str, StateTable[Any, Any]] = {}
         self._unopened: dict[str, dict[bytes, bytes]] = {}
+        self._discarded: list[bytes] = []
         for key, value in (stored or {}).items():
             self._unopened.setdefault(_stored_key.decode(key)[0], {})[key] = value
 
-    def table(self, name: str, key_type: "TypeForm[K]", value_type: "TypeForm[V]") -> Table[K, V]:
-        table: Table[K, V] = Table(Format("state", STATE_VERSION, value_type))
+    def table(
+        self, name: str, key_type: "TypeForm[K]", value_type: "TypeForm[V]"
+    ) -> StateTable[K, V]:
+        values = Format("state", STATE_VERSION, value_type)
+        table: StateTable[K, V] = StateTable(lambda key: values.encode(table[key]))
         keys = msgspec.msgpack.Decoder(key_type)
         for key, value in self._unopened.pop(name, {}).items():
-            table[keys.decode(_stored_key.decode(key)[1])] = table.format.decode(value)
+            table[keys.decode(_stored_key.decode(key)[1])] = values.decode(value)
         table.stored, table.changed = table.changed, set()
         self._tables[name] = table
         return table
 
+    def keys_only(
+        self, name: str, key_type: "TypeForm[K]", value_type: "TypeForm[V]", get: Callable[[K], V]
+    ) -> tuple[StateTable[K, None], dict[K, V]]:
+        """A table whose values its owner holds in another form, and the values that were stored.
+
+        `get` makes a key's value when it is to be stored.
+        """
+        stored = self.table(name, key_type, value_type)
+        values = Format("state", STATE_VERSION, value_type)
+        table: StateTable[K, None] = StateTable(lambda key: values.encode(get(key)))
+        table.update(dict.fromkeys(stored))
+        table.stored, self._tables[name] = stored.stored, table
+        return table, dict(stored)
+
+    def discard(self, prefix: str) -> None:
+        """Delete the tables whose names start so, as after a migration."""
+        for name in [name for name in self._unopened if name.startswith(prefix)]:
+            self._discarded += self._unopened.pop(name)
+        for name, table in self._tables.items():
+            for key in list(table) if name.startswith(prefix) else ():
+                del table[key]
+
     def changes(self) -> dict[bytes, bytes | None]:
         """What differs since the last call of this or `everything`. None deletes a key."""
-        changes: dict[bytes, bytes | None] = {}
+        changes: dict[bytes, bytes | None] = dict.fromkeys(self._discarded)
+        self._discarded = []
         for name, table in self._tables.items():
             for key in table.changed:
                 if key in table:
-                    changes[_encode((name, key))] = table.format.encode(table[key])
+                    changes[_encode((name, key))] = table.encode(key)
                     table.stored.add(key)
                 else:
                     changes[_encode((name, key))] = None
@@ -87,10 +114,11 @@ class State:
         return changes
 
     def everything(self) -> dict[bytes, bytes]:
+        self._discarded = []
         entries = {key: value for kept in self._unopened.values() for key, value in kept.items()}
         for name, table in self._tables.items():
-            for key, value in table.items():
-                entries[_encode((name, key))] = table.format.encode(value)
+            for key in table:
+                entries[_encode((name, key))] = table.encode(key)
             table.stored, table.changed = set(table), set()
         return entries
 

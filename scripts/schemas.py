@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from gh_stream.comparing.summary import Summary
+from gh_stream.analysis.summary import Summary
 from gh_stream.config import Config
 from gh_stream.records.decisions import MatchRecord
 from gh_stream.records.envelope import DEAD_LETTER, ENVELOPE
+from gh_stream.records.figures import Report
 from gh_stream.records.judging import REVIEW
-from gh_stream.records.report import Report
 from gh_stream.records.scores import SCORES
 from gh_stream.records.step import EpisodeEnd, Step
 from gh_stream.records.totals import TOTALS

@@ -9,19 +9,18 @@ import pytest
 from tests.support.services import ROOT
 
 LAYERS = [
-    {"errors", "limits"},
+    {"errors", "limits", "backoff"},
     {"records"},
-    {"config", "state"},
+    {"config", "state", "sqlite_files"},
     {"metrics", "stats"},
     {"decisions"},
-    {"windows"},
-    {"comparing"},
-    {"stages"},
-    {"insights"},
-    {"sources", "recording"},
-    {"outputs", "gymnasium", "pettingzoo"},
+    {"scoring"},
+    {"results"},
+    {"analysis"},
+    {"sources", "recording", "judging"},
+    {"outputs", "gymnasium", "pettingzoo", "sb3"},
     {"runtime"},
-    {"demo"},
+    {"api", "demo"},
     {"cli"},
     {"__init__", "__main__"},
 ]
@@ -52,7 +51,9 @@ def test_imports_point_one_way():
 def test_the_core_imports_no_transport_and_nothing_pickles():
     for path, part, module in imports():
         assert module[0] != "pickle", path
-        assert module[0] not in EDGES or LEVEL[part] > LEVEL["insights"], path
+        assert (
+            module[0] not in EDGES or LEVEL[part] > LEVEL["analysis"] or part == "sqlite_files"
+        ), path
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import yaml
 from gh_stream.cli import main
 from gh_stream.config.loading import parse_config
 from gh_stream.records.plain import PlainReader
-from gh_stream.stages.score import Scorer
+from gh_stream.scoring import Scorer
 from gh_stream.state import State
 from tests.support.serve import serving
 from tests.support.services import GH_STREAM, ROOT, eventually, require_program

@@ -11,13 +11,13 @@ from pathlib import Path
 import click
 import msgspec
 
+from gh_stream.analysis.summary import Summary
 from gh_stream.cli import COMMANDS, main
-from gh_stream.comparing.summary import Summary
 from gh_stream.config import Config
 from gh_stream.metrics import BUILT_IN
 from gh_stream.outputs.prometheus import render_figures
 from gh_stream.recording.kafka_access import KafkaAddress
-from gh_stream.records.report import Report
+from gh_stream.records.figures import Report
 from gh_stream.records.step import Step
 from gh_stream.runtime.kafka.topics import Names
 from tests.support.services import ROOT

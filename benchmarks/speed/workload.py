@@ -12,7 +12,7 @@ from gh_stream.config.loading import load_config
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Frame, pack_columns
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 
 CONFIG_PATH = Path(__file__).with_name("config.yaml")
 CONFIG = load_config(CONFIG_PATH)
@@ -102,7 +102,7 @@ def _json_without_id(match: Frame) -> list[bytes]:
 @cache
 def right_means() -> Means:
     """The same for any number of whole rounds."""
-    rows = evaluate([Envelope(matches())], CONFIG).report.rows
+    rows = run_stages([Envelope(matches())], CONFIG).report.rows
     return {(row.agent, row.metric): row.mean for row in rows}
 
 

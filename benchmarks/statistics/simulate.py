@@ -10,22 +10,22 @@ import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from gh_stream.analysis.columns import Columns
+from gh_stream.analysis.duel import Duel
+from gh_stream.analysis.head_to_head import HeadToHead
+from gh_stream.records.results import MatchResult, Seat
 from scipy import stats
 
-from gh_stream.comparing import Standings
-from gh_stream.comparing.columns import Columns
-from gh_stream.comparing.duel import Duel
-from gh_stream.comparing.head_to_head import HeadToHead
-from gh_stream.comparing.self_play import self_play_of
+from gh_stream.analysis import Standings
+from gh_stream.analysis.self_play import self_play_of
 from gh_stream.config import Config
 from gh_stream.config.comparisons import ComparisonConfig
 from gh_stream.records.identity import MatchKey
-from gh_stream.records.results import MatchResult, Seat
+from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
 from gh_stream.stats.bootstrap import interval
 from gh_stream.stats.difference import Stratum, difference
 from gh_stream.stats.sequence import PairedSequence
-from gh_stream.windows.catalog import Catalog
 
 Rng = np.random.Generator
 CATALOG = Catalog(Config())

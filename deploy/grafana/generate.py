@@ -31,7 +31,7 @@ HEADLINES = [
 def agents() -> Dashboard:
     chosen = f"{AGENT}, {CHOSEN}"
     sizes = {size: f"gh_stream_score_{size}{{{chosen}}}" for size in ("matches", "windows")}
-    board = (
+    live = (
         page("agents", "Agents", OF_GAME)
         .with_variable(choice("game", "gh_stream_score"))
         .with_variable(choice("agent", f"gh_stream_score{{{GAME}}}", many=True))
@@ -73,9 +73,9 @@ def agents() -> Dashboard:
     for horizon, metric, unit in [("$horizon", "$metric", "short"), *HEADLINES]:
         labels = f'{AGENT}, horizon="{horizon}", metric="{metric}"'
         panel = band(f"{horizon} {metric}", unit, "gh_stream_score", labels)
-        board.with_panel(panel.span(6).height(6).links([live_page(OF_AGENT)]))
+        live.with_panel(panel.span(6).height(6).links([live_page(OF_AGENT)]))
     matches = {"{{horizon}}": f"max by (horizon) (gh_stream_score_matches{{{AGENT}}})"}
-    return board.with_panel(lines("Matches behind these", "short", matches).span(6).height(6))
+    return live.with_panel(lines("Matches behind these", "short", matches).span(6).height(6))
 
 
 def self_play() -> Dashboard:
@@ -206,10 +206,10 @@ def write_all(folder: Path) -> None:
     encoder = JSONEncoder(sort_keys=True, indent=1)
     for make in (agents, self_play, judge, pipeline):
         path = folder / f"{make.__name__.replace('_', '-')}.json"
-        board = make().build()
-        for panel_id, panel in enumerate(board.panels or [], 1):
+        live = make().build()
+        for panel_id, panel in enumerate(live.panels or [], 1):
             panel.id_val = panel_id
-        path.write_text(encoder.encode(board) + "\n")
+        path.write_text(encoder.encode(live) + "\n")
 
 
 if __name__ == "__main__":

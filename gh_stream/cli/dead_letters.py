@@ -56,11 +56,11 @@ def dead_letters(
       gh-stream dead-letters --data-dir runs/evaluator
       gh-stream dead-letters --config fixed.yaml --resend http://127.0.0.1:8700
     """
-    from gh_stream.runtime.dead_letters import send_again, write_letters
+    from gh_stream.runtime.resending import send_again, write_letters
 
     if kafka:
         from gh_stream.recording.kafka_access import KafkaAddress
-        from gh_stream.runtime.kafka import dead_letters as topic
+        from gh_stream.runtime.kafka import dead_letter_topic as topic
 
         address = KafkaAddress.parse(kafka)
         prefix = topic_prefix or address.prefix

@@ -28,7 +28,7 @@ def init(
     Example:
       gh-stream init logs/ --output gh-stream.yaml
     """
-    from gh_stream.outputs.writing import write
+    from gh_stream.outputs.formats import write
     from gh_stream.sources.proposal import propose_config
 
     if output and output.exists():

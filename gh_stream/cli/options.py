@@ -38,7 +38,7 @@ def _pass_config(command: Command) -> Command:
         **arguments: Any,
     ) -> Any:
         from gh_stream.config.loading import load_config
-        from gh_stream.windows.catalog import Catalog
+        from gh_stream.scoring.catalog import Catalog
 
         only = [name.strip() for name in horizons.split(",")] if horizons else None
         config: Config = load_config(config_path, only, judge_url, judge_model)

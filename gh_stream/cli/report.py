@@ -38,21 +38,13 @@ def report(
     Example:
       gh-stream report logs/ --format html > report.html
     """
-    from gh_stream.insights import WindowSampler, explain
-    from gh_stream.insights.provenance import provenance
+    from gh_stream.api import evaluate
     from gh_stream.outputs.document import printable
-    from gh_stream.outputs.report import FullReport
-    from gh_stream.outputs.writing import write
-    from gh_stream.runtime.offline import evaluate
-    from gh_stream.sources import list_files, read_paths
-    from gh_stream.windows.catalog import Catalog
+    from gh_stream.outputs.formats import write
 
-    sampler = WindowSampler(config.seed)
-    figures, view = evaluate(read_paths(paths, source, config, game, agent), config, sampler.add)
-    made_by = provenance(list_files(paths, source), config, source=source, game=game, agent=agent)
-    full = FullReport(figures, explain(figures, view, sampler, config), made_by, Catalog(config))
+    full = evaluate(paths, config, source, game, agent)
     write(full.format(output_format, details))
-    if not figures.rows:
+    if not full.report.rows:
         click.echo("No metric has a value: see the warnings.", err=True)
     if output_format == "csv":  # which has room only for rows
         for line in (*full.finding_sentences(), *full.warnings, full.input_sentence()):

@@ -59,7 +59,7 @@ def tap(
     from gh_stream.config.loading import load_config
     from gh_stream.runtime.kafka.process import run_service
     from gh_stream.runtime.kafka.reordering import ReorderBuffer
-    from gh_stream.runtime.kafka.tap import TapSettings, run_tap
+    from gh_stream.runtime.kafka.tap_service import TapSettings, run_tap
 
     reader = plain_reader(load_config(config_path), game, agent)
     settings = TapSettings(address, topic, start, session_seconds, stall_seconds)

@@ -71,9 +71,9 @@ def worker(
     Example:
       gh-stream worker --kafka 127.0.0.1:9092 --port 8700
     """
+    from gh_stream.runtime.kafka.context import Timing
     from gh_stream.runtime.kafka.process import run_service
-    from gh_stream.runtime.kafka.site import Timing
-    from gh_stream.runtime.kafka.worker import WorkerSettings, run_worker
+    from gh_stream.runtime.kafka.worker_service import WorkerSettings, run_worker
 
     if "judge" in roles and not config.judge.url:
         raise click.UsageError("--role judge needs --judge-url and --judge-model, or `judge.url`")

@@ -5,16 +5,18 @@ from typing import Annotated
 import msgspec
 
 from gh_stream.config.comparisons import ComparisonConfig, WatchConfig
-from gh_stream.config.decisions import DecisionsConfig
 from gh_stream.config.fields import FieldsConfig
 from gh_stream.config.horizons import HorizonConfig, ZScore
-from gh_stream.config.judge import JudgeConfig
+from gh_stream.config.llm_judge import JudgeConfig
+from gh_stream.config.rule_packs import DecisionsConfig
 from gh_stream.config.section import Count, Section
 
 
 class LimitsConfig(Section):
     open_episodes: Count = 100_000  # for each partition
     finished_episodes: Count = 200_000  # remembered, so that a replay can't count them again
+    # Of each agent, for verdicts, drops and ratings. All agents share 20 times as many.
+    kept_matches: Count = 5_000
     agents: Count = 1_000  # pairs of game and agent; the one that has been quiet longest retires
 
 

@@ -9,6 +9,7 @@ from gh_stream.records.identity import Name
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e300)]
 Condition = Literal["opponent", "role"]
+Unit = Literal["match", "run"]
 
 
 class ComparisonConfig(Section):
@@ -18,6 +19,8 @@ class ComparisonConfig(Section):
     agent: Name = "*"  # a name, or a pattern with * and ?
     game: Name = "*"
     primary: str | None = None
+    guardrails: list[str] = []  # metrics on which `worse` vetoes the verdict
+    unit: Unit | None = None  # None: the run where runs differ beyond chance, else the match
     error_rate: Annotated[float, msgspec.Meta(ge=1e-12, le=0.5)] = 0.05
     margins: dict[str, Positive] = {}  # by metric; by default a tenth of a match's deviation
 
@@ -29,6 +32,7 @@ class WatchConfig(Section):
     conditions: list[Condition] = msgspec.field(default_factory=lambda: ["opponent", "role"])
     matches_per_false_alarm: Annotated[int, msgspec.Meta(ge=100, le=10**12)] = 20_000
     drop_quiet_seconds: Positive = 3600.0  # a drop ends when its agent has not played for so long
-    checkpoints: Name | None = None  # a pattern; by default, names that differ only in numbers
+    checkpoints: Name | None = None  # a pattern; by default, names such as ckpt-7 or v7
+    metrics: list[str] = []  # diagnostic metrics that count all the same, in drops and standings
     agents_per_game: Annotated[int, msgspec.Meta(ge=2, le=500)] = 50
     horizon_weights: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e9)]] = {}  # by default 1

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gh_stream.config.judge import JudgeConfig
+from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.records.identity import stable_hash
 from gh_stream.records.judging import DecisionScore
 

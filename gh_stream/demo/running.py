@@ -15,11 +15,11 @@ from gh_stream.config import Config
 from gh_stream.demo.games import Game
 from gh_stream.errors import GhStreamError
 from gh_stream.outputs.document import Block, Heading, Paragraph
-from gh_stream.outputs.numbers import counted, estimate
-from gh_stream.outputs.rows import TOO_FEW, cascade_sentence, input_sentence, row_blocks
-from gh_stream.outputs.writing import format_blocks, write
+from gh_stream.outputs.formats import format_blocks, write
+from gh_stream.outputs.numbers import counted, with_interval
+from gh_stream.outputs.row_tables import TOO_FEW, cascade_sentence, input_sentence, row_blocks
 from gh_stream.recording import Recorder
-from gh_stream.records.report import Report, Row
+from gh_stream.records.figures import Report, Row
 from gh_stream.runtime.embedded import Server, serving_in_background
 from gh_stream.runtime.http import Endpoint
 
@@ -103,7 +103,7 @@ def _stop_request() -> Iterator[threading.Event]:
 def _report(server: Server) -> Report:
     if server.ended.done():
         server.ended.result()
-    return snapshot.report if (snapshot := server.board.snapshot) else Report()
+    return snapshot.report if (snapshot := server.live.snapshot) else Report()
 
 
 def _report_with(server: Server, episodes: int) -> Report:
@@ -121,7 +121,7 @@ def _overall_rows(game: Game, report: Report) -> list[Row]:
 def _headline(game: Game, report: Report) -> str:
     rows = [row for row in _overall_rows(game, report) if row.metric == game.headline]
     figures = [
-        "{} {} ({})".format(row.agent, *estimate(row.mean, row.ci))
+        "{} {} ({})".format(row.agent, *with_interval(row.mean, row.ci))
         for row in sorted(rows, key=lambda row: -row.mean)
     ]
     return f". {game.headline}: {', '.join(figures)}" if figures else ""

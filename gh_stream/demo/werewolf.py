@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from gh_stream.demo.werewolf_players import Detective, Follower, Parrot, Table
+from gh_stream.demo.werewolf_players import Detective, Follower, Parrot, PublicRecord
 from gh_stream.recording import Match, Player, Recorder
 
 _NAMES = ("Ada", "Boris", "Chen", "Dara", "Emil", "Farah", "Goro", "Hana", "Ivo")
@@ -21,7 +21,7 @@ class _Game:
 
     def __init__(self, match: Match, rng: random.Random) -> None:
         self._match, self._rng = match, rng
-        self._table = Table(list(_NAMES))
+        self._table = PublicRecord(list(_NAMES))
         roles = dict(zip(_NAMES, rng.sample(_ROLES, len(_ROLES)), strict=True))
         self._wolves = {name for name, role in roles.items() if role == "werewolf"}
         kinds = rng.sample([Detective, Follower, Parrot] * 3, len(_NAMES))

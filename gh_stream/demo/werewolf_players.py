@@ -26,7 +26,7 @@ _QUESTIONS = (
 
 
 @dataclass
-class Table:
+class PublicRecord:
     """What everyone has seen and heard."""
 
     living: list[str]
@@ -51,29 +51,29 @@ class Parrot:
         self.name, self.role, self.rng = name, role, rng
         self.known = dict.fromkeys(wolves, True)  # whether each is a werewolf
 
-    def speak(self, table: Table) -> str:
+    def speak(self, table: PublicRecord) -> str:
         if self.rng.random() < 0.1:
             return f"I am the {self.role}."
         table.pledges[self.name] = self._anyone(table)
         return f"I will vote for {table.pledges[self.name]}."
 
-    def vote(self, table: Table) -> str:
+    def vote(self, table: PublicRecord) -> str:
         return self._anyone(table)
 
-    def check(self, table: Table) -> str:
+    def check(self, table: PublicRecord) -> str:
         return self._anyone(table)
 
-    def guard(self, table: Table) -> str:
+    def guard(self, table: PublicRecord) -> str:
         return self._anyone(table)
 
-    def attack(self, table: Table) -> str:
+    def attack(self, table: PublicRecord) -> str:
         return self.rng.choice([name for name in table.living if name not in self.known])
 
-    def _others(self, table: Table) -> list[str]:
+    def _others(self, table: PublicRecord) -> list[str]:
         others = [name for name in table.living if name != self.name]
         return self.rng.sample(others, len(others))  # so that ties fall at random
 
-    def _anyone(self, table: Table) -> str:
+    def _anyone(self, table: PublicRecord) -> str:
         return self._others(table)[0]
 
 
@@ -82,7 +82,7 @@ class Follower(Parrot):
 
     agent = "follower"
 
-    def speak(self, table: Table) -> str:
+    def speak(self, table: PublicRecord) -> str:
         if report := self._report(table):
             return report
         spared = {name for name, is_wolf in self.known.items() if is_wolf == (self.role != "seer")}
@@ -96,13 +96,13 @@ class Follower(Parrot):
             return self.rng.choice(_AGREEMENTS).format(leader=leaders[0], suspect=suspect)
         return f"I have no read yet. I will vote for {suspect}."
 
-    def vote(self, table: Table) -> str:
+    def vote(self, table: PublicRecord) -> str:
         return table.pledges.get(self.name) or self._anyone(table)
 
-    def check(self, table: Table) -> str:
+    def check(self, table: PublicRecord) -> str:
         return min(self._others(table), key=lambda name: name in self.known)
 
-    def _report(self, table: Table) -> str | None:
+    def _report(self, table: PublicRecord) -> str | None:
         news = [name for name in self.known if name not in table.reported]
         if self.role != "seer" or not news:
             return None
@@ -116,7 +116,7 @@ class Detective(Follower):
 
     agent = "detective"
 
-    def speak(self, table: Table) -> str:
+    def speak(self, table: PublicRecord) -> str:
         if report := self._report(table):
             return report
         suspect = max(self._others(table), key=lambda name: self._suspicion(name, table)[0])
@@ -125,14 +125,14 @@ class Detective(Follower):
         opening = self.rng.choice(_OPENINGS).format(suspect=suspect, ground=ground)
         return f"{opening} {self.rng.choice(_QUESTIONS).format(other=self._anyone(table))}"
 
-    def guard(self, table: Table) -> str:
+    def guard(self, table: PublicRecord) -> str:
         return max(self._others(table), key=lambda name: name == table.seer)
 
-    def attack(self, table: Table) -> str:
+    def attack(self, table: PublicRecord) -> str:
         prey = [name for name in self._others(table) if name not in self.known]
         return max(prey, key=lambda name: (name == table.seer, name in table.reported))
 
-    def _suspicion(self, name: str, table: Table) -> tuple[float, str]:
+    def _suspicion(self, name: str, table: PublicRecord) -> tuple[float, str]:
         """How much this player wants `name` executed, and what it says of them."""
         last_resort = -9, f"{name} is all that is left"
         if self.role == "werewolf":

@@ -3,12 +3,12 @@
 from gh_stream.metrics.action_confidence import ActionConfidence
 from gh_stream.metrics.action_delay import ActionDelay
 from gh_stream.metrics.action_deviation import ActionDeviation
-from gh_stream.metrics.base import Metric
 from gh_stream.metrics.decision_entropy import DecisionEntropy
 from gh_stream.metrics.decision_latency import DecisionLatency
 from gh_stream.metrics.goal_rate import GoalRate
 from gh_stream.metrics.idle_ratio import IdleRatio
-from gh_stream.metrics.outcomes import EpisodeLength, EpisodeReturn, MatchScore, WinRate
+from gh_stream.metrics.metric import Metric
+from gh_stream.metrics.outcomes import EpisodeLength, EpisodeReturn, MatchScore, Rank, WinRate
 from gh_stream.metrics.recovery_ability import RecoveryAbility
 from gh_stream.metrics.resource_efficiency import ResourceEfficiency
 from gh_stream.metrics.resource_smoothness import ResourceSmoothness
@@ -22,7 +22,7 @@ BY_HORIZON: dict[str, tuple[type[Metric], ...]] = {
     ),
     "mid": (GoalRate, ResourceEfficiency, SequenceCoherence, IdleRatio),
     "long": (
-        *(WinRate, MatchScore, EpisodeReturn, EpisodeLength),
+        *(WinRate, MatchScore, Rank, EpisodeReturn, EpisodeLength),
         *(ResourceSmoothness, RecoveryAbility),
     ),
 }

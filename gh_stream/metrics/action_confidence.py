@@ -1,7 +1,7 @@
 import numpy as np
 
 from gh_stream.metrics.actions import action_weights
-from gh_stream.metrics.base import Metric
+from gh_stream.metrics.metric import Metric
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats
 

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from gh_stream.metrics.actions import action_codes
-from gh_stream.metrics.base import Metric
+from gh_stream.metrics.metric import Metric
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.identity import OUTCOMES
@@ -27,6 +27,7 @@ class ActionDelay(Metric):
     unit = "steps"
     bounds = (0.0, inf)
     better = "lower"
+    diagnostic = True
     terms = 2
 
     stimuli: tuple[str, ...] | None = None  # None: every flag but the outcomes

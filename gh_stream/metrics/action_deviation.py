@@ -3,7 +3,7 @@ from math import inf
 
 import numpy as np
 
-from gh_stream.metrics.base import Metric
+from gh_stream.metrics.metric import Metric
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats
 

@@ -2,7 +2,7 @@ from math import inf
 
 import numpy as np
 
-from gh_stream.metrics.base import Metric
+from gh_stream.metrics.metric import Metric
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats
 
@@ -15,6 +15,7 @@ class DecisionLatency(Metric):
     unit = "seconds"
     bounds = (0.0, inf)
     better = "lower"
+    diagnostic = True
 
     def per_step(self, steps: Steps) -> Floats:
         gap = steps["timestamp"] - steps.previous("time", steps["timestamp"])

@@ -3,7 +3,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from gh_stream.metrics.base import Metric
+from gh_stream.metrics.metric import Metric
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats
 
@@ -16,6 +16,7 @@ class IdleRatio(Metric):
     unit = "share"
     bounds = (0.0, 1.0)
     better = "lower"
+    diagnostic = True
 
     threshold: Annotated[float, msgspec.Meta(gt=0)] = 0.01
 

@@ -9,7 +9,7 @@ from gh_stream.config.mistakes import explain, suggest
 from gh_stream.config.plugins import load_plugin
 from gh_stream.errors import ConfigError
 from gh_stream.metrics import BUILT_IN
-from gh_stream.metrics.base import Metric
+from gh_stream.metrics.metric import Metric
 
 ENTRY_POINT_GROUP = "gh_stream.metrics"
 

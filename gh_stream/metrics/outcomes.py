@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from gh_stream.metrics.base import Metric, Windows
+from gh_stream.metrics.metric import Metric, Windows
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats
 
@@ -32,6 +32,21 @@ class WinRate(MatchScore):
 
     def value(self, summaries: Floats, windows: Windows) -> tuple[Floats, Floats]:
         return np.floor(windows.match_score), np.ones(len(summaries))
+
+
+class Rank(Metric):
+    """The final place in a match, 1 being best."""
+
+    name = "rank"
+    needs = ("rank",)
+    unit = "place"
+    bounds = (1.0, inf)
+    better = "lower"
+    whole_episode_only = True
+    terms = 0
+
+    def value(self, summaries: Floats, windows: Windows) -> tuple[Floats, Floats]:
+        return windows.rank, np.ones(len(summaries))
 
 
 class EpisodeReturn(Metric):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from gh_stream.metrics.base import Metric, Windows
+from gh_stream.metrics.metric import Metric, Windows
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats
 

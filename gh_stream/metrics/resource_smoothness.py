@@ -1,6 +1,6 @@
 import numpy as np
 
-from gh_stream.metrics.base import Metric, Windows, sums_and_counts
+from gh_stream.metrics.metric import Metric, Windows, sums_and_counts
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats, Ints
 
@@ -16,6 +16,7 @@ class ResourceSmoothness(Metric):
     unit = "smoothness"
     bounds = (0.0, 1.0)
     better = "higher"
+    diagnostic = True
 
     def per_step(self, steps: Steps) -> Floats:
         return steps["resources"] - steps.previous("level", steps["resources"])

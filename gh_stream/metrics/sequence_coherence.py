@@ -2,7 +2,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from gh_stream.metrics.actions import action_codes
-from gh_stream.metrics.base import Metric
+from gh_stream.metrics.metric import Metric
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats, Ints
 
@@ -18,6 +18,7 @@ class SequenceCoherence(Metric):
     unit = "similarity"
     bounds = (0.0, 1.0)
     better = "higher"
+    diagnostic = True
     piece_steps = 4096  # an edit distance has no running form; longer windows average their pieces
 
     def per_step(self, steps: Steps) -> Floats:

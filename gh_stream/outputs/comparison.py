@@ -1,19 +1,23 @@
 """The result of `compare`, in each format."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from gh_stream.comparing.summary import Comparison, ComparisonRow, Drop, SelfPlay, Summary
-from gh_stream.outputs.document import Block, Bullets, Column, Heading, Paragraph, Table
-from gh_stream.outputs.numbers import counted, estimate, number
+from gh_stream.analysis.summary import Comparison, ComparisonRow, Drop, SelfPlay, Summary
+from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph, Table, TableColumn
+from gh_stream.outputs.formats import format_blocks, to_json
+from gh_stream.outputs.numbers import counted, number, with_interval
+from gh_stream.outputs.row_tables import input_sentence
 from gh_stream.outputs.spreadsheet import Cell, to_csv
-from gh_stream.outputs.writing import format_blocks, to_json
 from gh_stream.records.feedback import Feedback
+from gh_stream.records.figures import InputCounts
 
 _CSV_TITLES = (
     *("game", "agent", "baseline", "horizon", "metric", "difference", "ci_low", "ci_high"),
     *("paired", "intervals_overlap", "verdict", "decided_after", "matches_needed", "matches"),
     *("agent_mean", "baseline_mean", "margin", "error_rate", "unit", "better", "primary", "notes"),
 )
+_GAME_KEYS = ("game", "verdict", "decided_by", "unit", "units", "waiting", "elo", "notes")
 _HEADLINES = {
     "better": "{} is better than {}",
     "worse": "{} is worse than {}",
@@ -27,29 +31,51 @@ _METHOD = (
 )
 
 
-def format_comparison(summary: Summary, output_format: str) -> str:
+@dataclass(frozen=True)
+class ComparisonReport:
     """`summary` compares the same two agents, on one game or more."""
-    agent, baseline = summary.comparisons[0].agent, summary.comparisons[0].baseline
-    if output_format == "csv":
-        rows = (_cells(one, row) for one in summary.comparisons for row in one.rows)
-        return to_csv(_CSV_TITLES, rows)
-    if output_format == "json":
-        games = [
-            {"game": one.game, "verdict": one.verdict, "notes": one.notes}
-            for one in summary.comparisons
-        ]
-        return to_json(
-            {
-                "agent": agent,
-                "baseline": baseline,
-                "games": games,
-                "rows": [row for one in summary.comparisons for row in one.rows],
-                "drops": summary.drops,
-                "self_play": summary.self_play,
-                "feedback": summary.feedback,
-            }
-        )
-    return format_blocks(output_format, f"{agent} against {baseline}", list(_blocks(summary)))
+
+    summary: Summary
+    input: InputCounts
+    input_warnings: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        """All that was left out or is in doubt."""
+        comparisons = self.summary.comparisons
+        several = len(comparisons) > 1
+        notes = (f"{c.game}: {note}" if several else note for c in comparisons for note in c.notes)
+        return [*self._of_input(), *notes]
+
+    def format(self, output_format: str) -> str:
+        summary = self.summary
+        agent, baseline = summary.comparisons[0].agent, summary.comparisons[0].baseline
+        if output_format == "csv":
+            rows = (_cells(one, row) for one in summary.comparisons for row in one.rows)
+            return to_csv(_CSV_TITLES, rows)
+        if output_format == "json":
+            return to_json(
+                {
+                    "agent": agent,
+                    "baseline": baseline,
+                    "games": [{k: getattr(c, k) for k in _GAME_KEYS} for c in summary.comparisons],
+                    "warnings": self.warnings,
+                    "rows": [row for one in summary.comparisons for row in one.rows],
+                    "drops": summary.drops,
+                    "self_play": summary.self_play,
+                    "feedback": summary.feedback,
+                }
+            )
+        blocks = list(_blocks(summary))
+        if warnings := self._of_input():
+            blocks += Heading("Warnings"), Bullets(warnings)
+        blocks.append(Paragraph(_METHOD, quiet=True))
+        return format_blocks(output_format, f"{agent} against {baseline}", blocks)
+
+    def _of_input(self) -> list[str]:
+        counts = self.input
+        has_lost = counts.rejected or counts.dropped or counts.late or counts.abandoned
+        return [input_sentence(counts)] * bool(has_lost) + self.input_warnings
 
 
 def _cells(comparison: Comparison, row: ComparisonRow) -> list[Cell]:
@@ -75,16 +101,15 @@ def _blocks(summary: Summary) -> Iterator[Block]:
         for league in summary.self_play:
             if league.game == game:
                 yield from _league_blocks(league, names)
-    yield Paragraph(_METHOD, quiet=True)
 
 
 def _verdict_blocks(comparison: Comparison) -> Iterator[Block]:
     if rows := comparison.rows:
         columns = [
-            *(Column("horizon"), Column("metric")),
-            Column(f"{comparison.agent} / {comparison.baseline}", "number", optional=True),
-            *(Column("difference", "number"), Column("95% interval", "number")),
-            *(Column("overlap", optional=True), Column("verdict", "prose")),
+            *(TableColumn("horizon"), TableColumn("metric")),
+            TableColumn(f"{comparison.agent} / {comparison.baseline}", "number", optional=True),
+            *(TableColumn("difference", "number"), TableColumn("95% interval", "number")),
+            *(TableColumn("overlap", optional=True), TableColumn("verdict", "prose")),
         ]
         yield Table(columns, [_row_cells(row) for row in rows])
     if matches := max((row.matches for row in rows), default=0):
@@ -98,7 +123,9 @@ def _verdict_blocks(comparison: Comparison) -> Iterator[Block]:
 
 
 def _row_cells(row: ComparisonRow) -> list[str]:
-    figures = ("", "") if row.difference is None else estimate(row.difference, row.ci, signed=True)
+    figures = (
+        ("", "") if row.difference is None else with_interval(row.difference, row.ci, signed=True)
+    )
     return [
         row.horizon,
         row.metric + (" (primary)" if row.primary else ""),
@@ -133,34 +160,39 @@ def _feedback_blocks(feedback: Feedback) -> Iterator[Block]:
     if len(feedback.horizons) < 2:
         return  # there is nothing to weigh
     yield Heading(f"Standing, where 0.5 is level with {feedback.baseline}", 3)
-    numbers = (Column(title, "number") for title in ("standing", "95% interval", "loss weight"))
+    numbers = (
+        TableColumn(title, "number") for title in ("standing", "95% interval", "loss weight")
+    )
     rows = [
-        [one.horizon, *estimate(one.standing, one.ci), number(one.loss_weight)]
+        [one.horizon, *with_interval(one.standing, one.ci), number(one.loss_weight)]
         for one in feedback.horizons
     ]
-    rows.append(["composite", *estimate(feedback.composite, feedback.ci), ""])
-    yield Table([Column("horizon"), *numbers], rows)
+    rows.append(["composite", *with_interval(feedback.composite, feedback.ci), ""])
+    yield Table([TableColumn("horizon"), *numbers], rows)
 
 
 def _league_blocks(league: SelfPlay, names: tuple[str, str]) -> Iterator[Block]:
     yield Heading("Ratings and matchups", 3)
-    columns = [Column("agent"), *(Column(t, "number") for t in ("Elo", "95% interval", "matches"))]
+    columns = [
+        TableColumn("agent"),
+        *(TableColumn(t, "number") for t in ("Elo", "95% interval", "matches")),
+    ]
     if any(rating.group for rating in league.ratings):
-        columns.append(Column("compares within group", "number"))
+        columns.append(TableColumn("compares within group", "number"))
     ratings = [
-        [one.agent, *estimate(one.elo, one.ci), f"{one.matches:,}", str(one.group + 1)]
+        [one.agent, *with_interval(one.elo, one.ci), f"{one.matches:,}", str(one.group + 1)]
         for one in league.ratings
     ]
     yield Table(columns, [row[: len(columns)] for row in ratings])
-    numbers = (Column(t, "number") for t in ("score", "95% interval", "won", "drawn", "lost"))
+    numbers = (TableColumn(t, "number") for t in ("score", "95% interval", "won", "drawn", "lost"))
     matchups = [
-        [m.agent, m.opponent, *estimate(m.score, m.ci)]
+        [m.agent, m.opponent, *with_interval(m.score, m.ci)]
         + [f"{count:,}" for count in (m.wins, m.draws, m.losses)]
         for m in league.matchups
         if m.agent in names and (m.opponent, m.agent) != names
     ]
     if matchups:
-        yield Table([Column("agent"), Column("opponent"), *numbers], matchups)
+        yield Table([TableColumn("agent"), TableColumn("opponent"), *numbers], matchups)
     flags = [f"Cycle: {' beats '.join([*cycle, cycle[0]])}." for cycle in league.cycles] + [
         f"Forgetting: {one.agent} loses to the older {one.loses_to}." for one in league.forgetting
     ]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from gh_stream.insights.results import Example, RowDetails
-from gh_stream.outputs.document import Block, Column, Heading, Paragraph, Table
-from gh_stream.outputs.numbers import estimate, number, percent, span
-from gh_stream.records.report import Row
+from gh_stream.analysis.findings.row_details import Example, RowDetails
+from gh_stream.outputs.document import Block, Heading, Paragraph, Table, TableColumn
+from gh_stream.outputs.numbers import number, percent, span, with_interval
+from gh_stream.records.figures import Row
 
 NARROWING = (
     "Variance within matches: lengthen the window to steady its score, and play longer or more "
@@ -15,11 +15,11 @@ _FADES = "A fade is a sizeable fall, beyond chance, that is not just the way in 
 _READINGS = "A reading allows for the number of pairs tried, so it asks for more than an interval."
 
 
-def _numbers(*titles: str) -> list[Column]:
-    return [Column(title, "number") for title in titles]
+def _numbers(*titles: str) -> list[TableColumn]:
+    return [TableColumn(title, "number") for title in titles]
 
 
-def _titled(title: str, columns: list[Column], rows: list[list[str]]) -> list[Block]:
+def _titled(title: str, columns: list[TableColumn], rows: list[list[str]]) -> list[Block]:
     return [Heading(title, 3), Table(columns, rows)] if rows else []
 
 
@@ -35,7 +35,7 @@ def wide_intervals(explained: Sequence[RowDetails]) -> list[Block]:
             rows.append(
                 [details.horizon, details.metric, source, *widths, f"{wide.more_matches:,}"]
             )
-    columns = [Column("horizon"), Column("metric"), Column("variance")]
+    columns = [TableColumn("horizon"), TableColumn("metric"), TableColumn("variance")]
     return _titled("Wide intervals", columns + _numbers("now", "aim", "more matches"), rows)
 
 
@@ -48,8 +48,8 @@ def early_and_late(explained: Sequence[RowDetails]) -> list[Block]:
         for details in explained
         if (fade := details.fade)
     ]
-    columns = [Column("horizon"), Column("metric")]
-    columns += *_numbers("early", "late", "change, 95%", "matches"), Column("fades")
+    columns = [TableColumn("horizon"), TableColumn("metric")]
+    columns += *_numbers("early", "late", "change, 95%", "matches"), TableColumn("fades")
     table = _titled("Early and late in the same episodes", columns, rows)
     return [*table, Paragraph(_FADES, quiet=True)] if table else []
 
@@ -61,11 +61,11 @@ def correlations(explained: Sequence[RowDetails]) -> list[Block]:
             figures = f"{link.value:+z.2f}", span(link.ci, 2, signed=True), f"{link.matches:,}"
             row = [details.metric, link.metric, *figures, link.reading]
             tables.setdefault((details.horizon, link.horizon), []).append(row)
-    figure_columns = [*_numbers("r", "95% interval", "matches"), Column("reading")]
+    figure_columns = [*_numbers("r", "95% interval", "matches"), TableColumn("reading")]
     blocks: list[Block] = []
     for (part, whole), rows in tables.items():
         title = f"Rank correlations of {part} with {whole}, over episodes"
-        blocks += _titled(title, [Column(part), Column(whole), *figure_columns], rows)
+        blocks += _titled(title, [TableColumn(part), TableColumn(whole), *figure_columns], rows)
     return [*blocks, Paragraph(_READINGS, quiet=True)] if blocks else []
 
 
@@ -76,8 +76,8 @@ def lengths(explained: Sequence[RowDetails]) -> list[Block]:
         if details.lengths
     ]
     columns = [
-        Column("horizon"),
-        Column("metric"),
+        TableColumn("horizon"),
+        TableColumn("metric"),
         *_numbers("least", "25%", "median", "75%", "most"),
     ]
     return _titled("Window lengths, in steps", columns, rows)
@@ -86,7 +86,7 @@ def lengths(explained: Sequence[RowDetails]) -> list[Block]:
 def curve_table(details: RowDetails) -> Table:
     columns = _numbers("windows from step", "mean", "95% interval", "windows", "matches")
     rows = [
-        [span(p.starts, 0), *estimate(p.mean, p.ci), f"{p.windows:,}", f"{p.matches:,}"]
+        [span(p.starts, 0), *with_interval(p.mean, p.ci), f"{p.windows:,}", f"{p.matches:,}"]
         for p in details.curve
     ]
     return Table(columns, rows)
@@ -99,7 +99,10 @@ def replay_table(row: Row, details: RowDetails) -> Table:
         [kind, one.run_id, one.match_id, _episode(one), _steps(one), number(one.value)]
         for kind, one in listed
     ]
-    columns = [*map(Column, ("window", "run", "match", "episode")), *_numbers("steps", "score")]
+    columns = [
+        *map(TableColumn, ("window", "run", "match", "episode")),
+        *_numbers("steps", "score"),
+    ]
     used = [at for at in range(len(columns)) if any(line[at] for line in cells)]
     return Table([columns[at] for at in used], [[line[at] for at in used] for line in cells])
 
@@ -146,5 +149,5 @@ def _decision_table(details: RowDetails) -> Table:
             words.append(f"panel {number(verdict.panel_score)}")
         place = decision.episode.match_id, decision.episode.episode_id
         rows.append([*place, number(decision.score.overall), " / ".join(words)])
-    columns = [Column("match"), Column("player"), *_numbers("rules")]
-    return Table([*columns, Column("decision and reasons", "prose")], rows)
+    columns = [TableColumn("match"), TableColumn("player"), *_numbers("rules")]
+    return Table([*columns, TableColumn("decision and reasons", "prose")], rows)

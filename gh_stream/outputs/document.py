@@ -27,7 +27,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     title: str
     kind: Literal["name", "number", "prose"] = "name"  # only prose is ever wrapped
     optional: bool = False  # left out of a terminal that is too narrow for it
@@ -35,7 +35,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     rows: Sequence[Sequence[str]]
 
 

@@ -1,4 +1,4 @@
-"""Insights in plain words."""
+"""Findings in plain words."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
@@ -6,13 +6,13 @@ from typing import Literal
 
 import msgspec
 
-from gh_stream.insights.leads import Lead, is_clear_of
-from gh_stream.insights.results import Correlation, RowDetails
-from gh_stream.outputs.numbers import counted, estimate, number, percent, span
+from gh_stream.analysis.findings.row_details import Correlation, RowDetails
+from gh_stream.analysis.leads import Lead, is_clear_of
+from gh_stream.outputs.numbers import counted, number, percent, span, with_interval
+from gh_stream.records.figures import Row
 from gh_stream.records.judging import DECISION_HORIZON
-from gh_stream.records.report import Row
-from gh_stream.stats.bootstrap import MIN_MATCHES, MIN_WINDOWS
-from gh_stream.windows.catalog import Catalog
+from gh_stream.scoring.catalog import Catalog
+from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS
 
 _SPARSE = 0.8  # of the windows, with no reward
 _NAMED = 3
@@ -30,7 +30,7 @@ def findings_of(explained: Sequence[RowDetails]) -> Iterator[Finding]:
     game, agent = explained[0].game, explained[0].agent
     if fades := [(_name(one), one.fade) for one in explained if one.fade and one.fade.fades]:
         name, fade = fades[0]
-        change, ci = estimate(fade.late - fade.early, fade.ci, signed=True)
+        change, ci = with_interval(fade.late - fade.early, fade.ci, signed=True)
         text = (
             f"{agent} fades from about step {fade.from_step:,}: {name} goes from "
             f"{number(fade.early)} early to {number(fade.late)} late in the same episodes "

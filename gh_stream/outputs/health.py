@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gh_stream.outputs.numbers import ago, counted
-from gh_stream.records.report import Report
+from gh_stream.records.figures import Report
 
 STALE_SECONDS = 60
 LAGGING_MESSAGES = 1_000

@@ -10,7 +10,7 @@ import jinja2
 
 from gh_stream.outputs import numbers, plots
 from gh_stream.outputs.document import Block, printable
-from gh_stream.outputs.rows import TOO_FEW, row_notes
+from gh_stream.outputs.row_tables import TOO_FEW, row_notes
 
 
 def to_html(title: str, blocks: Iterable[Block]) -> str:
@@ -57,7 +57,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         counted=numbers.counted,
         decimals=numbers.shared_decimals,
-        estimate=numbers.estimate,
+        with_interval=numbers.with_interval,
         estimates=lambda rows: [(row.mean, row.ci) for row in rows],
         notes=lambda rows: row_notes(rows, "agent"),
         kind=lambda block: type(block).__name__,

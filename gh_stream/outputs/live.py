@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gh_stream.comparing.summary import Comparison, Matchup, Rating, SelfPlay, Summary
+from gh_stream.analysis.summary import Comparison, Matchup, Rating, SelfPlay, Summary
 from gh_stream.outputs.health import Health
 from gh_stream.outputs.html import render
 from gh_stream.outputs.numbers import counted, number
 from gh_stream.outputs.plots import Chart, history_chart
-from gh_stream.outputs.rows import row_blocks
-from gh_stream.outputs.standings import GameStandings
+from gh_stream.outputs.rankings import GameRankings
+from gh_stream.outputs.row_tables import row_blocks
+from gh_stream.records.figures import Report, Row
 from gh_stream.records.frame import Floats
 from gh_stream.records.judging import DECISION_HORIZON
-from gh_stream.records.report import Report, Row
-from gh_stream.stages.aggregate import View, drilldown
-from gh_stream.windows.catalog import Catalog
+from gh_stream.results import Results, drilldown
+from gh_stream.scoring.catalog import Catalog
 
 AGENTS_PLOTTED = 5
 _AGENTS_IN_MATRIX = 10
@@ -29,7 +29,7 @@ class LivePage:
 
     report: Report
     summary: Summary
-    view: View
+    results: Results
     history: Mapping[tuple[str, str, str, str], Floats]
     catalog: Catalog
     health: Health
@@ -61,20 +61,22 @@ class LivePage:
         return asked if (asked := self.query.get("agent")) in self.standings.agents else None
 
     @cached_property
-    def standings(self) -> GameStandings:
+    def standings(self) -> GameRankings:
         rows = [row for row in self.report.rows if row.game == self.game and not row.role]
         ratings = self._league.ratings if self._league else []
-        return GameStandings(rows, self.catalog, self._of_game, ratings)
+        return GameRankings(rows, self.catalog, self._of_game, ratings)
 
     @cached_property
     def styles(self) -> dict[str, int]:
         """The agents that are plotted. They are numbered by name, so that they keep their looks."""
-        main, teams = self.standings.main, self.view.teams
+        main = self.standings.main
         wanted = [self.agent] if self.agent else []
         wanted += [c.baseline for c in self._of_game if c.agent == self.agent][:2]
         wanted += [row.agent for row in main.ranking[:2]] if main else []
-        # The newest by their oldest match, which holds still while agents play in turn.
-        wanted += sorted(self.standings.agents, key=lambda a: -teams[self.game, a][0].order)
+        # The newest, which hold still while agents play in turn.
+        wanted += [
+            agent for game, agent in reversed(list(self.results.versions)) if game == self.game
+        ]
         known = [agent for agent in dict.fromkeys(wanted) if agent in self.standings.agents]
         return {agent: style for style, agent in enumerate(sorted(known[:AGENTS_PLOTTED]))}
 
@@ -105,7 +107,7 @@ class LivePage:
         ratings = [rating for rating in league.ratings if rating.agent in shown]
         return ratings, {(m.agent, m.opponent): m for m in league.matchups}, len(league.ratings)
 
-    def roster(self) -> list[tuple[str, list[Row | None]]]:
+    def all_agents(self) -> list[tuple[str, list[Row | None]]]:
         """Every agent, with its row on each lead's metric."""
         standings = self.standings
         cells = {
@@ -158,7 +160,8 @@ class LivePage:
         return [row for row in self.report.rows if (row.game, row.agent) == (self.game, self.agent)]
 
     def _row_html(self, row: Row) -> str:
-        team, label = (row.game, row.agent), (row.horizon, row.metric)
+        episodes, label = self.results.rolling(row.game, row.agent)[0], (row.horizon, row.metric)
+        measures = [m for m in episodes.measures(self.catalog, row.game) if m[:2] == label]
         roles = [own for own in self._own_rows if own.role and (own.horizon, own.metric) == label]
         is_decision = row.horizon == DECISION_HORIZON
         return render(
@@ -167,7 +170,9 @@ class LivePage:
             page=self,
             row=row,
             roles=row_blocks(roles, ["role"]) if roles else [],
-            windows=drilldown.worst_windows(self.view, self.catalog, team, *label),
-            decisions=drilldown.worst_decisions(self.view, team, row.metric) if is_decision else [],
-            verdicts=drilldown.latest_verdicts(self.view, team, row.metric) if is_decision else [],
+            windows=[]
+            if is_decision or not measures
+            else drilldown.worst_windows(episodes, row.game, measures[0]),
+            decisions=drilldown.worst_decisions(episodes, row.metric) if is_decision else [],
+            verdicts=drilldown.latest_judgements(episodes, row.metric) if is_decision else [],
         )

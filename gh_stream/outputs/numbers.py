@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import floor, log10
 
-Range = tuple[float, float]
+from gh_stream.records.frame import Range
 
 NO_INTERVAL = "too few"
 _MOST_DECIMALS = 8
@@ -32,10 +32,10 @@ def number(value: float, decimals: int | None = None, signed: bool = False) -> s
     return f"{value:{sign}z,.{decimals}f}"
 
 
-def estimate(mean: float, ci: Range | None, signed: bool = False) -> tuple[str, str]:
+def with_interval(mean: float, ci: Range | None, signed: bool = False) -> tuple[str, str]:
     """A mean and its interval, to the same decimals.
 
-    >>> estimate(0.41, (0.38, 0.44)), estimate(197.0, None)
+    >>> with_interval(0.41, (0.38, 0.44)), with_interval(197.0, None)
     (('0.410', '0.380 to 0.440'), ('197.0', 'too few'))
     """
     if ci is None:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gh_stream.insights.results import RowDetails
-from gh_stream.outputs.numbers import Range, ago, number
-from gh_stream.records.frame import Floats
+from gh_stream.analysis.findings.row_details import RowDetails
+from gh_stream.outputs.numbers import ago, number
+from gh_stream.records.frame import Floats, Range
 
 _STEPS = 4  # between ticks, at most, before the axis is rounded outwards
 
@@ -19,7 +19,7 @@ class Tick(NamedTuple):
     label: str
 
 
-class Line(NamedTuple):
+class PlotLine(NamedTuple):
     style: int
     path: str
     band: str
@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
 
 class Chart(NamedTuple):
-    lines: list[Line]
+    lines: list[PlotLine]
     x_ticks: list[Tick]
     y_ticks: list[Tick]
 
@@ -104,7 +104,7 @@ def _chart(series: Mapping[int, Floats], x: Scale, x_ticks: list[Tick]) -> Chart
         )
         whisker = "" if np.isnan(low[-1]) else _path(across[[-1, -1]], np.r_[low[-1], high[-1]])
         end = round(float(across[-1]), 2), round(float(mean[-1]), 2)
-        lines.append(Line(style, _path(across, mean), band, whisker, end))
+        lines.append(PlotLine(style, _path(across, mean), band, whisker, end))
     return Chart(lines, x_ticks, [Tick(round(100 - at, 2), label) for at, label in y.ticks()])
 
 

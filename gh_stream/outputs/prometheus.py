@@ -7,9 +7,10 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gh_stream.comparing.summary import Comparison, Drop, Range, SelfPlay, Summary
+from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary
 from gh_stream.records.feedback import Feedback
-from gh_stream.records.report import CascadeCounts, InputCounts, Report, Row
+from gh_stream.records.figures import CascadeCounts, InputCounts, Report, Row
+from gh_stream.records.frame import Range
 
 Labels = Sequence[str]
 
@@ -19,7 +20,7 @@ _PAIR = ("game", "agent", "baseline")
 
 def render_figures(report: Report, summary: Summary, last_data_at: float | None) -> bytes:
     """Made afresh from these figures alone, so that whatever has retired is gone."""
-    return generate_latest(_Figures(report, summary, last_data_at))
+    return generate_latest(_FigureCollector(report, summary, last_data_at))
 
 
 def lag_gauge(registry: CollectorRegistry) -> Gauge:
@@ -32,7 +33,7 @@ def lag_gauge(registry: CollectorRegistry) -> Gauge:
     )
 
 
-class _Figures(Collector):
+class _FigureCollector(Collector):
     def __init__(self, report: Report, summary: Summary, last_data_at: float | None) -> None:
         self._report = report
         self._summary = summary

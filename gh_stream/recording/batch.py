@@ -5,37 +5,37 @@ from dataclasses import dataclass, field
 import msgspec
 
 from gh_stream.errors import BadRecordError
-from gh_stream.recording.columns import Row, fill_frame
+from gh_stream.recording.packing import RecordedStep, fill_frame
 from gh_stream.records.decisions import MatchRecord
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.frame import Frame
 from gh_stream.records.identity import EpisodeKey
 
 
-class Run(msgspec.Struct, gc=False):
+class RecordedSteps(msgspec.Struct, gc=False):
     """Steps of one episode, as they were given and as a frame."""
 
     frame: Frame
-    rows: list[Row]
+    rows: list[RecordedStep]
 
 
 @dataclass
-class Batch:
-    runs: list[Run] = field(default_factory=list)
+class RecordedBatch:
+    runs: list[RecordedSteps] = field(default_factory=list)
     match_records: list[MatchRecord] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     dropped: dict[str, int] = field(default_factory=dict)
     recorded_at: float = 0.0
 
-    def add_steps(self, blank: Frame, rows: list[Row]) -> None:
+    def add_steps(self, blank: Frame, rows: list[RecordedStep]) -> None:
         """Add steps under the labels and the end of `blank`. A bad step costs only itself."""
         try:
-            self.runs.append(Run(fill_frame(blank, rows) if rows else blank, rows))
+            self.runs.append(RecordedSteps(fill_frame(blank, rows) if rows else blank, rows))
         except BadRecordError as error:
             if len(rows) == 1:
                 self.rejections.append(Rejection.of(error, origin=place(blank.episode, rows[0][0])))
                 if blank.end:
-                    self.runs.append(Run(blank, []))
+                    self.runs.append(RecordedSteps(blank, []))
             else:
                 middle = len(rows) // 2
                 self.add_steps(

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gh_stream.errors import GhStreamError
-from gh_stream.recording.batch import Batch
-from gh_stream.recording.columns import Row
-from gh_stream.recording.courier import Courier
+from gh_stream.recording.batch import RecordedBatch
+from gh_stream.recording.delivery import DeliveryThread
 from gh_stream.recording.outbox import Outbox
+from gh_stream.recording.packing import RecordedStep
 from gh_stream.recording.tracks import EpisodeTrack, MatchTrack
-from gh_stream.recording.transports.base import Transport
+from gh_stream.recording.transports.transport import Transport
 from gh_stream.records.decisions import MatchEnd, MatchRecord, Roles
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.identity import EpisodeKey
@@ -35,7 +35,7 @@ _MAX_NOTICES = 20
 @dataclass
 class _Gathered:
     since: float = field(default_factory=time.time)
-    steps: dict[EpisodeTrack, list[Row]] = field(default_factory=dict)
+    steps: dict[EpisodeTrack, list[RecordedStep]] = field(default_factory=dict)
     ended: set[EpisodeTrack] = field(default_factory=set)
     records: list[tuple[MatchTrack, MatchRecord]] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
@@ -66,13 +66,13 @@ class Buffer:
         self._dropped = 0
         self._reported = 0
         self._warned_at = -math.inf
-        self._courier = Courier(transport, outbox)
+        self._delivery = DeliveryThread(transport, outbox)
         self._closing = threading.Event()
         threading.Thread(target=self._pack_on_time, name="gh-stream-packer", daemon=True).start()
 
     @property
     def dropped(self) -> int:
-        return self._dropped + self._courier.lost
+        return self._dropped + self._delivery.lost
 
     def open_episode(self, track: EpisodeTrack) -> bool:
         """False if an episode with that key is still open."""
@@ -81,7 +81,7 @@ class Buffer:
             self._pack_bytes = min(wanted, self._most_pack_bytes)
             return self._open.setdefault(track.key, track) is track
 
-    def add_step(self, track: EpisodeTrack, row: Row, size_bytes: int) -> None:
+    def add_step(self, track: EpisodeTrack, row: RecordedStep, size_bytes: int) -> None:
         """Only an episode's first step since the last packing takes a lock; see `_take`."""
         rows = track.rows
         rows.append(row)
@@ -127,11 +127,11 @@ class Buffer:
                 if gathered:
                     self.notice("closed", "Not recorded: its recorder is closed in this process")
                 return
-            has_room = self._courier.waiting_bytes < self._limit_bytes or self._closing.is_set()
+            has_room = self._delivery.waiting_bytes < self._limit_bytes or self._closing.is_set()
             if not gathered:
                 if has_room and self.dropped > self._reported:
                     with suppress(OSError):  # a later flush reports it
-                        self._store(Batch())
+                        self._store(RecordedBatch())
             elif has_room:
                 self._keep(gathered)
             else:
@@ -139,7 +139,7 @@ class Buffer:
 
     def flush(self, patience_seconds: float) -> bool:
         self.pack()
-        return self._courier.wait(patience_seconds)
+        return self._delivery.wait(patience_seconds)
 
     def close(self, patience_seconds: float) -> None:
         if self._closing.is_set():
@@ -153,7 +153,7 @@ class Buffer:
                 self.flush(patience_seconds)
         finally:
             self.closed, self._pack_bytes = True, 0
-            self._courier.stop()
+            self._delivery.stop()
         if self.dropped:
             log.warning("This recorder dropped %d steps or decisions in all", self.dropped)
 
@@ -184,7 +184,7 @@ class Buffer:
             self.pack()
 
     def _keep(self, gathered: _Gathered) -> None:
-        batch = Batch(rejections=gathered.rejections.copy(), recorded_at=gathered.since)
+        batch = RecordedBatch(rejections=gathered.rejections.copy(), recorded_at=gathered.since)
         kept = [pair for pair in gathered.records if not pair[0].has_gap or _closes(pair[1])]
         batch.match_records = [record for _, record in kept]
         try:
@@ -211,7 +211,7 @@ class Buffer:
 
     def _drop(self, gathered: _Gathered, why: str) -> None:
         """Drop the contents, but finish what was begun: that takes one small record each."""
-        ends = Batch()
+        ends = RecordedBatch()
         before = self._dropped
         for track, rows in gathered.steps.items():
             self._dropped += len(rows)
@@ -233,11 +233,11 @@ class Buffer:
             self._warned_at = time.monotonic()
             log.warning("Dropped %d steps or decisions so far: %s", self.dropped, why)
 
-    def _store(self, batch: Batch) -> None:
+    def _store(self, batch: RecordedBatch) -> None:
         if dropped := self.dropped:
             batch.dropped = {self.token: dropped}
         for message in self._transport.encode(batch):
-            self._courier.put(message)
+            self._delivery.put(message)
         self._reported = dropped
 
 

@@ -11,7 +11,7 @@ from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_VECTOR_WIDTH
 from gh_stream.recording.batch import place
 from gh_stream.recording.buffer import RECORD_BYTES, Buffer
-from gh_stream.recording.columns import ROW_FIELDS, Row
+from gh_stream.recording.packing import ROW_FIELDS, RecordedStep
 from gh_stream.recording.tracks import EpisodeTrack
 from gh_stream.recording.values import (
     NUMBER_OR_NONE,
@@ -136,7 +136,7 @@ class Episode:
             if type(reward) not in NUMBER_OR_NONE:
                 field = "reward"
                 reward = to_number(reward)
-            row: Row = (number, event_flag, timestamp, state, action, action_prob, reward)
+            row: RecordedStep = (number, event_flag, timestamp, state, action, action_prob, reward)
             if not (
                 action_logits is optimal_action is potential_reward is None
                 and lead is resources is extras is None

@@ -5,7 +5,7 @@ from typing import Protocol
 
 
 class Outbox(Protocol):
-    """One thread puts and another takes. `Courier` holds a lock around every call."""
+    """One thread puts and another takes. `DeliveryThread` holds a lock around every call."""
 
     size_bytes: int
 

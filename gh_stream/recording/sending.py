@@ -5,11 +5,15 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import count
 
 from gh_stream.errors import GhStreamError
 from gh_stream.recording.transports import open_url
-from gh_stream.recording.transports.base import BusyError, Transport, UnavailableError, pause_after
+from gh_stream.recording.transports.transport import (
+    BusyError,
+    Transport,
+    UnavailableError,
+    deliver_with_retries,
+)
 from gh_stream.records.decisions import Decision
 from gh_stream.records.envelope import Envelope, encode_envelope
 
@@ -53,21 +57,19 @@ def send(envelopes: Iterable[Envelope], url: str) -> Sent:
 
 
 def _deliver(transport: Transport, message: bytes, answered: bool) -> None:
-    started = time.monotonic()
     warned = False
-    for failures in count():
-        try:
-            transport.deliver(message)
-        except UnavailableError as error:
-            waited = time.monotonic() - started
-            at_first = (
-                _FIRST_BUSY_SECONDS if isinstance(error, BusyError) else _FIRST_CONTACT_SECONDS
-            )
-            if waited > (_OUTAGE_SECONDS if answered else at_first):
-                raise UnavailableError(f"{error}. Is the evaluator running?") from None
-            if waited > _FIRST_CONTACT_SECONDS and not warned:
-                log.warning("Still trying: %s", error)
-                warned = True
-            time.sleep(pause_after(error, failures))
-        else:
-            return
+
+    def wait(error: Exception, waited: float, pause: float) -> bool:
+        nonlocal warned
+        if not isinstance(error, UnavailableError):
+            raise error
+        at_first = _FIRST_BUSY_SECONDS if isinstance(error, BusyError) else _FIRST_CONTACT_SECONDS
+        if waited > (_OUTAGE_SECONDS if answered else at_first):
+            raise UnavailableError(f"{error}. Is the evaluator running?") from None
+        if waited > _FIRST_CONTACT_SECONDS and not warned:
+            log.warning("Still trying: %s", error)
+            warned = True
+        time.sleep(pause)
+        return True
+
+    deliver_with_retries(transport, message, wait)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from gh_stream.limits import MAX_NAME_CHARS
-from gh_stream.recording.columns import Row
+from gh_stream.recording.packing import RecordedStep
 from gh_stream.records.frame import End, Frame
 from gh_stream.records.identity import EpisodeKey, Outcome
 
@@ -18,7 +18,7 @@ class EpisodeTrack:
     opponent: str
     role: str
     seed: str
-    rows: list[Row] = field(default_factory=list)  # steps that are not packed yet
+    rows: list[RecordedStep] = field(default_factory=list)  # steps that are not packed yet
     end: End | None = None
     outcome: Outcome | None = None
     gaps: int = 0

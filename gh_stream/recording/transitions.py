@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete, Space
 
-from gh_stream.recording.columns import ROW_FIELDS
 from gh_stream.recording.episode import Episode
+from gh_stream.recording.packing import ROW_FIELDS
 from gh_stream.recording.values import copy_value, to_flag_names, to_number
 from gh_stream.records.identity import outcome_among
 

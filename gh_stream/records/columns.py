@@ -22,7 +22,7 @@ from gh_stream.records.identity import as_flag, as_name, stable_hash
 _VECTOR_TYPES = (list, tuple, dict, np.ndarray)
 _SINGLE = np.dtype(np.float32)
 _MOST_PADDING = 16
-_NUMBER_FIELDS = ("timestamp", "reward", "potential_reward", "lead", "resources")
+_NUMBER_FIELDS = ("timestamp", "reward", "potential_reward", "lead", "win_chance", "resources")
 
 
 @lru_cache(maxsize=2**14)

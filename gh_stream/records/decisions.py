@@ -14,7 +14,7 @@ MAX_DAY = 1_000_000
 
 Text = Annotated[str, msgspec.Meta(max_length=MAX_TEXT_CHARS)]
 # Rises within a match, across its decisions and events. It may have holes.
-Place = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+SequenceNumber = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Day = Annotated[int, msgspec.Meta(ge=0, le=MAX_DAY)]
 
 
@@ -31,7 +31,7 @@ class _OfMatch(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="reco
 class Decision(_OfMatch, kw_only=True, tag="decision"):
     """One choice by one player, such as a vote, a speech or a night action."""
 
-    sequence: Place
+    sequence: SequenceNumber
     kind: Name
     player: Name
     day: Day = 0
@@ -46,7 +46,7 @@ class Decision(_OfMatch, kw_only=True, tag="decision"):
 class GameEvent(_OfMatch, kw_only=True, tag="event"):
     """Something that the game server did, such as an execution."""
 
-    sequence: Place
+    sequence: SequenceNumber
     name: Name
     player: Name = ""
     day: Day = 0

@@ -48,7 +48,7 @@ class Envelope(msgspec.Struct, omit_defaults=True):
         return sum(frame.size for frame in self.frames)
 
 
-ENVELOPE = Format("steps", 1, Envelope)
+ENVELOPE = Format("steps", 2, Envelope)
 DEAD_LETTER = Format("dead-letter", 1, Rejection)
 
 

@@ -1,5 +1,6 @@
 """A frame: a run of one episode's steps, as little-endian column buffers."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
@@ -8,23 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gh_stream.errors import BadRecordError
-from gh_stream.limits import MAX_EXTRAS, MAX_FLAG_NAMES, MAX_VECTOR_WIDTH
+from gh_stream.limits import MAX_EXTRAS, MAX_FLAG_NAMES, MAX_LABELS, MAX_VECTOR_WIDTH
 from gh_stream.records.identity import EpisodeKey, Name, Outcome
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Objects = NDArray[np.object_]
+Range = tuple[float, float]
 
 End = Literal["terminated", "truncated", "abandoned"]
 
 EXTRAS_PREFIX = "extras."
 SCALAR_COLUMNS = frozenset(
-    {"timestamp", "reward", "potential_reward", "lead", "resources"}
+    {"timestamp", "reward", "potential_reward", "lead", "win_chance", "resources"}
     | {"action", "optimal_action", "chosen_prob"}
 )
 VECTOR_COLUMNS = frozenset(
     {"state", "action_vector", "optimal_action_vector", "action_prob", "action_logits"}
 )
+FIRST_WINS = ("opponent", "role", "seed", "team", "training_step", "origin")
+LAST_WINS = ("outcome", "rank")
 _MAX_COLUMNS = len(SCALAR_COLUMNS) + len(VECTOR_COLUMNS) + MAX_EXTRAS
 _ITEM_BYTES = {"<f4": 4, "<f8": 8}
 
@@ -58,6 +63,12 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     # For logs that keep one row an episode, and no steps.
     episode_return: float | None = None
     episode_length: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    team: Name = ""
+    labels: Annotated[dict[Name, Name], msgspec.Meta(max_length=MAX_LABELS)] = {}
+    training_step: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
+    rank: Annotated[int, msgspec.Meta(ge=1, le=2**31)] | None = None
+    # The file and line, or the partition and offset, that the first step came from.
+    origin: Annotated[str, msgspec.Meta(max_length=4096)] = ""
 
     @property
     def size(self) -> int:
@@ -97,6 +108,22 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
         """The first `at` steps, and the rest. The episode's end stays with the rest."""
         head = msgspec.structs.replace(self.take(np.arange(at)), end=None)
         return head, self.take(np.arange(at, self.size))
+
+
+def episode_facts(frames: Sequence[Frame]) -> dict[str, Any]:
+    """What frames of one episode say of it: the first of each label, and the last result."""
+    facts: dict[str, Any] = {}
+    for frame in frames:
+        for name in FIRST_WINS:
+            if name not in facts and (value := getattr(frame, name)) not in (None, ""):
+                facts[name] = value
+        for name in LAST_WINS:
+            if (value := getattr(frame, name)) is not None:
+                facts[name] = value
+        if frame.labels:
+            labels = frame.labels | facts.get("labels", {})
+            facts["labels"] = dict(sorted(labels.items())[:MAX_LABELS])
+    return facts
 
 
 @lru_cache(maxsize=256)

@@ -15,6 +15,7 @@ DEFAULT_NAME = "default"
 Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_CHARS)]
 Outcome = Literal["win", "loss", "draw"]
 OUTCOMES: tuple[Outcome, ...] = ("win", "loss", "draw")
+POINTS = {"win": 1.0, "draw": 0.5, "loss": 0.0, None: float("nan")}
 
 
 class MatchKey(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):

@@ -64,7 +64,7 @@ class Answer(msgspec.Struct, kw_only=True, omit_defaults=True):
     failure: str = ""
 
 
-class Verdict(msgspec.Struct, kw_only=True, omit_defaults=True):
+class Judgement(msgspec.Struct, kw_only=True, omit_defaults=True):
     """All that the judges said of one decision. A tier that failed has no score."""
 
     decision: ScoredDecision

@@ -27,7 +27,7 @@ class WindowScores(msgspec.Struct):
     """Windows of one horizon and one game, as little-endian columns."""
 
     horizon: str
-    definition: str
+    definition: str  # the layout of its metrics
     metrics: tuple[str, ...]
     episodes: list[EpisodeKey]
     places: bytes  # int64, a row a window: index in `episodes`, start, length, first and last step

@@ -7,7 +7,7 @@ from typing import Any
 from gh_stream.errors import BadRecordError
 
 ID_FIELDS = ("run_id", "match_id", "episode_id")
-LABEL_FIELDS = ("game", "agent", *ID_FIELDS, "opponent", "role", "seed")
+LABEL_FIELDS = ("game", "agent", *ID_FIELDS, "opponent", "role", "seed", "team")
 END_FIELDS = ("terminated", "truncated")
 
 TRUTH = dict.fromkeys(("1", "t", "y"), True) | dict.fromkeys(("0", "f", "n"), False) | {"": None}

@@ -7,7 +7,7 @@ import numpy as np
 
 from gh_stream.records.frame import Floats
 from gh_stream.records.identity import EpisodeKey, Outcome
-from gh_stream.records.judging import ScoredDecision, Verdict
+from gh_stream.records.judging import Judgement, ScoredDecision
 from gh_stream.records.versioned import Format
 
 
@@ -41,7 +41,7 @@ class EpisodeTotals(msgspec.Struct, omit_defaults=True, gc=False):
     episode: EpisodeKey
     records: int
     status: Status
-    # By the horizon's definition (a hash of all that shapes its figures), so that two never mix.
+    # By layout, which names a horizon's metrics in order: see `Totals.layouts`.
     sums: dict[str, bytes] = {}
     block: int = 0
     fields: tuple[str, ...] = ()  # the step fields that it has had
@@ -49,6 +49,16 @@ class EpisodeTotals(msgspec.Struct, omit_defaults=True, gc=False):
     role: str = ""
     seed: str = ""
     outcome: Outcome | None = None
+    rank: int | None = None
+    team: str = ""
+    labels: dict[str, str] = {}
+    training_step: int | None = None
+    began_at: float | None = None  # the least and the greatest of its timestamps
+    ended_at: float | None = None
+    origin: str = ""
+    terminated: bool = False  # the game ended it, and not a time limit or the end of a log
+    whole: bool = True  # False where steps are known to be lost
+    moves: int = 0  # a hash of its actions and rewards, which copies of a game share; or 0
 
 
 class DecisionSums(msgspec.Struct, omit_defaults=True):
@@ -88,8 +98,10 @@ class Totals(msgspec.Struct, omit_defaults=True):
 
     episodes: list[EpisodeTotals] = []
     players: list[PlayerTotals] = []
-    verdicts: list[Verdict] = []
+    verdicts: list[Judgement] = []
     progress: Progress | None = None
+    # The definitions of the metrics in each layout that `episodes` use. Version 1 has none.
+    layouts: dict[str, tuple[str, ...]] = {}
 
 
-TOTALS = Format("totals", 1, Totals)
+TOTALS = Format("totals", 2, Totals)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from gh_stream.config import Config
 from gh_stream.records.envelope import Envelope
+from gh_stream.records.figures import Report
 from gh_stream.records.judging import Review
-from gh_stream.records.report import Report
 from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Totals
-from gh_stream.stages.aggregate import Aggregator, Reporter, View
-from gh_stream.stages.score import Scored, Scorer
+from gh_stream.results import Aggregator, Reporter, Results
+from gh_stream.scoring import Scored, Scorer
 from gh_stream.state import State
 
 logger = logging.getLogger(__name__)
@@ -19,19 +19,19 @@ logger = logging.getLogger(__name__)
 _REJECTIONS_SHOWN = 10
 
 
-class Evaluation(NamedTuple):
+class Evaluated(NamedTuple):
     report: Report
-    view: View
+    results: Results
 
 
-def evaluate(
+def run_stages(
     envelopes: Iterable[Envelope],
     config: Config,
     on_scores: Callable[[Scores], None] | None = None,
-) -> Evaluation:
+) -> Evaluated:
     """Rows over every match. `on_scores` sees each window and decision once."""
     scorer = Scorer(config, State())
-    aggregator = Aggregator(config, State(), rolling=False)
+    aggregator = Aggregator(config, State(), is_live=False)
     reviews: list[Review] = []
     rejected = 0
 
@@ -51,9 +51,8 @@ def evaluate(
     if rejected > _REJECTIONS_SHOWN:
         logger.warning("Rejected %d more records", rejected - _REJECTIONS_SHOWN)
     if reviews:
-        from gh_stream.runtime.judge import judge_all  # openai is slow to import
+        from gh_stream.judging.finished_logs import judge_all  # openai is slow to import
 
         aggregator.apply(Totals(verdicts=judge_all(reviews, config.judge)))
-    aggregator.finish()
-    view = aggregator.view()
-    return Evaluation(Reporter(config).report(view), view)
+    results = aggregator.results()
+    return Evaluated(Reporter(config).report(results), results)

@@ -7,6 +7,7 @@ as a small record, by the code that reads whole records, so that both ways mean 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,15 +17,23 @@ from gh_stream.config.fields import VECTOR_FIELDS, Origin
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.limits import MAX_FLAG_NAMES, MAX_NESTING, MAX_VECTOR_WIDTH
 from gh_stream.records.columns import flatten, to_columns, to_flags
-from gh_stream.records.frame import EXTRAS_PREFIX, Bools, Floats, Frame, Ints, pack_columns
-from gh_stream.records.identity import EpisodeKey, as_name
+from gh_stream.records.frame import (
+    EXTRAS_PREFIX,
+    Bools,
+    Floats,
+    Frame,
+    Ints,
+    episode_facts,
+    pack_columns,
+)
+from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.plain import VERSION_KEY, PlainReader
 from gh_stream.records.spelling import END_FIELDS, LABEL_FIELDS
-from gh_stream.records.step import VALUE_FIELDS, Step
+from gh_stream.records.step import FACT_FIELDS, VALUE_FIELDS, Step
 from gh_stream.sources.batches import NO_STEP_ID, Batch, IrregularError, Plan
-from gh_stream.sources.cutting import UNCUT
+from gh_stream.sources.episode_ids import UNCUT
 
-_MARK_FIELDS = (*LABEL_FIELDS, *END_FIELDS, "outcome", "event_flag")
+_MARK_FIELDS = (*LABEL_FIELDS, *END_FIELDS, *FACT_FIELDS, "event_flag")
 _SCALAR_NAMES = {"action_prob": "chosen_prob"}
 _VECTOR_NAMES = {"action": "action_vector", "optimal_action": "optimal_action_vector"}
 
@@ -176,15 +185,8 @@ class ColumnarSteps:
 def _as_marks(step: Step, episode_of: Callable[[Step], EpisodeKey]) -> Frame | None:
     """A frame with this step's labels, flags, outcome and end, and nothing else."""
     try:
-        return Frame(
-            episode_of(step),
-            flags=to_flags([step.event_flag]),
-            opponent=as_name(step.opponent, "opponent"),
-            role=as_name(step.role, "role"),
-            seed=as_name(step.seed, "seed"),
-            outcome=step.result(),
-            end=step.end(),
-        )
+        facts, flags = step.facts(episode_of(step)), to_flags([step.event_flag])
+        return msgspec.structs.replace(facts, flags=flags, end=step.end())
     except BadRecordError:
         return None
 
@@ -198,19 +200,15 @@ def _frame(
     for row in np.flatnonzero(flagged[kinds]).tolist():
         for name in mark.flags if (mark := marks[order[row]]) else ():
             flags.setdefault(name, []).append(row)
-    backwards = (marks[kind] for kind in dict.fromkeys(reversed(order)))
-
-    def first(field: str) -> Any:
-        values = [getattr(mark, field) for mark in present]
-        return next(filter(None, values), values[0])
+    by_last = [mark for kind in dict.fromkeys(reversed(order)) if (mark := marks[kind])][::-1]
 
     return Frame(
         present[0].episode,
         ids.astype("<i8").tobytes(),
         *pack_columns(arrays),
         flags,
-        **{field: first(field) for field in ("opponent", "role", "seed", "end")},
-        outcome=next((mark.outcome for mark in backwards if mark and mark.outcome), None),
+        end=next((mark.end for mark in present if mark.end), None),
+        **episode_facts(present + by_last),
     )
 
 

@@ -28,7 +28,7 @@ _MOVE_FIELDS = ("action", "optimal_action")
 _Line = tuple[int, str]
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     line: int
     text: str
     delimiter: str
@@ -64,7 +64,7 @@ class CsvFile:
         self.header = _split(self._header_text, self.delimiter) if head else []
         self._lines = chain(head[at + 1 :], lines)
 
-    def rows(self) -> Iterator[Row | Rejection]:
+    def rows(self) -> Iterator[CsvRow | Rejection]:
         """The rows below the header. Empty rows and repeats of the header are passed over."""
         width = len(self.header)
         named = max((at + 1 for at, name in enumerate(self.header) if name.strip()), default=0)
@@ -76,7 +76,7 @@ class CsvFile:
                 text = self._with_quoted_lines(text, ahead)
             if not text.strip(padding) or text == self._header_text:
                 continue
-            row = Row(number, text, self.delimiter)
+            row = CsvRow(number, text, self.delimiter)
             if len(text) > MAX_RECORD_BYTES:
                 yield self._rejection(number, text, f"is over {MAX_RECORD_BYTES} bytes long")
             elif ('"' not in text and text.count(self.delimiter) == width - 1) or (
@@ -91,7 +91,7 @@ class CsvFile:
                     warn_of_cut_line(self.file, number)
                 yield self._rejection(number, text, reason)
 
-    def decimal_commas(self, rows: list[Row], places: Sequence[int]) -> bool:
+    def decimal_commas(self, rows: list[CsvRow], places: Sequence[int]) -> bool:
         cells = (cell for row in rows for cell in map(row.cells.__getitem__, places))
         return has_decimal_commas(islice(cells, _SAMPLE_CELLS), self.delimiter)
 
@@ -153,8 +153,8 @@ def read_csv(file: InputFile, plan: Plan) -> Iterator[Batch | Rejection]:
             yield _CsvBatch(table, plan, places, rows, decimal_commas)
 
 
-def in_runs(rows: Iterable[Row | Rejection]) -> Iterator[list[Row] | Rejection]:
-    run: list[Row] = []
+def in_runs(rows: Iterable[CsvRow | Rejection]) -> Iterator[list[CsvRow] | Rejection]:
+    run: list[CsvRow] = []
     size = 0
     for row in rows:
         if isinstance(row, Rejection):
@@ -171,7 +171,7 @@ def in_runs(rows: Iterable[Row | Rejection]) -> Iterator[list[Row] | Rejection]:
 
 class _CsvBatch(Batch):
     def __init__(
-        self, table: CsvFile, plan: Plan, places: dict[str, int], rows: list[Row], commas: bool
+        self, table: CsvFile, plan: Plan, places: dict[str, int], rows: list[CsvRow], commas: bool
     ) -> None:
         self._table, self._plan, self._places, self._rows = table, plan, places, rows
         self._decimal_commas = commas

@@ -66,7 +66,7 @@ def _read(
         from gh_stream.sources.rllib import read_batches
 
         return sort_episodes(read_batches(files, game, agent))
-    from gh_stream.sources.doubts import with_doubts
+    from gh_stream.sources.checks import with_doubts
     from gh_stream.sources.table import read_tables
 
     return with_doubts(sort_episodes(read_tables(files, config.fields, game, agent)))

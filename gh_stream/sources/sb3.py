@@ -14,7 +14,7 @@ from gh_stream.records.identity import DEFAULT_NAME, EpisodeKey, Outcome, as_nam
 from gh_stream.records.spelling import value_key
 from gh_stream.sources.batches import list_names, plain_column
 from gh_stream.sources.csv_cells import read_value
-from gh_stream.sources.csv_files import CsvFile, Row, in_runs
+from gh_stream.sources.csv_files import CsvFile, CsvRow, in_runs
 from gh_stream.sources.files import InputFile
 
 _SUCCESS = plain_column("is_success")
@@ -67,7 +67,7 @@ def _env_id(preamble: list[str]) -> str | None:
     return None
 
 
-def _frame(episode: EpisodeKey, row: Row, places: dict[str, int], commas: bool) -> Frame:
+def _frame(episode: EpisodeKey, row: CsvRow, places: dict[str, int], commas: bool) -> Frame:
     def value(name: str) -> Any:
         return read_value(row.cells[places[name]], commas) if name in places else None
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gh_stream.errors import GhStreamError
 from gh_stream.records.decisions import Decision, GameEvent, MatchEnd, MatchRecord
 from gh_stream.records.envelope import Envelope
-from gh_stream.records.frame import Column, End, Frame, pack_columns
+from gh_stream.records.frame import Column, End, Frame, episode_facts, pack_columns
 
 ENVELOPE_STEPS = 32_768
 _ENVELOPE_ITEMS = 4_096
@@ -174,17 +174,13 @@ def _join(frames: list[Frame]) -> Frame:
             flags.setdefault(name, []).extend(row + start for row in rows)
         start += frame.size
 
-    def first(field: str, among: Iterable[Frame] = frames) -> Any:
-        values = (getattr(frame, field) for frame in among)
-        return next(filter(None, values), getattr(frames[0], field))
-
     return Frame(
         frames[0].episode,
         b"".join(frame.step_ids for frame in frames),
         *_join_columns([frame for frame in frames if frame.size]),
         flags,
-        **{field: first(field) for field in ("opponent", "role", "seed", "end")},
-        outcome=first("outcome", reversed(frames)),
+        end=next((frame.end for frame in frames if frame.end), None),
+        **episode_facts(frames),
     )
 
 

@@ -16,7 +16,7 @@ from gh_stream.records.step import EpisodeEnd, Step
 from gh_stream.sources.batches import Batch, IrregularError, Plan, list_names
 from gh_stream.sources.columnar import ColumnarSteps
 from gh_stream.sources.csv_files import read_csv
-from gh_stream.sources.cutting import UNCUT, EpisodeCutter
+from gh_stream.sources.episode_ids import UNCUT, EpisodeCutter
 from gh_stream.sources.files import (
     CSV_SUFFIXES,
     JSON_SUFFIXES,
@@ -45,7 +45,7 @@ def read_tables(
     counter, seen = RowCounter(), SeenPaths(plan)
     unended: set[EpisodeKey] = set()
     for file in files:
-        yield from _Table(file, plan, reader, counter, seen).read(unended)
+        yield from _FileReader(file, plan, reader, counter, seen).read(unended)
     seen.require_mapped_paths()
     # A Recorder writes every end. Live, an episode without one would be abandoned too.
     yield Envelope(frames=[Frame(key, end="abandoned") for key in sorted(unended)])
@@ -72,7 +72,7 @@ def _batches(file: InputFile, plan: Plan) -> Iterator[Batch | Rejection]:
     return read_csv(file, plan) if kind == "csv" else read_json_lines(file, plan)
 
 
-class _Table:
+class _FileReader:
     """Reads one file. Its first steps tell which ids it has."""
 
     def __init__(

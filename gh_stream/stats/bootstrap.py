@@ -13,8 +13,6 @@ import numpy as np
 
 from gh_stream.records.frame import Floats
 
-MIN_WINDOWS = 30
-MIN_MATCHES = 10
 RESAMPLES = 2000
 # More matches are dealt into this many groups for resampling, which bounds the cost. The standard
 # error still comes from every match; only the shape of its distribution comes from the groups.
@@ -46,8 +44,7 @@ def interval(sums: Floats, weights: Floats, bounds: tuple[float, float], seed: i
     residuals = (means - mean) / scale * shares
     error = sqrt(float(residuals @ residuals))
 
-    is_count = ((means == bounds[0]) | (means == bounds[1])).all() and (weights == weights[0]).all()
-    if error > _ROUNDING and not is_count:
+    if error > _ROUNDING and not is_count(sums, weights, bounds):
         low_t, high_t = _t_quantiles(residuals / error, shares, seed)
         if isfinite(low_t) and isfinite(high_t):
             low, high = mean - high_t * error * scale, mean - low_t * error * scale
@@ -60,6 +57,14 @@ def interval(sums: Floats, weights: Floats, bounds: tuple[float, float], seed: i
     ends = least + np.array(wilson(share, 1 / float(shares @ shares))) * (most - least)
     low, high = np.clip([min(ends[0], mean), max(ends[1], mean)], *bounds).tolist()
     return Interval(low, high, "wilson")
+
+
+def is_count(sums: Floats, weights: Floats, bounds: tuple[float, float]) -> bool:
+    """Whether equal matches each scored all or nothing, as with wins."""
+    means = sums / weights
+    at_an_end = (means == bounds[0]) | (means == bounds[1])
+    is_bounded = isfinite(bounds[1] - bounds[0])
+    return is_bounded and bool(at_an_end.all() and (weights == weights[0]).all())
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gh_stream.records.frame import Floats
-from gh_stream.records.judging import Verdict
+from gh_stream.records.judging import Judgement
 from gh_stream.records.totals import DecisionSums
 
 MIN_VERDICTS = 30
@@ -59,7 +59,7 @@ class _Tier:
 
 
 def corrected_sums(
-    matches: Sequence[tuple[DecisionSums, Sequence[Verdict]]],
+    matches: Sequence[tuple[DecisionSums, Sequence[Judgement]]],
 ) -> tuple[Floats, tuple[str, ...]]:
     """Each match's corrected sum of scores for one row, and the row's notes."""
     verdicts = [(match, verdict) for match, (_, found) in enumerate(matches) for verdict in found]
@@ -76,7 +76,7 @@ def corrected_sums(
     )
     assumed_change = light.mean_change() if light.extrapolates else 0.0
 
-    def score_before_panel(verdict: Verdict) -> float:
+    def score_before_panel(verdict: Judgement) -> float:
         """What the row counts for a decision after tier 2, whose call may have failed."""
         if verdict.light_score is not None and light.weight(verdict.light_chance):
             return verdict.light_score

@@ -1,111 +1,142 @@
-"""A 95% interval for the difference between two weighted means, paired or stratified or both."""
+"""The difference between two agents' means, over strata in which their matches are alike."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from enum import IntEnum
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from gh_stream.records.frame import Floats
-from gh_stream.stats.bootstrap import MIN_MATCHES, interval
+from gh_stream.records.frame import Floats, Ints, Range
+from gh_stream.stats.estimate import Estimate, estimate
 
 _FEW_EXCEPTIONS = 5
+_ROUNDING = 1e-9
 
 
-class Stratum(NamedTuple):
-    """Each side has a row of sum and weight for each sample. If paired, the rows correspond."""
+class Design(IntEnum):
+    """What a stratum's samples are. The last two have two halves, which weigh the same."""
 
+    PAIRED = 0  # one match of each agent, or one between them
+    OPENING = 1  # two matches between them, with the seats swapped
+    UNPAIRED = 2  # one match of A in the first half, or one of B in the second
+    SWAPPED = 3  # one match between them, and each half is one seating
+
+
+class Samples(NamedTuple):
+    """Independent samples, in the order played. An agent's side is a sum, a weight and windows."""
+
+    cell: Ints  # twice the stratum's number, plus the half
+    design: Ints
     a: Floats
     b: Floats
-    paired: bool
+    matches: Ints  # a row a sample: how many of A's, and of B's, it holds
+    run: Ints
+
+    def take(self, rows: Ints) -> "Samples":
+        return Samples._make(column[rows] for column in self)
 
 
-class Difference(NamedTuple):
-    mean_a: float
-    mean_b: float
-    ci: tuple[float, float] | None
-    deviation: float  # of one sample from its own side's mean
+def stratum_weights(counts: Floats, designs: Ints) -> Floats:
+    """In pairs, from each half's samples. Unequal halves count as their harmonic mean."""
+    first, second = counts[..., 0], counts[..., 1]
+    balanced = 2 * first * second / np.maximum(first + second, 1)
+    return np.where(designs >= Design.UNPAIRED, balanced, first)
 
 
-def difference(
-    strata: Sequence[Stratum], bounds: tuple[float, float], seed: int
-) -> Difference | None:
-    """The means that both sides would have on one schedule, and an interval for A's minus B's.
+class Difference:
+    """A's mean minus B's, as both would have them on one schedule. Make one with `of`.
 
-    On that schedule a stratum is as large as its smaller side. A weight of 0 is a missing value.
-
-    >>> wins = np.array([[1.0, 1.0]] * 30 + [[0.0, 1.0]] * 10)
-    >>> found = difference([Stratum(wins, wins[20:], paired=False)], (0, 1), seed=0)
+    >>> wins = np.array([[1.0, 1, 1]] * 30 + [[0.0, 1, 1]] * 10)
+    >>> found = Difference.of(unpaired(wins, wins[20:]))
     >>> found.mean_a, found.mean_b
     (0.75, 0.5)
     """
-    strata = [kept for stratum in strata if (kept := _on_schedule(stratum))]
-    if not strata:
-        return None
-    a = np.concatenate([stratum.a for stratum in strata])
-    b = np.concatenate([stratum.b for stratum in strata])
-    mean_a, mean_b = _mean(a), _mean(b)
-    deviation = math.sqrt((_variance(a) + _variance(b)) / 2)
-    if min(len(a), len(b)) < MIN_MATCHES:
-        return Difference(mean_a, mean_b, None, deviation)
 
-    # The error is nearly a sum of one part from each independent sample.
-    weight_a, weight_b = a[:, 1].sum(), b[:, 1].sum()
-    groups = []
-    for stratum in strata:
-        of_a, of_b = _pull(stratum.a, mean_a, weight_a), _pull(stratum.b, mean_b, weight_b)
-        groups += [of_a - of_b] if stratum.paired else [of_a, -of_b]
-    parts = np.concatenate([group - group.mean() if len(group) > 1 else group for group in groups])
-    parts -= parts.mean()
-    span = bounds[1] - bounds[0]
-    samples = mean_a - mean_b + len(parts) * parts
-    low, high, method = interval(samples, np.ones(len(parts)), (-math.inf, math.inf), seed)
+    @classmethod
+    def of(cls, samples: Samples) -> Self | None:
+        """None where no stratum has values on both sides. A weight of 0 is no value."""
+        has_a, has_b = samples.a[:, 1] > 0, samples.b[:, 1] > 0
+        rows = np.flatnonzero(
+            np.where(samples.design == Design.UNPAIRED, has_a | has_b, has_a & has_b)
+        )
+        cell = samples.cell[rows]
+        has_other_half = np.bincount(cell, minlength=cell.max(initial=0) + 2)[cell ^ 1] > 0
+        rows = rows[has_other_half | (samples.design[rows] < Design.UNPAIRED)]
+        return cls(samples.take(rows)) if len(rows) else None
 
-    unpaired = not any(stratum.paired for stratum in strata)
-    if span < math.inf and (method != "bootstrap" or (unpaired and _hardly_varies(a, b))):
-        low, high = _from_each_side(a, b, bounds, seed)
-    return Difference(mean_a, mean_b, (max(low, -span), min(high, span)), deviation)
+    def __init__(self, samples: Samples) -> None:
+        self.samples = samples
+        _, firsts, strata = np.unique(samples.cell // 2, return_index=True, return_inverse=True)
+        self.cell = cell = 2 * strata + samples.cell % 2
+        self.designs = samples.design[firsts]
+        counts = np.bincount(cell, minlength=2 * len(firsts)).astype(np.float64)
+        pairs = stratum_weights(counts.reshape(-1, 2), self.designs)
+        # Where the seats are swapped, a pair is two matches.
+        self.size = float(pairs @ (1 + self.designs % 2))
+        shares = np.repeat(pairs * (1 + (self.designs == Design.OPENING)), 2) / self.size
+        self.weights = shares[cell] / counts[cell]  # of each sample in the difference
+
+        both = samples.a + samples.b
+        centre = both[:, 0].sum() / both[:, 1].sum()
+        means, leads, pulls = [], np.zeros(len(cell)), np.zeros(len(cell))
+        for sign, (sums, weights, _) in ((1, samples.a.T), (-1, samples.b.T)):
+            total = np.bincount(cell, weights, len(counts))
+            total[total == 0] = np.inf
+            ratios = np.bincount(cell, sums, len(counts)) / total
+            means.append(float(shares @ ratios))
+            leads += sign * (sums - centre * weights) * (counts / total)[cell]
+            rest = np.maximum(total[cell] - weights, total[cell] / 100)
+            pulls += sign * (sums - ratios[cell] * weights) / rest
+        self.mean_a, self.mean_b = means
+        self.value = self.mean_a - self.mean_b
+        # A ratio, linearized: each sample's say for A, whose weighted sum is the difference.
+        self.leads = np.where(np.abs(leads) > _ROUNDING * abs(centre), leads, 0.0)
+        # How far each sample moves the difference, as the jackknife finds by leaving it out.
+        alone = self.leads - self.value / (1 + (samples.design == Design.UNPAIRED))
+        self.pulls = shares[cell] * np.where(counts[cell] > 1, pulls, alone)
+
+    def interval(self, bounds: Range, seed: int) -> Range | None:
+        """95%. There is one wherever each side would have one as a row."""
+        a, b = (
+            estimate(side[:, 0], side[:, 1], windows=side[:, 2].sum(), bounds=bounds, seed=seed)
+            for side in (self.samples.a, self.samples.b)
+        )
+        if not a.ci or not b.ci:
+            return None
+        span, size = bounds[1] - bounds[0], len(self.pulls)
+        found = estimate(
+            self.value + size * (self.pulls - self.pulls.mean()), np.ones(size), seed=seed
+        )
+        is_unpaired = bool((self.designs == Design.UNPAIRED).all())
+        if not found.ci or (
+            span < math.inf
+            and (found.method != "bootstrap" or (is_unpaired and self._hardly_varies()))
+        ):
+            low, high = self._from_each_side(a, b, is_unpaired)
+        else:
+            low, high = found.ci
+        return max(low, -span), min(high, span)
+
+    def _hardly_varies(self) -> bool:
+        sides = (side[side[:, 1] > 0] for side in (self.samples.a, self.samples.b))
+        values = (side[:, 0] / side[:, 1] for side in sides)
+        return any(np.sum(~np.isclose(side, np.median(side))) < _FEW_EXCEPTIONS for side in values)
+
+    def _from_each_side(self, a: Estimate, b: Estimate, is_unpaired: bool) -> Range:
+        """Newcombe's method, for shares near 0 or 1 whose resamples show too little variance."""
+        assert a.ci and b.ci
+        # In a match between the two, one's luck is the other's loss, and so their errors add.
+        combine = math.hypot if is_unpaired else lambda x, y: x + y
+        return (
+            self.value - combine(a.mean - a.ci[0], b.ci[1] - b.mean),
+            self.value + combine(a.ci[1] - a.mean, b.mean - b.ci[0]),
+        )
 
 
-def _on_schedule(stratum: Stratum) -> Stratum | None:
-    a, b, paired = stratum
-    has_a, has_b = a[:, 1] > 0, b[:, 1] > 0
-    if paired:
-        has_a = has_b = has_a & has_b
-    if not has_a.any() or not has_b.any():
-        return None
-    size = min(len(a), len(b))
-    return Stratum(a[has_a] * (size / len(a)), b[has_b] * (size / len(b)), paired)
-
-
-def _pull(samples: Floats, mean: float, total_weight: float) -> Floats:
-    """How far each sample moves the mean, as the jackknife finds by leaving it out."""
-    sums, weights = samples.T
-    pull: Floats = (sums - mean * weights) / np.maximum(total_weight - weights, total_weight / 100)
-    return pull
-
-
-def _mean(side: Floats) -> float:
-    return float(side[:, 0].sum() / side[:, 1].sum())
-
-
-def _variance(side: Floats) -> float:
-    return float(np.average((side[:, 0] / side[:, 1] - _mean(side)) ** 2, weights=side[:, 1]))
-
-
-def _hardly_varies(*sides: Floats) -> bool:
-    values = (side[:, 0] / side[:, 1] for side in sides)
-    return any(np.sum(~np.isclose(side, np.median(side))) < _FEW_EXCEPTIONS for side in values)
-
-
-def _from_each_side(
-    a: Floats, b: Floats, bounds: tuple[float, float], seed: int
-) -> tuple[float, float]:
-    """Newcombe's method, for shares near 0 or 1 whose resamples would show too little variance."""
-    mean_a, mean_b = _mean(a), _mean(b)
-    low_a, high_a, _ = interval(a[:, 0], a[:, 1], bounds, seed)
-    low_b, high_b, _ = interval(b[:, 0], b[:, 1], bounds, seed)
-    return (
-        mean_a - mean_b - math.hypot(mean_a - low_a, high_b - mean_b),
-        mean_a - mean_b + math.hypot(high_a - mean_a, mean_b - low_b),
-    )
+def unpaired(a: Floats, b: Floats) -> Samples:
+    """One stratum, from a row of sum, weight and windows for each match. The two take turns."""
+    half = np.repeat([0, 1], [len(a), len(b)])
+    sides = np.vstack([a, np.zeros_like(b)]), np.vstack([np.zeros_like(a), b])
+    design, matches = np.full(len(half), Design.UNPAIRED), np.column_stack([1 - half, half])
+    turns = np.argsort(np.r_[np.arange(len(a)), np.arange(len(b))], kind="stable")
+    return Samples(half, design, *sides, matches, half).take(turns)

@@ -1,46 +1,85 @@
 """Bradley-Terry ratings, and sequential evidence that one side wins more than it loses."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gh_stream.records.frame import Floats
+from gh_stream.records.frame import Bools, Floats, Ints
 
 ELO_PER_LOGIT = 400 / math.log(10)
+_FEW_GAMES = 3
 _PRIOR_WINS = 4  # of the beta mixture, on each side
 
 
-def bradley_terry(points: Floats) -> tuple[Floats, Floats]:
-    """Elo ratings with a mean of 0, and their standard errors, for players linked by games.
+class Games(NamedTuple):
+    """Results between two sides, an entry each."""
 
-    `points[i, j]` is what i scored against j. Each player also has one imagined draw, shared among
-    its opponents, which keeps an unbeaten one finite without pulling a long ladder together.
+    # A sparse row a game and a column a strength: players, and then seats. A side's players add up
+    # to 1 for the first side and -1 for the second.
+    design: Any
+    scores: Floats  # of the first side
+    weights: Floats  # in matches: one with many sides yields several results
+    clusters: Ints  # results that depend on each other have one number
+    repeats: Floats  # how many copies there are of each game, itself included
 
-    >>> ratings, errors = bradley_terry(np.array([[0.0, 74.0], [24.0, 0.0]]))
-    >>> round(float(ratings[0] - ratings[1]))  # 400 log10(75 / 25)
-    191
+
+def bradley_terry(games: Games, met: Bools) -> tuple[Floats, Floats]:
+    """Elo ratings with a mean of 0, then the seats' terms, and the covariance of them all.
+
+    `met[i, j]` says whether two players met, and must link them all. Each player also has one
+    imagined draw, shared among its opponents, which keeps an unbeaten one finite without pulling a
+    long ladder together. The covariance is the sandwich, which knows of draws and of clusters.
     """
-    met = points + points.T > 0
-    draws = met / met.sum(axis=1, keepdims=True)
-    points = points + (draws + draws.T) / 2
-    games = points + points.T
-    strengths = np.zeros(len(points))
+    from scipy import sparse
+
+    players, size = len(met), games.design.shape[1]
+    shares = met / met.sum(axis=1, keepdims=True)
+    first, second = np.nonzero(np.triu(met))
+    identity = sparse.eye_array(size, format="csr")
+    # A seat has an imagined draw too, for one that has always won.
+    imagined = sparse.vstack([identity[first] - identity[second], identity[players:]])
+    design = sparse.vstack([games.design, imagined], format="csr")
+    weights = np.r_[games.weights, (shares + shares.T)[first, second], np.ones(size - players)]
+    scores = np.r_[games.scores, np.full(imagined.shape[0], 0.5)]
+
+    def outer(factors: Floats) -> Floats:
+        return (design.T @ design.multiply(factors[:, None])).toarray()
+
+    # Adding a constant fixes the free mean; taking it off again leaves the pseudo-inverse.
+    free_mean = np.zeros((size, size))
+    free_mean[:players, :players] = 1 / players
+    strengths = np.zeros(size)
     for _ in range(100):
-        expected = (1 + np.tanh((strengths[:, None] - strengths) / 2)) / 2
-        curvature = games * expected * expected.T
-        # Adding a constant fixes the free mean; taking it off again leaves the pseudo-inverse.
-        information = np.diag(curvature.sum(axis=1)) - curvature + 1 / len(points)
-        covariance = np.linalg.inv(information) - 1 / len(points)
-        step = covariance @ (points - games * expected).sum(axis=1)
-        # A full Newton step can overshoot; no matchup's gap moves by more than one logit.
-        largest = np.abs(step[:, None] - step)[met].max()
+        expected = (1 + np.tanh(design @ strengths / 2)) / 2
+        curvature, surprise = weights * expected * (1 - expected), weights * (scores - expected)
+        inverse = np.linalg.inv(outer(curvature) + free_mean) - free_mean
+        step = inverse @ (design.T @ surprise)
+        # A full Newton step can overshoot; no game's gap moves by more than one logit.
+        largest = np.abs(design @ step).max()
         strengths += step / max(1.0, largest)
         if largest < 1e-8:
             break
-    return strengths * ELO_PER_LOGIT, np.sqrt(np.diag(covariance)) * ELO_PER_LOGIT
+    real = len(games.scores)
+    pulls = sparse.csr_array((surprise[:real], (games.clusters, np.arange(real)))) @ games.design
+    # Few games show too little of their own variance, so the model's makes up for it.
+    present = abs(games.design[:, :players]).sign()
+    fewest = present.multiply(1 / np.maximum(present.T @ (1 / games.repeats), 1)).max(axis=1)
+    doubt = _FEW_GAMES * fewest.toarray().ravel()
+    assumed = np.r_[games.repeats * doubt / (1 + doubt), np.ones(imagined.shape[0])]
+    spread = (pulls.T @ pulls).toarray() + outer(curvature * assumed)
+    return strengths * ELO_PER_LOGIT, inverse @ spread @ inverse * ELO_PER_LOGIT**2
 
 
-def proves_lead(wins: int, losses: int, error_rate: float) -> bool:
+def elo_of(score: float) -> float:
+    """
+    >>> round(elo_of(0.7))
+    147
+    """
+    return ELO_PER_LOGIT * math.log(score / (1 - score))
+
+
+def proves_lead(wins: float, losses: float, error_rate: float) -> bool:
     """Whether the lead is beyond chance, however often this is asked as games come in.
 
     The evidence is the likelihood ratio of a beta mixture of win rates against one half.

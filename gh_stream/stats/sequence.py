@@ -1,112 +1,101 @@
-"""A confidence sequence for the difference between two ratios of sums, from paired samples."""
+"""A confidence sequence for a difference. docs/statistics.md has the argument and references."""
 
 import math
 
-import msgspec
+import numpy as np
 
-# Differences that set the scale of the mixture. No side is proven before they are in.
-SCALE_PAIRS = 10
-# The mixture's variance, in squared differences. The bound is tightest after ten times as many.
+from gh_stream.records.frame import Floats, Range
+from gh_stream.stats.difference import Design, Difference, stratum_weights
+
+MIN_PAIRS = 9  # nothing is proven on fewer; 5 matches against very many count as nearly 10
+# The mixture's variance, in pairs. The bound is tightest after ten times as many.
 _MIXTURE_PAIRS = 20
-_ROUNDING = 1e-9
 _HORIZON_PAIRS = 10_000_000
+# Past matches are looked at after each of the first hundred, and then at every 1% more.
+_LOOKS = np.unique(np.r_[1:100, np.ceil(100 * 1.01 ** np.arange(1500))])
+_MOST_CELLS = 500_000
 
 
-class PairedSequence(msgspec.Struct, array_like=True, gc=False):
-    """Robbins's normal mixture over paired differences, normalized by their own squares.
+def boundary(pairs: Floats | float, error_rate: float) -> Floats:
+    """The squared z-score at which Robbins's normal mixture proves a side.
 
-    Where the two sides have one distribution and weights are 1, each difference is symmetric, and
-    the error rate holds exactly, whatever that distribution is. Elsewhere it is asymptotic.
-    docs/statistics.md has the argument and the references.
+    >>> int(np.argmax(np.arange(1, 99) >= boundary(np.arange(1.0, 99), 0.05))) + 1  # straight wins
+    16
+    """
+    return (1 + _MIXTURE_PAIRS / pairs) * np.log((1 + pairs / _MIXTURE_PAIRS) / error_rate**2)
 
-    >>> sequence = PairedSequence()
-    >>> while not sequence.proven_side(error_rate=0.05):
-    ...     sequence.add(1.0, 1.0, 0.0, 1.0)
-    >>> sequence.pairs, sequence.estimate
-    (16, 1.0)
+
+class ConfidenceSequence:
+    """The evidence for a difference, at each point of the play so far.
+
+    The variance is the larger of two: as if the agents were alike, and each one's own. The first
+    guards against a rare value that one agent has not met yet, and the second against one outlier.
     """
 
-    pairs: int = 0
-    sum_a: float = 0.0
-    weight_a: float = 0.0
-    sum_b: float = 0.0
-    weight_b: float = 0.0
-    total: float = 0.0  # of the differences
-    squares: float = 0.0
-    untied: int = 0
-    mixture: float = 0.0
-    spread: float = 0.0  # squared distances of both sides from their common mean
+    def __init__(self, difference: Difference, every_match: bool = False) -> None:
+        self._value, designs = difference.value, difference.designs
+        played = difference.samples.matches.cumsum(axis=0).min(axis=1)
+        cells, last = 2 * len(designs), len(played) - 1
+        looks = (
+            np.arange(last) if every_match else played.searchsorted(_LOOKS[played[-1] >= _LOOKS])
+        )
+        looks = np.unique(np.append(looks[:: len(looks) * cells // _MOST_CELLS + 1], last))
+        self.matches = played[looks]  # per agent, at each look
+        at = looks.searchsorted(np.arange(len(played))) * cells + difference.cell
+        count, total, squares = (
+            np.bincount(at, values, len(looks) * cells).reshape(len(looks), -1, 2).cumsum(axis=0)
+            for values in (np.ones(len(at)), difference.leads, difference.leads**2)
+        )
+        pairs, doubled = stratum_weights(count, designs), 1 + (designs == Design.OPENING)
+        some = np.maximum(count, 1)
+        means, both = total / some, some.sum(axis=2)
+        own = ((squares - total * means) / np.maximum(count - 1, 1) / some).sum(axis=2)
+        common = (squares.sum(axis=2) - (total[..., 0] - total[..., 1]) ** 2 / both) / (both - 1)
+        alike = common * (1 / some).sum(axis=2)
+        has_halves = designs >= Design.UNPAIRED
+        self._totals = (pairs * doubled * means.sum(axis=2)).sum(axis=1)
+        self._variances = (squares[..., 0] * doubled**2) @ ~has_halves + np.maximum(
+            (pairs**2 * own) @ has_halves, (pairs**2 * alike) @ has_halves
+        )
+        self._pairs = np.maximum(pairs @ (1 + (designs == Design.SWAPPED)), 1e-9)
+        self.pairs = float(self._pairs[-1])
+        self._error = math.sqrt(max(self._variances[-1], 0.0)) / difference.size
 
-    def add(self, sum_a: float, weight_a: float, sum_b: float, weight_b: float) -> None:
-        self.pairs = pairs = self.pairs + 1
-        self.sum_a += sum_a
-        self.sum_b += sum_b
-        self.weight_a = all_a = self.weight_a + weight_a
-        self.weight_b = all_b = self.weight_b + weight_b
-        # A ratio is linearized: a sample counts by its weight over its side's mean weight.
-        centre = (self.sum_a + self.sum_b) / (all_a + all_b)
-        a = (sum_a - centre * weight_a) * pairs / all_a
-        b = (sum_b - centre * weight_b) * pairs / all_b
-        self.spread += a * a + b * b
-        difference = a - b
-        if abs(difference) > _ROUNDING * abs(centre):
-            self.total += difference
-            self.squares += difference * difference
-            self.untied += 1
-            if self.untied <= SCALE_PAIRS:
-                self.mixture = _MIXTURE_PAIRS * self.squares / self.untied
+    def proof(self, error_rate: float) -> tuple[int, int | None]:
+        """The side that is proven, 1 or -1, and after how many matches; or 0 and None.
 
-    @property
-    def estimate(self) -> float:
-        return self.sum_a / self.weight_a - self.sum_b / self.weight_b
+        A proof holds for as long as the difference stays on its side of 0.
+        """
+        totals, side = self._totals, int(np.sign(self._totals[-1]))
+        proven = totals**2 >= self._variances * boundary(self._pairs, error_rate)
+        proven &= self._pairs >= MIN_PAIRS
+        proven[: np.flatnonzero(totals * side <= 0).max(initial=-1) + 1] = False
+        return (side, int(self.matches[proven.argmax()])) if proven.any() else (0, None)
 
-    @property
-    def deviation(self) -> float:
-        """The standard deviation of one sample, over both sides."""
-        return math.sqrt(self.spread / (2 * self.pairs)) if self.spread else 0.0
-
-    def proven_side(self, error_rate: float) -> int:
-        """1 or -1 if the sequence now lies above or below 0, else 0."""
-        total = self.total
-        if (
-            self.untied >= SCALE_PAIRS
-            and total * total > self.squares  # spares most calls the logarithm
-            and abs(total) >= _boundary(self.squares, self.mixture, error_rate)
-            and total * self.estimate > 0
-        ):
-            return 1 if total > 0 else -1
-        return 0
-
-    def interval(self, error_rate: float) -> tuple[float, float] | None:
-        if self.untied < SCALE_PAIRS:
+    def interval(self, error_rate: float) -> Range | None:
+        if self.pairs < MIN_PAIRS or not self._error:
             return None
-        radius = self._radius(self.pairs, error_rate)
-        return self.estimate - radius, self.estimate + radius
+        radius = float(self._radius(self.pairs, error_rate))
+        return self._value - radius, self._value + radius
 
     def is_within(self, margin: float, span: float, error_rate: float) -> bool:
         """Whether the sequence lies inside the margin. `span` is how far a sample could stray."""
-        return self._would_be_within(self.pairs, margin, span, error_rate)
+        return bool(self._would_be_within(self.pairs, margin, span, error_rate))
 
-    def pairs_needed(self, margin: float, span: float, error_rate: float) -> int | None:
-        """About how many more until one of the two is proven, if the figures stay as they are."""
-        pairs = self.pairs
-        while (pairs := math.ceil(pairs * 1.05)) < _HORIZON_PAIRS:
-            apart = self.untied and abs(self.estimate) >= self._radius(pairs, error_rate)
-            if apart or self._would_be_within(pairs, margin, span, error_rate):
-                return pairs - self.pairs
-        return None
+    def growth_needed(self, margin: float, span: float, error_rate: float) -> float | None:
+        """How many times the matches so far would decide it, if the figures stay as they are."""
+        pairs = self.pairs * 1.05 ** np.arange(1, math.log(_HORIZON_PAIRS / self.pairs, 1.05))
+        decided = self._would_be_within(pairs, margin, span, error_rate)
+        if self._error:
+            decided |= abs(self._value) >= self._radius(pairs, error_rate)
+        return float(pairs[decided.argmax()] / self.pairs) if decided.any() else None
 
-    def _would_be_within(self, pairs: int, margin: float, span: float, error_rate: float) -> bool:
+    def _would_be_within(
+        self, pairs: Floats | float, margin: float, span: float, error_rate: float
+    ) -> np.ndarray:
         # A run of ties has no variance, yet a rare exception may be still to come: the rule of 3.
         unseen = span * math.log(1 / error_rate) / pairs
-        return abs(self.estimate) + max(self._radius(pairs, error_rate), unseen) < margin
+        return abs(self._value) + np.maximum(self._radius(pairs, error_rate), unseen) < margin
 
-    def _radius(self, pairs: int, error_rate: float) -> float:
-        return _boundary(self.squares * pairs / self.pairs, self.mixture, error_rate) / pairs
-
-
-def _boundary(squares: float, mixture: float, error_rate: float) -> float:
-    if not mixture:
-        return 0.0
-    variance = squares + mixture
-    return math.sqrt(variance * math.log(variance / mixture / error_rate / error_rate))
+    def _radius(self, pairs: Floats | float, error_rate: float) -> Floats:
+        return self._error * np.sqrt(self.pairs / pairs * boundary(pairs, error_rate))

@@ -40,8 +40,10 @@ def test_json_has_the_promised_fields(logs):
     assert row["ci"][0] < row["difference"] < row["ci"][1]
     assert (row["game"], row["horizon"], row["verdict"]) == ("default", "long", "better")
     assert row["paired"] is row["intervals_overlap"] is False
-    assert 10 <= row["decided_after"] <= 80
-    assert found["games"] == [{"game": "default", "verdict": "better", "notes": []}]
+    assert 5 <= row["decided_after"] <= 80
+    (game,) = found["games"]
+    assert (game["verdict"], game["decided_by"], game["notes"]) == ("better", "match_score", [])
+    assert (game["unit"], game["units"], found["warnings"]) == ("match", [80, 80], [])
     assert found["self_play"][0]["ratings"][0]["agent"] == "strong"
 
 
@@ -67,7 +69,6 @@ def test_the_gate(logs, a, b, gate, code):
     ("arguments", "message"),
     [
         (["strnog", "weak"], "no agent 'strnog'. Agents: '=<b>odd|', 'strong', 'weak'"),
-        (["strong", "bot"], "only as an opponent"),
         (["weak", "weak"], "two different agents"),
         (["strong", "weak", "--primary", "winrate"], "Did you mean `win_rate`"),
     ],

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from gh_stream.config.judge import JudgeConfig
+from gh_stream.config.llm_judge import JudgeConfig
 
 JUDGE = {"url": "http://127.0.0.1:8080/v1", "model": "m"}
 

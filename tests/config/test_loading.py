@@ -2,7 +2,7 @@ import pytest
 
 from gh_stream.config.loading import load_config
 from gh_stream.errors import ConfigError
-from gh_stream.windows.catalog import Catalog
+from gh_stream.scoring.catalog import Catalog
 
 GOOD = "horizons:\n  - {name: kurz_ä, length: 20, metrics: [reward_rate]}\n"
 
@@ -31,7 +31,7 @@ def horizon(text):
 )
 def test_a_config_as_people_save_it_means_the_same(tmp_path, saved):
     (expected,) = catalog(tmp_path, GOOD).horizons
-    assert [h.definition for h in catalog(tmp_path, saved).horizons] == [expected.definition]
+    assert [h.definitions for h in catalog(tmp_path, saved).horizons] == [expected.definitions]
 
 
 @pytest.mark.parametrize(

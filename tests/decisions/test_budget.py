@@ -1,7 +1,7 @@
 import pytest
 from scipy.stats import binomtest
 
-from gh_stream.config.judge import JudgeConfig
+from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.decisions.budget import Draw, draw, is_ambiguous
 from gh_stream.records.judging import DecisionScore
 

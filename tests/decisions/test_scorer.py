@@ -3,7 +3,7 @@ import random
 import msgspec
 import pytest
 
-from gh_stream.decisions import scorer as scorer_module
+from gh_stream.decisions import decision_scorer as scorer_module
 from gh_stream.decisions import transcript
 from gh_stream.records.decisions import MatchRecord
 from gh_stream.records.judging import REVIEW

@@ -4,7 +4,7 @@ import pytest
 from gh_stream.config import Config
 from gh_stream.demo.connect_four import forced_move, play_matches, play_strong
 from gh_stream.recording import Recorder
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from tests.support.recording import episodes_of, read_recording
 
 
@@ -33,7 +33,7 @@ def test_six_seconds_of_games_tell_the_policies_apart_on_every_horizon(tmp_path)
         for _ in range(60):
             next(matches)
     envelope = read_recording(tmp_path / "games.jsonl")
-    rows = evaluate([envelope], Config()).report.rows
+    rows = run_stages([envelope], Config()).report.rows
     ci = {(row.agent, row.metric): row.ci for row in rows if not row.role}
     assert ci["strong", "win_rate"][0] > ci["greedy", "win_rate"][1]
     assert ci["greedy", "win_rate"][0] > ci["random", "win_rate"][1]

@@ -1,7 +1,7 @@
 import pytest
 
 from gh_stream.outputs.health import health_of
-from gh_stream.records.report import CascadeCounts, InputCounts, Report
+from gh_stream.records.figures import CascadeCounts, InputCounts, Report
 
 
 def test_repeats_and_a_short_wait_are_no_problem():

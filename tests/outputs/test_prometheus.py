@@ -1,6 +1,6 @@
 import pytest
 
-from gh_stream.comparing import Summary
+from gh_stream.analysis import Summary
 from gh_stream.outputs.prometheus import render_figures
 from tests.support.matches import meeting, summary_after
 from tests.support.play import report_of, row_of
@@ -17,13 +17,13 @@ def test_scores_are_the_overall_rows_with_bounds_only_where_there_is_an_interval
     text = render_figures(report, Summary(), 1234.5).decode()
     promtool("check", "metrics", text=text)
 
-    def series(agent):
+    def series(agent, metric="win_rate"):
         ends = ("", "_lower", "_upper", "_windows", "_matches")
-        return [samples(text, f"gh_stream_score{e}", agent=agent, metric="win_rate") for e in ends]
+        return [samples(text, f"gh_stream_score{e}", agent=agent, metric=metric) for e in ends]
 
     low, high = row_of(report, "win_rate", ODD).ci
     assert series(ODD) == [[0.75], [low], [high], [40], [40]]
-    assert series("new") == [[0.5], [], [], [2], [2]]
+    assert series("new", "episode_return") == [[1], [], [], [2], [2]]
     assert samples(text, "gh_stream_steps_total") == [42]
     assert samples(text, "gh_stream_last_data_timestamp_seconds") == [1234.5]
     assert not samples(text, "gh_stream_panel_agreement")  # unknown is not 0

@@ -5,9 +5,9 @@ import pytest
 from markdown_it import MarkdownIt  # comes with rich
 from rich.cells import cell_len
 
-from gh_stream.outputs.document import Bullets, Column, Heading, Paragraph, Table, printable
+from gh_stream.outputs.document import Bullets, Heading, Paragraph, Table, TableColumn, printable
 from gh_stream.outputs.markdown import to_markdown
-from gh_stream.outputs.numbers import estimate
+from gh_stream.outputs.numbers import with_interval
 from gh_stream.outputs.plots import Scale
 from gh_stream.outputs.spreadsheet import to_csv
 from gh_stream.outputs.terminal import to_terminal
@@ -20,7 +20,7 @@ NAMES = [
 
 
 def blocks_naming(name):
-    table = Table([Column("agent"), Column("said", "prose")], [[name, name]])
+    table = Table([TableColumn("agent"), TableColumn("said", "prose")], [[name, name]])
     return [Heading(name), Paragraph(name), Bullets([name]), table]
 
 
@@ -43,7 +43,12 @@ def test_a_terminal_shows_a_name_and_obeys_none_of_it(name):
 @pytest.mark.parametrize("width", [20, 50, 80, 200, None])
 def test_no_width_cuts_a_name_or_a_number(width):
     cells = ["checkpoint-" + "9" * 40, "人狼知能", "-1,234,567.891", "-1,300,000 to -1,100,000"]
-    columns = [Column("agent"), Column("game"), Column("mean", "number"), Column("ci", "number")]
+    columns = [
+        TableColumn("agent"),
+        TableColumn("game"),
+        TableColumn("mean", "number"),
+        TableColumn("ci", "number"),
+    ]
     text = to_terminal([Table(columns, [cells])], width)
     assert all(cell in text for cell in cells)
     if width == 80:
@@ -53,7 +58,11 @@ def test_no_width_cuts_a_name_or_a_number(width):
 
 
 def test_prose_wraps_and_optional_columns_go_before_a_table_is_stacked():
-    columns = [Column("agent"), Column("why", "prose"), Column("extra", optional=True)]
+    columns = [
+        TableColumn("agent"),
+        TableColumn("why", "prose"),
+        TableColumn("extra", optional=True),
+    ]
     table = Table(columns, [["a" * 40, "many words " * 9, "x" * 30]])
     lines = to_terminal([table], 80).splitlines()
     assert lines[0].split() == ["agent", "why"]
@@ -71,8 +80,8 @@ def test_a_spreadsheet_gets_no_formula_and_keeps_negative_numbers():
 
 
 def test_an_interval_keeps_the_digits_that_tell_its_ends_apart():
-    assert estimate(1000.02, (1000.01, 1000.04)) == ("1,000.02", "1,000.01 to 1,000.04")
-    assert estimate(-1e-5, (-0.5, 0.5)) == ("0.000", "-0.500 to 0.500")
+    assert with_interval(1000.02, (1000.01, 1000.04)) == ("1,000.02", "1,000.01 to 1,000.04")
+    assert with_interval(-1e-5, (-0.5, 0.5)) == ("0.000", "-0.500 to 0.500")
 
 
 @pytest.mark.parametrize(

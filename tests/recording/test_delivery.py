@@ -46,6 +46,7 @@ def test_steps_leave_without_a_flush(sink, monkeypatch):
     assert headers["Content-Type"] == "application/msgpack"
 
 
+@pytest.mark.slow
 def test_delivery_resumes_in_order_after_an_outage():
     port = free_port()
     with Recorder(f"http://127.0.0.1:{port}") as recorder, recorder.episode() as episode:

@@ -13,7 +13,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from gh_stream.config import Config
 from gh_stream.config.horizons import HorizonConfig
 from gh_stream.gymnasium import RecordSteps, RecordVectorSteps
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from tests.support.recording import episodes_of
 
 cart_pole = partial(gym.make, "CartPole-v1", max_episode_steps=18)
@@ -165,7 +165,7 @@ def test_masked_actions_score_as_a_choice_among_the_legal_ones(recorder, sink):
         *_, info = env.step(env.action_space.sample(info["action_mask"]))
     recorder.flush(30)
     horizon = HorizonConfig(name="all", length="full", metrics=["decision_entropy"])
-    report = evaluate(sink.envelopes, Config(horizons=[horizon])).report
+    report = run_stages(sink.envelopes, Config(horizons=[horizon])).report
     assert report.rows[0].mean == pytest.approx(np.log(legal).mean())
     assert report.input.non_finite == 0
 

@@ -120,7 +120,7 @@ def test_an_envelope_too_large_for_a_message_is_split_without_changing_a_result(
 
 def test_a_newer_frame_is_refused_clearly():
     with pytest.raises(NewerFormatError, match="upgrade"):
-        decode_envelope(msgspec.msgpack.encode(["steps", 2, {"anything": 1}]))
+        decode_envelope(msgspec.msgpack.encode(["steps", 99, {"anything": 1}]))
 
 
 def survives(pipeline, body):

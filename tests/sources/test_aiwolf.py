@@ -7,7 +7,7 @@ from gh_stream.config import Config
 from gh_stream.errors import BadRecordError
 from gh_stream.records.decisions import Decision, GameEvent
 from gh_stream.records.envelope import ENVELOPE, decode_envelope
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from gh_stream.sources import aiwolf
 from tests.support.services import public_data
 from tests.support.werewolf import scorer_for
@@ -187,7 +187,7 @@ def test_contest_games_score_with_the_published_counts(track, games, votes, vill
 def test_a_report_has_each_teams_win_rate_and_every_vote():
     paths = sorted(public_data("aiwolf/inlg2025_en_truck5").glob("*.log"))
     envelopes = [envelope for path in paths for envelope in aiwolf.read(path, None, None)]
-    rows = evaluate(envelopes, Config()).report.rows
+    rows = run_stages(envelopes, Config()).report.rows
     wins = [row for row in rows if (row.agent, row.metric) == ("GPTaku", "win_rate")]
     (overall,) = [row for row in wins if not row.role]
     assert (overall.mean, overall.matches) == (pytest.approx(5 / 7), 7)

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from gh_stream.config.loading import parse_config
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from gh_stream.sources import read_paths
 from gh_stream.sources.proposal import propose_config
 from tests.support.services import public_data
@@ -13,7 +13,7 @@ from tests.support.services import public_data
 def report_with_proposed_config(name, source="table"):
     paths = [public_data(name)]
     config = parse_config(yaml.safe_load(propose_config(paths, source, None, None)))
-    report = evaluate(read_paths(paths, source, config), config).report
+    report = run_stages(read_paths(paths, source, config), config).report
     assert (report.input.rejected, report.input.duplicates, report.input.late) == (0, 0, 0)
     return report.input, {(row.agent, row.metric): row for row in report.rows}
 

@@ -7,7 +7,7 @@ import pytest
 
 from gh_stream.config import Config
 from gh_stream.errors import GhStreamError
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from gh_stream.sources import read_paths
 from tests.support.files import read, write_lines
 
@@ -18,7 +18,7 @@ def batch(eps_id, **columns):
 
 
 def means(path, source, agent=None):
-    rows = evaluate(read_paths([path], source, Config(), agent=agent), Config()).report.rows
+    rows = run_stages(read_paths([path], source, Config(), agent=agent), Config()).report.rows
     return {(row.game, row.agent, row.metric): row.mean for row in rows}
 
 

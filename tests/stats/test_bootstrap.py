@@ -8,7 +8,7 @@ from gh_stream.config.loading import parse_config
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Frame, pack_columns
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from gh_stream.stats.bootstrap import interval
 
 ANY = (-inf, inf)
@@ -27,7 +27,7 @@ def test_intervals_cover_the_truth_at_30_matches_that_differ():
 
     config = parse_config([{"name": "h", "length": 20, "stride": 10, "metrics": ["reward_rate"]}])
     frames = [match(agent, number) for agent in range(600) for number in range(30)]
-    rows = evaluate([Envelope(frames)], config).report.rows
+    rows = run_stages([Envelope(frames)], config).report.rows
     assert len(rows) == 600
     assert 0.92 <= np.mean([row.ci[0] <= 0 <= row.ci[1] for row in rows]) <= 0.98
 

@@ -5,10 +5,10 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from gh_stream.config.judge import JudgeConfig
+from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.decisions.budget import draw
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.records.judging import DecisionScore, ScoredDecision, Verdict
+from gh_stream.records.judging import DecisionScore, Judgement, ScoredDecision
 from gh_stream.records.totals import DecisionSums
 from gh_stream.stats.bootstrap import interval
 from gh_stream.stats.correction import corrected_sums
@@ -27,7 +27,7 @@ def verdict(light, chance=1.0, panel=None, panel_chance=None, rule=RULE):
         summary="",
         score=DecisionScore(overall=rule),
     )
-    return Verdict(
+    return Judgement(
         decision=decision,
         light_chance=chance,
         panel_chance=panel_chance,
@@ -161,6 +161,7 @@ def simulate(seed, matches, per_match, answered=1.0, panel_bias=0.0, **budgets):
     ],
     ids=["default budgets", "both tiers"],
 )
+@pytest.mark.slow
 def test_the_interval_covers_what_judging_everything_gives(scenario):
     runs = [simulate(seed, **scenario) for seed in range(300)]
     corrected, rules_only = np.mean(runs, axis=0)

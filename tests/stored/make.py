@@ -17,7 +17,7 @@ from gh_stream.records.plain import PlainReader
 from gh_stream.records.scores import SCORES
 from gh_stream.records.totals import TOTALS
 from gh_stream.runtime.kafka.checkpoints import Checkpoints
-from gh_stream.stages.score import Scorer
+from gh_stream.scoring import Scorer
 from tests.support.fake_judge import FakeJudge, scored
 from tests.support.serve import serving
 from tests.support.services import eventually, free_port
@@ -31,7 +31,7 @@ def play(recorder):
         for agent, reward, outcome in [("old", 1, "loss"), ("new", 2, "win")]:
             with recorder.episode(agent=agent, opponent="bot", seed=number) as episode:
                 for _ in range(3):
-                    episode.step(state=[0, 1], action=1, action_prob=[0.5, 0.5], reward=reward)
+                    episode.step(state=[number, 1], action=1, action_prob=[0.5, 0.5], reward=reward)
                 episode.end(outcome)
     with recorder.match("village") as match:
         roles = enumerate(["seer", "villager", "werewolf"], 1)

@@ -21,7 +21,7 @@ from aiokafka.errors import KafkaError
 
 from gh_stream.config.loading import parse_config
 from gh_stream.records.scores import SCORES
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from tests.support.chaos_input import make_slices
 from tests.support.fake_judge import FakeJudge, scored
 from tests.support.fleet import Fleet
@@ -177,7 +177,7 @@ def disturb(fleet, broker, rng, faults, slices):
 def compare(chaos, config, slices):
     kafka, undisturbed = chaos.fleet.kafka, []
     clean = (each.clean for each in slices)
-    expected = msgspec.to_builtins(evaluate(clean, config, undisturbed.append).report)
+    expected = msgspec.to_builtins(run_stages(clean, config, undisturbed.append).report)
     # The counts of repeated steps describe delivery, and may differ.
     del expected["input"]["duplicates"], expected["input"]["late"]
 

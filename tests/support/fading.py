@@ -1,16 +1,17 @@
-"""A reflex game with a known answer, for the report's insights."""
+"""A reflex game with a known answer, for the report's findings."""
 
 import numpy as np
 
+from gh_stream.analysis import Summarizer
+from gh_stream.analysis.findings import WindowSampler, explain
 from gh_stream.config.loading import parse_config
-from gh_stream.insights import WindowSampler, explain
-from gh_stream.insights.provenance import provenance
-from gh_stream.outputs.report import FullReport
+from gh_stream.outputs.full_report import FullReport
+from gh_stream.outputs.provenance import provenance
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Frame, pack_columns
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.runtime.offline import evaluate
-from gh_stream.windows.catalog import Catalog
+from gh_stream.runtime.offline import run_stages
+from gh_stream.scoring.catalog import Catalog
 
 REWARDS = [
     {"name": "short", "length": 20, "stride": 10, "metrics": ["reward_rate"]},
@@ -33,9 +34,10 @@ def frame(match, rewards, agent="a", won=None, first_step=0, **others):
 def full_report(frames, horizons=REWARDS, max_windows=100_000, batches=None):
     config = parse_config(horizons)
     sampler = WindowSampler(config.seed, max_windows)
-    report, view = evaluate(batches or [Envelope(list(frames))], config, sampler.add)
-    explained = explain(report, view, sampler, config)
-    return FullReport(report, explained, provenance([], config), Catalog(config))
+    report, results = run_stages(batches or [Envelope(list(frames))], config, sampler.add)
+    summary = Summarizer(Catalog(config), is_live=False).summarize_leaders(results)
+    explained = explain(report, results, sampler, config)
+    return FullReport(report, summary, explained, provenance([], config), Catalog(config))
 
 
 def details_of(full, metric="reward_rate", agent="a"):

@@ -1,48 +1,64 @@
-"""Made-up match results, and the standings that they lead to."""
+"""Made-up matches as SCORE would report them, and the answers that they lead to."""
 
 import itertools
+from functools import cache
 
 import msgspec
+import numpy as np
 
-from gh_stream.comparing import Standings, Summarizer
+from gh_stream.analysis import Summarizer
 from gh_stream.config import Config
-from gh_stream.records.identity import MatchKey
-from gh_stream.records.results import MatchResult, Seat
+from gh_stream.config.comparisons import ComparisonConfig
+from gh_stream.metrics import BUILT_IN
+from gh_stream.records.identity import EpisodeKey
+from gh_stream.records.totals import EpisodeTotals, Status, Sum, Totals
+from gh_stream.results import Aggregator
+from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
-from gh_stream.windows.catalog import Catalog
 
 GAME = "game"
-_HORIZONS = {
-    **dict.fromkeys(["action_delay", "reward_rate", "decision_entropy"], "short"),
-    **dict.fromkeys(["decision_latency", "action_deviation", "action_confidence"], "short"),
-    **dict.fromkeys(["goal_rate", "resource_efficiency", "sequence_coherence"], "mid"),
-    "idle_ratio": "mid",
-}
+_OUTCOMES = {1: "win", 0.5: "draw", 0: "loss", None: None}
+_FIELDS = tuple({need.split("|")[0] for metric in BUILT_IN.values() for need in metric.needs})
+_FACTS = EpisodeTotals.__struct_fields__
 _ids = itertools.count()
 
 
-def seat(agent, won=None, *, opponent="", role="", seed="", steps=1.0, **values):
-    """Short and mid metrics weigh `steps`."""
+def seat(agent, won=None, *, steps=1, status=Status.ENDED, seed="", **values):
+    """`won` may be 0.5. Other keywords are metrics, which weigh `steps`, or other totals."""
     if won is not None:
-        values = {"win_rate": won, "match_score": won, **values}
-    sums = {}
-    for metric, value in values.items():
-        weight = float(steps) if metric in _HORIZONS else 1.0
-        sums[_HORIZONS.get(metric, "long"), metric] = float(value) * weight, weight
-    outcome = None if won is None else "win" if won else "loss"
-    return Seat(
-        agent=agent, opponent=opponent, role=role, seed=str(seed), outcome=outcome, sums=sums
+        values = {"win_rate": won == 1, "match_score": won, **values}
+    facts = {name: value for name, value in values.items() if name in _FACTS}
+    sums = {
+        metric: _sums(float(value), 1 if BUILT_IN[metric].whole_episode_only else steps)
+        for metric, value in values.items()
+        if metric in BUILT_IN
+    }
+    key = EpisodeKey(GAME, "", "", agent, "")
+    return EpisodeTotals(
+        key, steps, status, sums, fields=_FIELDS, outcome=_OUTCOMES[won], seed=str(seed), **facts
     )
 
 
-def match(*seats, match_id=None):
+def _sums(value, weight):
+    sums = np.zeros(len(Sum))
+    sums[: Sum.LENGTH], sums[Sum.WORST_VALUE] = (value * weight, weight, weight), value
+    return sums.tobytes()
+
+
+def match(*seats, match_id=None, run=""):
     match_id = f"#{next(_ids)}" if match_id is None else str(match_id)
-    return MatchResult(match=MatchKey(GAME, "", match_id), seats=list(seats))
+    return [
+        msgspec.structs.replace(
+            one, episode=EpisodeKey(GAME, run, match_id, one.episode.agent, str(at))
+        )
+        for at, one in enumerate(seats)
+    ]
 
 
-def meeting(a, b, a_won, roles=("", "")):
+def meeting(a, b, a_won, roles=("", ""), **both):
     return match(
-        seat(a, a_won, opponent=b, role=roles[0]), seat(b, not a_won, opponent=a, role=roles[1])
+        seat(a, float(a_won), opponent=b, role=roles[0], **both),
+        seat(b, 1 - a_won, opponent=a, role=roles[1], **both),
     )
 
 
@@ -50,15 +66,41 @@ def configured(**sections):
     return msgspec.convert(sections, Config)
 
 
-def standings_after(results, config=None, state=None):
-    config = config or Config()
-    standings = Standings(config, Catalog(config), state or State())
-    for result in results:
-        standings.add(result)
-    return standings
+def totals_of(matches, config=None):
+    """Each metric is a layout of its own."""
+    horizons = (Catalog(config) if config and config.horizons else _default_catalog()).horizons
+    layouts = {
+        m.name: (d,) for h in horizons for m, d in zip(h.metrics, h.definitions, strict=True)
+    }
+    return Totals([episode for each in matches for episode in each], layouts=layouts)
 
 
-def summary_after(results, config=None):
-    config, results = config or Config(), list(results)
-    view = standings_after(results, config).view()
-    return Summarizer(config, Catalog(config)).summarize(view, lambda game: results)
+@cache
+def _default_catalog():
+    return Catalog(Config())
+
+
+def aggregator_after(matches, config=None, state=None, is_live=True):
+    aggregator = Aggregator(config or Config(), state or State(), is_live)
+    aggregator.apply(totals_of(matches, config))
+    return aggregator
+
+
+def summary_of(aggregator):
+    summarizer = Summarizer(Catalog(aggregator.config), aggregator.is_live)
+    return summarizer.summarize(aggregator.results())
+
+
+def summary_after(matches, config=None):
+    return summary_of(aggregator_after(matches, config))
+
+
+def analysis_after(matches, config=None):
+    """As of finished logs."""
+    aggregator = aggregator_after(matches, config, is_live=False)
+    return Summarizer(Catalog(aggregator.config), False).analysis(aggregator.results(), GAME)
+
+
+def compared(matches, agent="new", baseline="old", config=None):
+    rule = config.comparisons[0] if config and config.comparisons else ComparisonConfig()
+    return analysis_after(matches, config).compare(agent, baseline, rule)[0]

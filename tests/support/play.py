@@ -6,9 +6,9 @@ import math
 from gh_stream.config.loading import parse_config
 from gh_stream.records.plain import PlainReader
 from gh_stream.records.totals import TOTALS
-from gh_stream.runtime.offline import evaluate
-from gh_stream.stages.aggregate import Aggregator, Reporter
-from gh_stream.stages.score import Scorer
+from gh_stream.results import Aggregator, Reporter
+from gh_stream.runtime.offline import run_stages
+from gh_stream.scoring import Scorer
 from gh_stream.state import State
 
 FLAGS = ["hit", "goal_start", "goal_reached", "goal_failed", ["goal_reached", "goal_start"]]
@@ -73,6 +73,7 @@ def random_episode(rng, match, length):
         fields = {field: value for field, value in fields.items() if rng.random() >= holes}
         steps.append({"match_id": match, "step_id": step_id, **fields})
     steps[-1] |= {"terminated": True, "outcome": rng.choice(["win", "loss", "draw", None])}
+    steps[-1] |= {"rank": 1 + length % 3} if length % 4 else {}
     return steps
 
 
@@ -125,7 +126,7 @@ def windows_of(steps, **horizon):
 
 
 def report_of(steps, **config):
-    return evaluate([envelope(steps)], parse_config(config)).report
+    return run_stages([envelope(steps)], parse_config(config)).report
 
 
 def row_of(report, metric, agent="a", role=""):
@@ -161,7 +162,7 @@ class Pipeline:
         return self
 
     def report(self):
-        return Reporter(self.config).report(self.aggregator.view())
+        return Reporter(self.config).report(self.aggregator.results())
 
     def _publish(self, scored):
         self.published.append(TOTALS.decode(TOTALS.encode(scored.totals)))

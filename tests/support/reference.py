@@ -209,6 +209,7 @@ METRICS = {
     "win_rate": by_outcome(win=1, draw=0, loss=0),
     "match_score": by_outcome(win=1, draw=0.5, loss=0),
     "episode_return": lambda s, *_: (sum(known(s, "reward")), 1) if known(s, "reward") else None,
+    "rank": lambda steps, *_: (steps[-1]["rank"], 1) if "rank" in steps[-1] else None,
     "episode_length": lambda steps, *_: (len(steps), 1),
 }
 

@@ -30,10 +30,12 @@ def require_program(*names):
 
 
 def public_data(name):
-    """A folder of real game logs. They are not part of the project, so their absence skips."""
-    folder = Path(os.environ.get("GH_STREAM_TEST_DATA", ROOT.parent / "shared" / "data")) / name
+    """A folder of real game logs. They are not part of the project, so most machines skip."""
+    given, beside = os.environ.get("GH_STREAM_TEST_DATA"), ROOT.parent / "shared"
+    folder = Path(given or beside / "data") / name
     if not folder.exists():
-        pytest.skip(f"no {name} logs: set GH_STREAM_TEST_DATA to a folder that has them")
+        reason = f"no {name} logs: set GH_STREAM_TEST_DATA to a folder that has them"
+        (unavailable if given or beside.exists() else pytest.skip)(reason)
     return folder
 
 

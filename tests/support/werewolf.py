@@ -4,7 +4,7 @@ from collections import Counter
 
 from gh_stream.config import Config
 from gh_stream.config.loading import parse_config
-from gh_stream.decisions.scorer import DecisionScorer
+from gh_stream.decisions.decision_scorer import DecisionScorer
 from gh_stream.records.decisions import Decision, GameEvent, MatchEnd, Player, Roles
 from gh_stream.state import State
 

@@ -9,7 +9,7 @@ from quixstreams import Application
 from gh_stream.config.loading import load_config
 from gh_stream.records.envelope import decode_envelope
 from gh_stream.records.scores import SCORES
-from gh_stream.stages.score import Scorer
+from gh_stream.scoring import Scorer
 from gh_stream.state import State
 
 servers, source, target, folder = sys.argv[1:]

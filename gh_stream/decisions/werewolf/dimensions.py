@@ -2,9 +2,9 @@
 
 import math
 
+from gh_stream.decisions.werewolf.game_state import GameState
 from gh_stream.decisions.werewolf.phrases import PLAYER
 from gh_stream.decisions.werewolf.rules import Bands, Rules
-from gh_stream.decisions.werewolf.state import GameState
 from gh_stream.records.decisions import Decision
 
 _GROUP_IN_WORDS = {

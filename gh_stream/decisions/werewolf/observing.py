@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 from gh_stream.decisions.pack import Note
 from gh_stream.decisions.werewolf import wording
-from gh_stream.decisions.werewolf.reading import read
-from gh_stream.decisions.werewolf.rules import Rules
-from gh_stream.decisions.werewolf.speech import failure_of
-from gh_stream.decisions.werewolf.state import (
+from gh_stream.decisions.werewolf.game_state import (
     QUESTION_CHARS_KEPT,
     SPEECH_CHARS_KEPT,
     SPEECHES_KEPT,
@@ -18,6 +15,9 @@ from gh_stream.decisions.werewolf.state import (
     Question,
     Speech,
 )
+from gh_stream.decisions.werewolf.rules import Rules
+from gh_stream.decisions.werewolf.speech import failure_of
+from gh_stream.decisions.werewolf.statements import read
 from gh_stream.decisions.werewolf.vote import impact_of_round
 from gh_stream.records.decisions import Decision, GameEvent
 

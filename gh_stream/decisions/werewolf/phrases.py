@@ -17,7 +17,7 @@ STRANGER = chr(_FIRST_SEAT + MAX_PLAYERS)  # a seat number that nobody has
 PLAYER = re.compile(f"[{chr(_FIRST_SEAT)}-{STRANGER}]")
 CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 
-Names = tuple[tuple[str, ...], ...]  # for each seat, its id and its aliases
+Aliases = tuple[tuple[str, ...], ...]  # for each seat, its id and its aliases
 _ByLanguage = dict[str, list[str]]
 
 _NUMERALS = "一二三四五六七八九"
@@ -53,7 +53,7 @@ class Phrases:
         found = self._role.search(text)
         return self._role_named[found[0]] if found else None
 
-    def normalize(self, text: str, names: Names) -> str:
+    def normalize(self, text: str, names: Aliases) -> str:
         """Lower case, single spaces, and one character for each mention of a player."""
         text = " ".join(PLAYER.sub("", _plain(text)[:MAX_TEXT_CHARS]).split())  # NFKC can expand
         spellings, marks, numbered = _spellings(names)
@@ -84,8 +84,8 @@ def _longest_first(words: Iterable[str]) -> str:
 
 
 @lru_cache(maxsize=256)
-def _spellings(names: Names) -> tuple[re.Pattern[str], dict[str, str], dict[int, str]]:
-    """Names match as written or capitalized, so that May is a player and "may" is not."""
+def _spellings(names: Aliases) -> tuple[re.Pattern[str], dict[str, str], dict[int, str]]:
+    """Aliases match as written or capitalized, so that May is a player and "may" is not."""
     marks, numbered = {}, {}
     for seat, spellings in enumerate(names):
         mark = chr(_FIRST_SEAT + seat)

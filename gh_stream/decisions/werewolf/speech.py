@@ -4,10 +4,10 @@ import msgspec
 
 from gh_stream.decisions.pack import Revision, weigh
 from gh_stream.decisions.werewolf import dimensions, wording
-from gh_stream.decisions.werewolf.reading import Reading, read
+from gh_stream.decisions.werewolf.game_state import GameState, Seat
 from gh_stream.decisions.werewolf.rules import Rules, default_rules
 from gh_stream.decisions.werewolf.speech_rules import SpeechInContext
-from gh_stream.decisions.werewolf.state import GameState, Seat
+from gh_stream.decisions.werewolf.statements import Reading, read
 from gh_stream.records.decisions import Decision
 from gh_stream.records.judging import DecisionScore
 

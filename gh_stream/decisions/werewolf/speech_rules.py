@@ -3,9 +3,9 @@
 from statistics import median
 
 from gh_stream.decisions.werewolf import wording
-from gh_stream.decisions.werewolf.reading import Reading
+from gh_stream.decisions.werewolf.game_state import SPEECH_CHARS_KEPT, GameState, Question
 from gh_stream.decisions.werewolf.rules import Rules
-from gh_stream.decisions.werewolf.state import SPEECH_CHARS_KEPT, GameState, Question
+from gh_stream.decisions.werewolf.statements import Reading
 
 _OWN_SPEECHES_COMPARED = 10
 _OTHERS_SPEECHES_COMPARED = 20

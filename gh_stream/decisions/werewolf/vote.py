@@ -7,8 +7,8 @@ import msgspec
 
 from gh_stream.decisions.pack import Revision, weigh
 from gh_stream.decisions.werewolf import dimensions
+from gh_stream.decisions.werewolf.game_state import GameState
 from gh_stream.decisions.werewolf.rules import Rules, default_rules
-from gh_stream.decisions.werewolf.state import GameState
 from gh_stream.records.decisions import Decision
 from gh_stream.records.judging import DecisionScore
 

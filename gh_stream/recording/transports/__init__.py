@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gh_stream.errors import ConfigError
 from gh_stream.recording.kafka_access import KafkaAddress
-from gh_stream.recording.transports.base import Transport
 from gh_stream.recording.transports.file import FileTransport
 from gh_stream.recording.transports.http import HttpTransport
+from gh_stream.recording.transports.transport import Transport
 
 
 def open_url(url: str) -> Transport:

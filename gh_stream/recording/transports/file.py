@@ -11,9 +11,9 @@ import msgspec
 import orjson
 
 from gh_stream.errors import ConfigError
-from gh_stream.recording.batch import Batch, Run
-from gh_stream.recording.columns import ROW_FIELDS
-from gh_stream.recording.transports.base import Transport, UnavailableError
+from gh_stream.recording.batch import RecordedBatch, RecordedSteps
+from gh_stream.recording.packing import ROW_FIELDS
+from gh_stream.recording.transports.transport import Transport, UnavailableError
 from gh_stream.recording.values import unpack_vector
 from gh_stream.records.identity import OUTCOMES
 from gh_stream.records.plain import VERSION, VERSION_KEY
@@ -36,7 +36,7 @@ class FileTransport(Transport):
         except OSError as error:
             raise ConfigError(f"can't record to {path}: {error.strerror}") from None
 
-    def encode(self, batch: Batch) -> Iterator[bytes]:
+    def encode(self, batch: RecordedBatch) -> Iterator[bytes]:
         records = [record for run in batch.runs for record in _episode_records(run)]
         records += map(msgspec.to_builtins, batch.match_records)
         # No reader takes this kind of record, so a file counts rejections as an evaluator does.
@@ -62,7 +62,7 @@ class FileTransport(Transport):
             raise UnavailableError(f"can't write to {self.name}: {error.strerror}") from None
 
 
-def _episode_records(run: Run) -> Iterator[dict[str, Any]]:
+def _episode_records(run: RecordedSteps) -> Iterator[dict[str, Any]]:
     frame = run.frame
     labels = {"opponent": frame.opponent, "role": frame.role, "seed": frame.seed}
     labels = msgspec.structs.asdict(frame.episode) | {k: v for k, v in labels.items() if v}

@@ -1,16 +1,15 @@
 """Deliver to `POST /v1/steps`."""
 
 import ssl
-import time
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import quote, urlsplit
 
+from gh_stream.backoff import retry_after_seconds
 from gh_stream.errors import ConfigError, GhStreamError
 from gh_stream.recording.http_access import read_token
-from gh_stream.recording.transports.base import (
+from gh_stream.recording.transports.transport import (
     BusyError,
     DeniedError,
     RefusedError,
@@ -73,7 +72,9 @@ class HttpTransport(Transport):
 
 def _failure(status: int, reason: str, retry_after: str) -> GhStreamError:
     if status == 429 or (status >= 500 and retry_after):
-        return BusyError(reason, min(_seconds(retry_after), _LONGEST_RETRY_AFTER_SECONDS))
+        return BusyError(
+            reason, min(retry_after_seconds(retry_after), _LONGEST_RETRY_AFTER_SECONDS)
+        )
     if status == 408 or status >= 500:
         return UnavailableError(reason)
     if status in (400, 413, 422):
@@ -81,11 +82,3 @@ def _failure(status: int, reason: str, retry_after: str) -> GhStreamError:
     if status in (401, 403):
         return DeniedError(f"{reason}. Set GH_STREAM_TOKEN to the evaluator's token")
     return DeniedError(f"{reason}. Is that the address of `gh-stream serve`?")
-
-
-def _seconds(retry_after: str) -> float:
-    """The header holds either seconds or a date."""
-    if retry_after.strip().isdecimal():
-        return float(retry_after)
-    date = parsedate_tz(retry_after)
-    return mktime_tz(date) - time.time() if date else 0.0

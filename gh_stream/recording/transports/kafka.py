@@ -13,7 +13,7 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from gh_stream.errors import GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
-from gh_stream.recording.transports.base import (
+from gh_stream.recording.transports.transport import (
     BusyError,
     DeniedError,
     RefusedError,

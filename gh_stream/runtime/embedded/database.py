@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from gh_stream.errors import GhStreamError
-from gh_stream.runtime.sqlite_files import is_new_file
+from gh_stream.sqlite_files import is_new_file
 
 FILE_NAME = "store.sqlite"
 VERSION = 1

@@ -19,20 +19,20 @@ _OVERHEAD_BYTES = 1024  # so that a flood of tiny messages is bounded too
 
 
 @dataclass
-class Message:
+class InboxMessage:
     id: int
     envelope: Envelope
     size: int
 
 
 class Inbox:
-    def __init__(self, store: Store, stored: list[Message]) -> None:
+    def __init__(self, store: Store, stored: list[InboxMessage]) -> None:
         self._store = store
         self._ids = count(stored[-1].id + 1 if stored else 1)
-        self._unwritten: list[tuple[Message, bytes, asyncio.Future[None]]] = []
+        self._unwritten: list[tuple[InboxMessage, bytes, asyncio.Future[None]]] = []
         self._arrived = asyncio.Event()
         self._waiting = deque(stored)
-        self._taken: list[Message] = []
+        self._taken: list[InboxMessage] = []
         self._bytes = sum(message.size for message in stored)  # of all that is not yet taken
         self.refused_at = -inf  # on the monotonic clock
         self.trouble: NotStoredError | None = None  # while it is set, all input is refused
@@ -40,7 +40,7 @@ class Inbox:
     @classmethod
     async def open(cls, store: Store) -> Self:
         rows = await store.inbox()
-        return cls(store, [Message(n, _decode(data), _size(data)) for n, data in rows])
+        return cls(store, [InboxMessage(n, _decode(data), _size(data)) for n, data in rows])
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -52,7 +52,9 @@ class Inbox:
             if self._bytes >= MAX_BACKLOG_BYTES:
                 raise NotStoredError("input is arriving faster than it can be scored", 429)
             data, written = ENVELOPE.encode(envelope), asyncio.get_running_loop().create_future()
-            self._unwritten.append((Message(next(self._ids), envelope, _size(data)), data, written))
+            self._unwritten.append(
+                (InboxMessage(next(self._ids), envelope, _size(data)), data, written)
+            )
             self._bytes += _size(data)
             self._arrived.set()
             await asyncio.shield(written)
@@ -78,7 +80,7 @@ class Inbox:
                     self._waiting.append(message)
                     written.set_result(None)
 
-    def take(self, size: int) -> list[Message]:
+    def take(self, size: int) -> list[InboxMessage]:
         """The oldest messages, up to the one that reaches `size` bytes."""
         batch = []
         while self._waiting and size > 0:

@@ -9,13 +9,13 @@ from functools import partial
 from typing import TypeVar
 
 from gh_stream.records.envelope import Envelope
-from gh_stream.records.judging import Verdict
-from gh_stream.runtime.board import Board
-from gh_stream.runtime.embedded.inbox import Inbox, Message
+from gh_stream.records.judging import Judgement
+from gh_stream.runtime.embedded.inbox import Inbox, InboxMessage
 from gh_stream.runtime.embedded.quarantine import quarantine
 from gh_stream.runtime.embedded.stages import Stages
-from gh_stream.runtime.embedded.store import Stage, Store
+from gh_stream.runtime.embedded.store import StageName, Store
 from gh_stream.runtime.http import NotStoredError
+from gh_stream.runtime.live_results import LiveResults
 from gh_stream.state import State
 
 logger = logging.getLogger(__name__)
@@ -35,12 +35,12 @@ class Pipeline:
 
     _stages: Stages
 
-    def __init__(self, board: Board, store: Store, inbox: Inbox, thread: Executor) -> None:
-        self._board = board
+    def __init__(self, live: LiveResults, store: Store, inbox: Inbox, thread: Executor) -> None:
+        self._live = live
         self._store = store
         self._inbox = inbox
         self._thread = thread
-        self._verdicts: dict[int, Verdict] = {}
+        self._verdicts: dict[int, Judgement] = {}
         self._one_by_one_until = 0
         self._ticked_at = time.monotonic()
         self._warned = False
@@ -65,7 +65,7 @@ class Pipeline:
     def waiting_reviews(self) -> int:
         return self._stages.waiting_reviews
 
-    def add_verdict(self, review_id: int, verdict: Verdict) -> None:
+    def add_verdict(self, review_id: int, verdict: Judgement) -> None:
         self._verdicts[review_id] = verdict
 
     async def recover(self) -> None:
@@ -73,17 +73,17 @@ class Pipeline:
         await self._load()
         while self._inbox:
             await self._score_next()
-        await self._in_thread(self._board.refresh)
+        await self._in_thread(self._live.refresh)
         self._ticked_at = time.monotonic()
 
     async def _load(self) -> None:
         """Go back to the last checkpoint."""
-        states: dict[Stage, State] = {
+        states: dict[StageName, State] = {
             "score": await self._store.state("score"),
             "aggregate": await self._store.state("aggregate"),
         }
         waiting = await self._store.count_reviews()
-        self._stages = await self._in_thread(lambda: Stages(self._board, states, waiting))
+        self._stages = await self._in_thread(lambda: Stages(self._live, states, waiting))
         self._inbox.put_back_taken()
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -113,13 +113,13 @@ class Pipeline:
             self._one_by_one_until = 0
         return caught_up
 
-    def _find_the_cause(self, batch: list[Message], error: Exception) -> None:
+    def _find_the_cause(self, batch: list[InboxMessage], error: Exception) -> None:
         """A message that a stage can't take, as when a plug-in raises, must not stop the rest."""
         if len(batch) > 1:
             self._one_by_one_until = batch[-1].id
         else:
             logger.error("Some input can't be scored, and goes to the dead letters", exc_info=error)
-            batch[0].envelope = quarantine(batch[0].envelope, self._board.config, error)
+            batch[0].envelope = quarantine(batch[0].envelope, self._live.config, error)
 
     async def _tick(self, seconds: float) -> None:
         verdicts = self._verdicts.copy()

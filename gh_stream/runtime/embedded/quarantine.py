@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gh_stream.config import Config
 from gh_stream.records.envelope import Envelope, reject_whole, split_by_match
-from gh_stream.stages.score import Scorer
+from gh_stream.scoring import Scorer
 from gh_stream.state import State
 
 

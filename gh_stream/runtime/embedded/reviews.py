@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from gh_stream.records.judging import Answer, Review, Verdict
+from gh_stream.records.judging import Answer, Judgement, Review
 from gh_stream.runtime.embedded.store import Store
 
 MAX_WAITING_REVIEWS = 100_000
@@ -13,9 +13,9 @@ _POLL_SECONDS = 0.2
 
 async def keep_judging(
     store: Store,
-    verdict: Callable[[Review], Awaitable[Verdict]],
+    verdict: Callable[[Review], Awaitable[Judgement]],
     concurrency: int,
-    on_verdict: Callable[[int, Verdict], None],
+    on_verdict: Callable[[int, Judgement], None],
 ) -> None:
     """A review stays in the store until a checkpoint holds its verdict."""
     free = asyncio.Semaphore(concurrency)
@@ -35,10 +35,10 @@ async def keep_judging(
                 await asyncio.sleep(_POLL_SECONDS)
 
 
-def turned_away(review: Review) -> Verdict:
+def turned_away(review: Review) -> Judgement:
     """It counts as failed, like any other decision that was drawn and got no score."""
     failure = f"not asked, as {MAX_WAITING_REVIEWS} decisions were waiting for the judge"
-    return Verdict(
+    return Judgement(
         decision=review.decision,
         light_chance=review.light_chance,
         panel_chance=review.panel_chance,

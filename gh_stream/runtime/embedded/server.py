@@ -19,7 +19,6 @@ from gh_stream.errors import GhStreamError
 from gh_stream.outputs.prometheus import lag_gauge
 from gh_stream.records.identity import DEFAULT_NAME, MatchKey
 from gh_stream.records.plain import PlainReader
-from gh_stream.runtime.board import Board
 from gh_stream.runtime.embedded.archive import Retention, read_match
 from gh_stream.runtime.embedded.database import owning
 from gh_stream.runtime.embedded.inbox import Inbox
@@ -29,6 +28,7 @@ from gh_stream.runtime.embedded.store import Store
 from gh_stream.runtime.http import Endpoint, create_app, listening
 from gh_stream.runtime.http.app import json_reply
 from gh_stream.runtime.http.driver import refusal
+from gh_stream.runtime.live_results import LiveResults
 from gh_stream.sources.mapping import field_mapper
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ _POLL_SECONDS = 0.05
 @dataclass(frozen=True)
 class Server:
     url: str
-    board: Board
+    live: LiveResults
     ended: Future[None]  # done before the block ends only if the evaluator has failed
 
 
@@ -76,7 +76,7 @@ def serving_in_background(
         wait(either, return_when="FIRST_COMPLETED")
         if ended.done():
             ended.result()
-        yield Server(evaluator.url.result(), evaluator.board, ended)
+        yield Server(evaluator.url.result(), evaluator.live, ended)
     finally:
         evaluator.stop.set()
         ended.result()
@@ -97,7 +97,7 @@ class _Evaluator:
         self._reader = reader
         self._retention = retention
         self._registry = CollectorRegistry()
-        self.board = Board(config, self._registry)
+        self.live = LiveResults(config, self._registry)
         self.url: Future[str] = Future()
         self.stop = threading.Event()
 
@@ -106,10 +106,10 @@ class _Evaluator:
             db = stack.enter_context(owning(self._folder))
             store_thread = stack.enter_context(ThreadPoolExecutor(1, "store"))
             stage_thread = stack.enter_context(ThreadPoolExecutor(1, "stages"))
-            stack.callback(self.board.close)
+            stack.callback(self.live.close)
             store = Store(db, store_thread, self._retention)
             inbox = await Inbox.open(store)
-            pipeline = Pipeline(self.board, store, inbox, stage_thread)
+            pipeline = Pipeline(self.live, store, inbox, stage_thread)
             await pipeline.recover()
 
             judging = await self._judging(stack, store, pipeline)
@@ -132,7 +132,7 @@ class _Evaluator:
             if waiting := pipeline.waiting_reviews:
                 logger.warning("%d decisions wait for a judge, and none is configured", waiting)
             return []
-        from gh_stream.runtime.judge import Judge  # openai is slow to import
+        from gh_stream.judging.judge import Judge  # openai is slow to import
 
         judge = Judge(self._config.judge, self._folder / "verdicts.sqlite", self._registry)
         await stack.enter_async_context(judge)
@@ -143,7 +143,7 @@ class _Evaluator:
     def _app(self, pipeline: Pipeline) -> web.Application:
         lag = lag_gauge(self._registry)
         lag.labels("steps", "0").set_function(pipeline.lag)
-        app = create_app(self.board, pipeline, self._registry, self._reader, self._endpoint)
+        app = create_app(self.live, pipeline, self._registry, self._reader, self._endpoint)
         app.router.add_get("/v1/match", self._match)
         return app
 

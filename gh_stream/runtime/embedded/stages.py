@@ -1,36 +1,38 @@
 """SCORE and AGGREGATE side by side, with what they have done since the last checkpoint."""
 
-from gh_stream.records.judging import Verdict
+from gh_stream.records.judging import Judgement
 from gh_stream.records.totals import Totals
-from gh_stream.runtime.board import Board
-from gh_stream.runtime.embedded.inbox import Message
+from gh_stream.runtime.embedded.inbox import InboxMessage
 from gh_stream.runtime.embedded.reviews import MAX_WAITING_REVIEWS, turned_away
-from gh_stream.runtime.embedded.store import Checkpoint, Stage
-from gh_stream.stages.score import Scored, Scorer
+from gh_stream.runtime.embedded.store import Checkpoint, StageName
+from gh_stream.runtime.live_results import LiveResults
+from gh_stream.scoring import Scored, Scorer
 from gh_stream.state import State
 
 
 class Stages:
-    def __init__(self, board: Board, states: dict[Stage, State], waiting_reviews: int) -> None:
-        self._board = board
+    def __init__(
+        self, live: LiveResults, states: dict[StageName, State], waiting_reviews: int
+    ) -> None:
+        self._live = live
         self._states = states
-        self._scorer = Scorer(board.config, states["score"])
+        self._scorer = Scorer(live.config, states["score"])
         self._unsaved = Checkpoint()
         self.waiting_reviews = waiting_reviews
-        board.open(states["aggregate"])
+        live.open(states["aggregate"])
 
-    def score(self, batch: list[Message]) -> None:
+    def score(self, batch: list[InboxMessage]) -> None:
         self._take(self._scorer.apply([message.envelope for message in batch]))
         self._unsaved.position = batch[-1].id
 
     def pass_time(self, seconds: float) -> None:
         self._take(self._scorer.pass_time(seconds))
-        self._board.pass_time(seconds)
+        self._live.pass_time(seconds)
 
-    def add_verdicts(self, verdicts: dict[int, Verdict]) -> None:
+    def add_verdicts(self, verdicts: dict[int, Judgement]) -> None:
         """By the ids of their reviews. Until `saved`, they may be given again."""
         new = sorted(verdicts.keys() - self._unsaved.answered)
-        self._board.apply(Totals(verdicts=[verdicts[review_id] for review_id in new]))
+        self._live.apply(Totals(verdicts=[verdicts[review_id] for review_id in new]))
         self._unsaved.answered.update(new)
         self.waiting_reviews -= len(new)
 
@@ -47,7 +49,7 @@ class Stages:
         room = max(MAX_WAITING_REVIEWS - self.waiting_reviews, 0)
         queued = scored.reviews[:room]
         scored.totals.verdicts += map(turned_away, scored.reviews[room:])
-        self._board.apply(scored.totals)
+        self._live.apply(scored.totals)
         self.waiting_reviews += len(queued)
         self._unsaved.reviews += queued
         self._unsaved.scores.windows += scored.scores.windows

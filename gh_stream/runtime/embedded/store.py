@@ -17,7 +17,7 @@ from gh_stream.runtime.http import NotStoredError
 from gh_stream.state import State
 
 T = TypeVar("T")
-Stage = Literal["score", "aggregate"]
+StageName = Literal["score", "aggregate"]
 
 # SQLite gives up the interpreter lock at each row of an `executemany`, and with a busy scorer
 # waits milliseconds to get it back. So a statement carries many rows.
@@ -29,7 +29,7 @@ class Checkpoint:
     """All that the inbox up to `position` has led to since the checkpoint before."""
 
     position: int = 0
-    changes: dict[Stage, dict[bytes, bytes | None]] = field(default_factory=dict)
+    changes: dict[StageName, dict[bytes, bytes | None]] = field(default_factory=dict)
     scores: Scores = field(default_factory=Scores)
     dead_letters: list[Rejection] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Store:
         self._thread = thread
         self._retention = retention
 
-    async def state(self, stage: Stage) -> State:
+    async def state(self, stage: StageName) -> State:
         return State(dict(await self._rows(f"SELECT key, value FROM {stage}_state")))
 
     async def inbox(self) -> list[tuple[int, bytes]]:

@@ -8,32 +8,32 @@ import msgspec
 from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from gh_stream.comparing.summary import Comparison, Drop, SelfPlay, Summary
+from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary
 from gh_stream.outputs.prometheus import render_figures
 from gh_stream.records.feedback import Feedback
+from gh_stream.records.figures import Row
 from gh_stream.records.plain import PlainReader
-from gh_stream.records.report import Row
-from gh_stream.runtime.board import Board, Snapshot
-from gh_stream.runtime.http.driver import BOARD, DRIVER, Driver, refusal, snapshot_of
+from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, Driver, refusal, snapshot_of
 from gh_stream.runtime.http.endpoint import Endpoint
 from gh_stream.runtime.http.forwarding import forward_reads, keep_session
 from gh_stream.runtime.http.guards import add_safety_headers, guard
 from gh_stream.runtime.http.ingest import Ingest
 from gh_stream.runtime.http.page import add_page
+from gh_stream.runtime.live_results import LiveResults, Snapshot
 
 T = TypeVar("T", Row, Comparison, Drop, SelfPlay, Feedback)
 
 
 def create_app(
-    board: Board,
+    live: LiveResults,
     driver: Driver,
     registry: CollectorRegistry,
     reader: PlainReader,
     endpoint: Endpoint,
 ) -> web.Application:
-    """`registry` holds the process's own series; the board's figures are added to them."""
+    """`registry` holds the process's own series; the live figures are added to them."""
     app = web.Application(middlewares=[guard(endpoint), forward_reads])
-    app[BOARD], app[DRIVER] = board, driver
+    app[LIVE_RESULTS], app[DRIVER] = live, driver
     app.cleanup_ctx.append(keep_session)
     app.on_response_prepare.append(add_safety_headers)
     ProcessCollector(registry=registry)
@@ -89,7 +89,7 @@ def _chosen(request: web.Request, items: Iterable[T]) -> list[T]:
 
 
 async def _health(request: web.Request) -> web.Response:
-    if reason := request.app[DRIVER].unhealthy() or request.app[BOARD].trouble():
+    if reason := request.app[DRIVER].unhealthy() or request.app[LIVE_RESULTS].trouble():
         raise refusal(503, reason)
     return web.Response(text="ok\n")
 
@@ -111,7 +111,7 @@ class _Metrics:
 
     async def get(self, request: web.Request) -> web.Response:
         async with self._rendering:
-            if (snapshot := request.app[BOARD].snapshot) is not self._rendered:
+            if (snapshot := request.app[LIVE_RESULTS].snapshot) is not self._rendered:
                 self._figures = await asyncio.to_thread(_render, snapshot)
                 self._rendered = snapshot
         return web.Response(

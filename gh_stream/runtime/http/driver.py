@@ -6,7 +6,7 @@ from aiohttp import web
 
 from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Envelope
-from gh_stream.runtime.board import Board, Snapshot
+from gh_stream.runtime.live_results import LiveResults, Snapshot
 
 
 class NotStoredError(GhStreamError):
@@ -34,12 +34,12 @@ class Driver(Protocol):
         """Of the process that has the figures. It is asked only while this one has none."""
 
 
-BOARD = web.AppKey("board", Board)
+LIVE_RESULTS = web.AppKey("live", LiveResults)
 DRIVER: web.AppKey[Driver] = web.AppKey("driver")
 
 
 def snapshot_of(request: web.Request) -> Snapshot:
-    if (snapshot := request.app[BOARD].snapshot) is None:
+    if (snapshot := request.app[LIVE_RESULTS].snapshot) is None:
         raise refusal(503, "there are no figures yet: no aggregator is ready")
     return snapshot
 

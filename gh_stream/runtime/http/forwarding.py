@@ -6,7 +6,7 @@ from aiohttp import ClientError, ClientSession, ClientTimeout, web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
-from gh_stream.runtime.http.driver import BOARD, DRIVER, refusal
+from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, refusal
 from gh_stream.runtime.http.guards import PROBES
 
 _SESSION = web.AppKey("session", ClientSession)
@@ -23,7 +23,7 @@ async def keep_session(app: web.Application) -> AsyncIterator[None]:
 @web.middleware
 async def forward_reads(request: web.Request, handler: Handler) -> web.StreamResponse:
     if (
-        request.app[BOARD].snapshot
+        request.app[LIVE_RESULTS].snapshot
         or request.method != "GET"
         or request.path in _OWN_ROUTES
         or request.match_info.http_exception

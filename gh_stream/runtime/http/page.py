@@ -8,7 +8,7 @@ from aiohttp import web
 from gh_stream.outputs.health import health_of
 from gh_stream.outputs.html import asset
 from gh_stream.outputs.live import LivePage
-from gh_stream.runtime.http.driver import BOARD, DRIVER, refusal, snapshot_of
+from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, refusal, snapshot_of
 
 _ASSETS = {"style.css": "text/css", "live.js": "text/javascript"}
 _RENDERING = web.AppKey("rendering", asyncio.Lock)
@@ -21,17 +21,17 @@ def add_page(app: web.Application) -> None:
 
 
 async def _page(request: web.Request) -> web.Response:
-    board, driver = request.app[BOARD], request.app[DRIVER]
+    live, driver = request.app[LIVE_RESULTS], request.app[DRIVER]
     async with request.app[_RENDERING]:
         snapshot, now = snapshot_of(request), time.time()
         quiet = None if snapshot.last_data_at is None else now - snapshot.last_data_at
-        trouble = driver.unhealthy() or board.trouble() or driver.unready()
+        trouble = driver.unhealthy() or live.trouble() or driver.unready()
         page = LivePage(
             report=snapshot.report,
             summary=snapshot.summary,
-            view=snapshot.view,
+            results=snapshot.results,
             history=snapshot.history,
-            catalog=board.catalog,
+            catalog=live.catalog,
             health=health_of(snapshot.report, quiet, driver.lag(), trouble),
             now=now,
             query=dict(request.query),

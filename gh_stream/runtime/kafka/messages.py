@@ -50,7 +50,7 @@ def _divide_totals(totals: Totals) -> list[Totals]:
     if len(totals.verdicts) == 1 and totals == Totals(verdicts=totals.verdicts):
         return [Totals(verdicts=[replace(totals.verdicts[0], answers=[])])]  # its scores stay
     return [
-        *(Totals(episodes=half) for half in _halves(totals.episodes)),
+        *(Totals(episodes=half, layouts=totals.layouts) for half in _halves(totals.episodes)),
         *(Totals(players=half) for half in _halves(totals.players)),
         *(Totals(verdicts=half) for half in _halves(totals.verdicts)),
         *([Totals(progress=totals.progress)] if totals.progress else []),

@@ -19,10 +19,10 @@ from aiokafka.errors import KafkaConnectionError, KafkaTimeoutError
 from gh_stream.errors import GhStreamError
 from gh_stream.runtime.kafka.checkpoints import Checkpoints
 from gh_stream.runtime.kafka.cluster import Message, end_offsets, new_consumer, read_range
+from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.faust_app import StageApp
 from gh_stream.runtime.kafka.process import pause
 from gh_stream.runtime.kafka.publisher import Outgoing
-from gh_stream.runtime.kafka.site import Site
 from gh_stream.state import State
 
 _log = logging.getLogger(__name__)
@@ -58,9 +58,14 @@ class _Partition:
 
 class StageRunner:
     def __init__(
-        self, site: Site, role: str, topic: str, url: str, new_stage: Callable[[int, State], Stage]
+        self,
+        context: WorkerContext,
+        role: str,
+        topic: str,
+        url: str,
+        new_stage: Callable[[int, State], Stage],
     ) -> None:
-        self._site = site
+        self._context = context
         self._role = role
         self._topic = topic
         self._new_stage = new_stage
@@ -70,11 +75,11 @@ class StageRunner:
         self._waiting_bytes = 0
         self._full, self._taken = asyncio.Event(), asyncio.Event()
         self._app = StageApp(
-            site.names,
+            context.names,
             role,
             topic,
             url=url,
-            session_seconds=site.timing.session_seconds,
+            session_seconds=context.timing.session_seconds,
             on_fetched=self._on_fetched,
             on_revoked=self._on_revoked,
         )
@@ -84,14 +89,14 @@ class StageRunner:
         return self._partitions is not None
 
     async def run(self) -> None:
-        """Until the site stops. Then it checkpoints and leaves the group."""
-        self._site.watchdog.beat(self._role)
+        """Until the worker stops. Then it checkpoints and leaves the group."""
+        self._context.watchdog.beat(self._role)
         starting = asyncio.create_task(self._app.start())
         ticked = saved = time.monotonic()
-        group = self._site.names.group(self._role)
+        group = self._context.names.group(self._role)
         # It asks for offsets, and never joins the group.
-        async with new_consumer(self._site.names.address, group_id=group) as probe:
-            while not self._site.stopping.is_set():
+        async with new_consumer(self._context.names.address, group_id=group) as probe:
+            while not self._context.stopping.is_set():
                 await pause(_BATCH_SECONDS, self._full)
                 if starting.done():
                     starting.result()
@@ -102,7 +107,7 @@ class StageRunner:
                     if (now := time.monotonic()) - ticked >= _TICK_SECONDS:
                         await self._tick(probe, min(now - ticked, _LONGEST_TICK_SECONDS))
                         ticked = now
-                    if now - saved >= self._site.timing.checkpoint_seconds:
+                    if now - saved >= self._context.timing.checkpoint_seconds:
                         await self._save()
                         saved = time.monotonic()
         await self._on_revoked()
@@ -140,7 +145,7 @@ class StageRunner:
         await self._save()
         for partition in self._partitions or ():
             partition.stage.close()
-            self._site.forget_lag(partition.source)
+            self._context.forget_lag(partition.source)
         self._partitions = None
 
     async def _load(self, probe: AIOKafkaConsumer) -> None:
@@ -157,11 +162,11 @@ class StageRunner:
         self, probe: AIOKafkaConsumer, number: int, records: dict[bytes, bytes]
     ) -> _Partition:
         source = TopicPartition(self._topic, number)
-        changelog = self._site.names.changelog(self._role)
+        changelog = self._context.names.changelog(self._role)
 
         async def write(changes: Mapping[bytes, bytes | None]) -> None:
             messages = (Outgoing(changelog, value, key, number) for key, value in changes.items())
-            await self._site.publisher.publish(messages)
+            await self._context.publisher.publish(messages)
 
         checkpoints = Checkpoints(number, records, write)
         offset = checkpoints.offset
@@ -202,20 +207,20 @@ class StageRunner:
     async def _apply(self, partition: _Partition, batch: list[Message]) -> None:
         await partition.stage.apply(batch)
         partition.offset, partition.unsaved = batch[-1].offset + 1, True
-        self._site.watchdog.beat(self._role)
+        self._context.watchdog.beat(self._role)
 
     async def _read_directly(self, partition: _Partition, stop: int) -> None:
-        address, source = self._site.names.address, partition.source
+        address, source = self._context.names.address, partition.source
         try:
             async with new_consumer(address) as consumer:
                 first = min(stop, (await consumer.beginning_offsets([source]))[source])
             if (expired := first - partition.offset) > 0:
                 _log.error("%d messages of %s partition %d expired unread", expired, *source)
-                self._site.expired.labels(source.topic).inc(expired)
+                self._context.expired.labels(source.topic).inc(expired)
                 partition.offset = first
             async for batch in read_range(address, source, partition.offset, stop):
                 await self._apply(partition, batch)
-                if self._site.stopping.is_set() or self._app.rebalancing:
+                if self._context.stopping.is_set() or self._app.rebalancing:
                     return
         except (KafkaConnectionError, KafkaTimeoutError):
             return  # the gap is still there when the broker is back
@@ -228,7 +233,7 @@ class StageRunner:
         sources = [each.source for each in self._partitions] or [TopicPartition(self._topic, 0)]
         if (ends := await end_offsets(probe, sources)) is None:
             return
-        self._site.watchdog.beat(self._role)
+        self._context.watchdog.beat(self._role)
         for partition in self._partitions:
             if partition.end is not None and partition.offset >= partition.end:
                 await partition.stage.pass_time(seconds)
@@ -238,7 +243,7 @@ class StageRunner:
                 if partition.unserved_ticks > _MOST_UNSERVED_TICKS:
                     await self._read_directly(partition, partition.end)
             partition.end = ends[partition.source]
-            self._site.note_lag(partition.source, partition.end - partition.offset)
+            self._context.note_lag(partition.source, partition.end - partition.offset)
 
     async def _save(self) -> None:
         unsaved = [partition for partition in self._partitions or () if partition.unsaved]

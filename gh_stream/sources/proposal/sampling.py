@@ -9,7 +9,7 @@ from typing import Any
 from gh_stream.errors import BadRecordError
 from gh_stream.records.plain import VERSION_KEY, parse_object
 from gh_stream.sources.csv_cells import read_value
-from gh_stream.sources.csv_files import CsvFile, Row
+from gh_stream.sources.csv_files import CsvFile, CsvRow
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.parquet import open_parquet, plain_cells, python_values, record_batches
 from gh_stream.sources.proposal.guessing import KNOWN_NAMES, Columns
@@ -60,7 +60,7 @@ def _json_rows(file: InputFile) -> Iterator[dict[str, Any]]:
 def _csv_rows(file: InputFile) -> Iterator[dict[str, Any]]:
     table = CsvFile(file, KNOWN_NAMES)
     limit = min(_ROWS_A_FILE, 1 + _CELLS_A_FILE // max(1, len(table.header)))
-    rows = [row for row in islice(table.rows(), limit) if isinstance(row, Row)]
+    rows = [row for row in islice(table.rows(), limit) if isinstance(row, CsvRow)]
     names = {at: name.strip() for at, name in enumerate(table.header) if name.strip()}
     commas = table.decimal_commas(rows, list(names))
     for row in rows:

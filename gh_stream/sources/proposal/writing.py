@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from gh_stream.metrics import BY_HORIZON
-from gh_stream.metrics.base import unmet_needs
 from gh_stream.metrics.goal_rate import GoalRate
+from gh_stream.metrics.metric import unmet_needs
 from gh_stream.metrics.outcomes import EpisodeLength, EpisodeReturn, MatchScore, WinRate
 from gh_stream.sources.batches import list_names
 from gh_stream.sources.proposal.guessing import Guesses

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from gh_stream.config.loading import parse_config
-from gh_stream.decisions.scorer import rules_definition
+from gh_stream.decisions.decision_scorer import rules_definition
 from gh_stream.errors import ConfigError
 from tests.support.werewolf import SEER, VILLAGER, WOLF, WOLF_2, Game, scorer_for
 

@@ -14,7 +14,7 @@ import pytest
 from gh_stream.config.loading import parse_config
 from gh_stream.records.envelope import ENVELOPE, Envelope, encode_envelope
 from gh_stream.runtime.embedded.archive import read_dead_letters, read_match
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from tests.support.chaos_input import make_slices
 from tests.support.fake_judge import HANG, FakeJudge, scored
 from tests.support.serve import assert_same_rows, games, json_lines, means, serving, serving_here
@@ -45,7 +45,7 @@ def test_kill_9_at_any_moment_loses_nothing_and_counts_nothing_twice(tmp_path):
             assert server.process.wait() == -signal.SIGKILL
 
     scores = []
-    report = evaluate([each.clean for each in slices], parse_config(config), scores.append).report
+    report = run_stages([each.clean for each in slices], parse_config(config), scores.append).report
     with serving(tmp_path, config=config) as server:
         send(server)
         server.post(["a last message, to know when all before it is in"])

@@ -9,8 +9,8 @@ from gh_stream.config import Config
 from gh_stream.metrics.reward_rate import RewardRate
 from gh_stream.records.envelope import ENVELOPE, Envelope
 from gh_stream.runtime.embedded import archive, inbox, pipeline, stages
-from gh_stream.runtime.offline import evaluate
-from gh_stream.stages.score import Scorer
+from gh_stream.runtime.offline import run_stages
+from gh_stream.scoring import Scorer
 from tests.support.fake_judge import HANG, FakeJudge
 from tests.support.play import chunks, envelope, episode, interleave, random_episode
 from tests.support.prometheus import samples
@@ -44,7 +44,7 @@ def test_json_and_frames_in_any_batches_give_the_rows_of_report(tmp_path):
             body = rng.choice([json_lines(part), ENVELOPE.encode(envelope(part))])
             assert server.request("/v1/steps", body).json()["accepted"] == len(part)
         served = server.report(steps=len(steps), open=0)
-    assert_same_rows(served, evaluate([envelope(steps)], Config()).report)
+    assert_same_rows(served, run_stages([envelope(steps)], Config()).report)
 
 
 def test_many_senders_at_once_are_each_counted_once(tmp_path):
@@ -86,7 +86,9 @@ def test_a_changed_horizon_starts_afresh_and_the_others_keep_their_history(tmp_p
         server.post(episode(2, reward=[3] * 4))
         report = server.report(steps=8)
     assert (means(report, "reward_rate"), means(report, "episode_return")) == ({"a": 3}, {"a": 8})
-    assert any("`short`" in warning and "afresh" in warning for warning in report["warnings"])
+    assert any(
+        "`short.reward_rate`" in warning and "afresh" in warning for warning in report["warnings"]
+    )
 
 
 def test_a_match_that_breaks_a_plug_in_costs_only_itself(tmp_path, held_scorer):
@@ -104,6 +106,7 @@ def test_a_match_that_breaks_a_plug_in_costs_only_itself(tmp_path, held_scorer):
     assert "unlucky" in letters[0].reason
 
 
+@pytest.mark.slow
 def test_overload_gets_429_and_makes_no_episode_look_abandoned(tmp_path, monkeypatch):
     monkeypatch.setattr(pipeline, "_RETRY_SECONDS", 1.5)
     with serving_here(tmp_path, {"abandon_after_seconds": 2.5}) as server:

@@ -5,8 +5,8 @@ from prometheus_client import CollectorRegistry
 
 from gh_stream.config import Config
 from gh_stream.records.plain import PlainReader
-from gh_stream.runtime.board import Board
 from gh_stream.runtime.http import Endpoint, create_app, listening
+from gh_stream.runtime.live_results import LiveResults
 from tests.support.serve import Evaluator, games, json_lines, means, serving_here
 from tests.support.services import eventually
 
@@ -42,7 +42,7 @@ def test_a_process_without_figures_passes_reads_on(tmp_path):
 
     async def run():
         registry, driver = CollectorRegistry(), Standby()
-        app = create_app(Board(Config(), registry), driver, registry, PlainReader(), ENDPOINT)
+        app = create_app(LiveResults(Config(), registry), driver, registry, PlainReader(), ENDPOINT)
         async with listening(app, ENDPOINT) as url:
             await asyncio.to_thread(check, driver, Evaluator(url))
 

@@ -5,8 +5,8 @@ from prometheus_client import CollectorRegistry
 
 from gh_stream.config import Config
 from gh_stream.records.plain import PlainReader
-from gh_stream.runtime.board import Board
 from gh_stream.runtime.http import Endpoint, create_app, listening
+from gh_stream.runtime.live_results import LiveResults
 from tests.support.serve import Evaluator, games, serving_here
 from tests.support.services import eventually
 
@@ -21,7 +21,7 @@ def test_the_page_and_its_files_come_through_a_process_that_passes_reads_on(tmp_
     async def run(active):
         driver = SimpleNamespace(aggregator_url=lambda: asyncio.sleep(0, active.url))
         registry, endpoint = CollectorRegistry(), Endpoint(port=0)
-        app = create_app(Board(Config(), registry), driver, registry, PlainReader(), endpoint)
+        app = create_app(LiveResults(Config(), registry), driver, registry, PlainReader(), endpoint)
         async with listening(app, endpoint) as url:
             await asyncio.to_thread(check, Evaluator(url))
 

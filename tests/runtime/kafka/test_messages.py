@@ -2,7 +2,7 @@ import numpy as np
 
 from gh_stream.limits import MAX_MESSAGE_BYTES
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.records.judging import REVIEW, Answer, Verdict
+from gh_stream.records.judging import REVIEW, Answer, Judgement
 from gh_stream.records.scores import SCORES, Scores, WindowScores
 from gh_stream.records.totals import TOTALS, EpisodeTotals, Progress, Status, Totals
 from gh_stream.runtime.kafka.messages import review_message, scores_messages, totals_messages
@@ -47,7 +47,9 @@ def test_a_huge_review_keeps_the_latest_of_its_record():
 
 def test_a_huge_verdict_keeps_its_score():
     answer = Answer(tier="light", model="m", failure="x" * 2**20)
-    verdict = Verdict(decision=review().decision, light_chance=1, light_score=0.5, answers=[answer])
+    verdict = Judgement(
+        decision=review().decision, light_chance=1, light_score=0.5, answers=[answer]
+    )
     (totals,) = decoded(TOTALS, totals_messages(Totals(verdicts=[verdict])))
     assert totals.verdicts[0].light_score == 0.5
 

@@ -8,7 +8,7 @@ from aiokafka import TopicPartition
 from gh_stream.config import Config
 from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.kafka.reordering import ReorderBuffer
-from gh_stream.runtime.offline import evaluate
+from gh_stream.runtime.offline import run_stages
 from tests.support.play import interleave, row_of
 
 SOURCE = TopicPartition("telemetry", 0)
@@ -144,6 +144,6 @@ def test_crashes_lose_no_reordered_step_and_end_no_episode_early(seed):
             delivered.append(envelope)
             committed = offsets.get(SOURCE, committed)
 
-    report = evaluate(delivered, Config()).report
+    report = run_stages(delivered, Config()).report
     assert (report.input.steps, report.input.late) == (180, 0)
     assert (row_of(report, "episode_return", "default").mean, report.input.abandoned) == (30, 0)

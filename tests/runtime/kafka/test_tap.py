@@ -6,7 +6,7 @@ from aiokafka import AIOKafkaProducer
 
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.envelope import decode_envelope
-from gh_stream.runtime.kafka.dead_letters import read_dead_letters
+from gh_stream.runtime.kafka.dead_letter_topic import read_dead_letters
 from tests.support.play import episode
 from tests.support.services import eventually, require_program
 

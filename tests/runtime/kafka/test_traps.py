@@ -15,7 +15,7 @@ from tests.support.services import eventually
 
 FRAGILE_METRIC = """
 import os
-from gh_stream.metrics.base import Metric
+from gh_stream.metrics.metric import Metric
 
 class Fragile(Metric):
     name = "fragile"

@@ -4,7 +4,7 @@ import pytest
 
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.scores import SCORES
-from gh_stream.runtime.kafka.dead_letters import read_dead_letters
+from gh_stream.runtime.kafka.dead_letter_topic import read_dead_letters
 from tests.support.fleet import Fleet
 from tests.support.kafka import Kafka
 from tests.support.play import episode

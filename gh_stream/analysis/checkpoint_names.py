@@ -1,0 +1,61 @@
+"""Which agents are checkpoints of one learner, and in what order."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from math import isnan
+
+_WORDS = (
+    "ckpt|chkpt|checkpoint|snapshot|snap|v|ver|version|rev|revision|release|build|step|steps|iter|"
+    "iteration|it|epoch|gen|generation|update|model|policy|net|network|candidate"
+)
+# One of those words and a number, or a number that looks like a count of steps.
+_CHECKPOINT = re.compile(
+    rf"(?<![a-z])({_WORDS})[-_. =]?\d|\d{{5}}|(?<!\d)0\d\d|\d[-_]?steps?\b", re.I
+)
+_SEED = re.compile(r"(?<![a-z])(?:seed|run|s)[-_. =]?\d+", re.I)
+
+
+def fits(name: str, pattern: str) -> bool:
+    """Only * and ? are special, since names such as `Agent[03]` are common."""
+    return fnmatchcase(name, pattern.replace("[", "[[]"))
+
+
+def is_checkpoint(name: str, pattern: str | None) -> bool:
+    """
+    >>> [is_checkpoint(name, None) for name in ("ckpt-7", "ppo_v2", "ppo_250000", "h1", "team12")]
+    [True, True, True, False, False]
+    """
+    return bool(_CHECKPOINT.search(name)) if pattern is None else fits(name, pattern)
+
+
+def learners(training_steps: Mapping[str, float], pattern: str | None) -> list[list[str]]:
+    """Each learner's checkpoints, oldest first.
+
+    `training_steps` has each agent's first, or NaN, in the order in which the agents appeared.
+
+    >>> learners(dict.fromkeys(["v10", "random", "v9", "h0", "h1"], float("nan")), None)
+    [['v9', 'v10']]
+    """
+    families: defaultdict[object, list[str]] = defaultdict(list)
+    for name, step in training_steps.items():
+        if is_checkpoint(name, pattern) or (pattern is None and not isnan(step)):
+            families[_words(name), *_SEED.findall(name)].append(name)
+    ordered = [sorted(names, key=_numbers) for names in families.values()]
+    if pattern is not None and all(len(names) == 1 for names in ordered):
+        ordered = [[names[0] for names in ordered]]  # names with no numbers go by arrival
+    return [
+        names
+        for names in ordered
+        if len(names) > 1
+        and (is_checkpoint(names[0], pattern) or len({training_steps[n] for n in names}) > 1)
+    ]
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.split(r"[0-9]+", name))
+
+
+def _numbers(name: str) -> list[int]:
+    return list(map(int, re.findall(r"[0-9]+", name)))

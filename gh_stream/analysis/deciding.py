@@ -1,0 +1,72 @@
+"""Which metrics decide a verdict, and how metrics share an error rate."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from gh_stream.config import Config
+from gh_stream.config.mistakes import suggest
+from gh_stream.errors import ConfigError
+from gh_stream.records.judging import DECISION_HORIZON
+from gh_stream.results.matches import Matches
+from gh_stream.scoring.catalog import Catalog, Measure
+
+RESULT_METRICS = ("rank", "match_score", "win_rate", "episode_return")  # the first that is fed
+_DECIDING_SHARE = 0.75
+_MOST_PLAYERS = 1_024
+
+
+def result_measure(measures: Sequence[Measure], sides: Sequence[Matches]) -> Measure | None:
+    """What the game is played for, as far as each of these agents' matches feed it.
+
+    A result that never varies, as when no one ever wins, gives way to one that does.
+    """
+    fed: list[tuple[bool, int, Measure]] = []
+    for measure in (m for name in RESULT_METRICS for m in measures if m.metric == name):
+        values = [side.values(measure.definition) for side in sides]
+        if all(not np.isnan(own).all() for own in values):
+            joined = np.concatenate(values)
+            if measure.metric != "rank" or _is_a_place(joined, sides):
+                fed.append((np.nanmin(joined) == np.nanmax(joined), len(fed), measure))
+    return min(fed)[2] if fed else None
+
+
+def _is_a_place(ranks: np.ndarray, sides: Sequence[Matches]) -> bool:
+    """Whether `rank` says more than the outcome, and is no ladder position under that name."""
+    points = np.concatenate([side.points for side in sides])
+    if np.isnan(points).all():
+        return bool(np.nanmax(ranks) <= _MOST_PLAYERS)
+    of_wins = ranks[(points == 1) & ~np.isnan(ranks)]
+    is_first = not len(of_wins) or np.mean(of_wins == 1) >= 0.9
+    return bool(2 < np.nanmax(ranks) <= _MOST_PLAYERS and is_first)
+
+
+def named_metrics(config: Config) -> list[str]:
+    rules = config.comparisons
+    primaries = [rule.primary for rule in rules if rule.primary]
+    return [*config.watch.metrics, *primaries, *(n for rule in rules for n in rule.guardrails)]
+
+
+def has_a_say(measure: Measure, named: Iterable[str]) -> bool:
+    """Whether it may count towards a headline, a drop or a loss weight."""
+    return bool(measure.better) and (not measure.diagnostic or any(map(measure.is_named, named)))
+
+
+def shares(measures: Collection[Measure], favoured: Collection[Measure]) -> dict[Measure, float]:
+    """Each metric's share of an error rate. They add up to 1."""
+    if not favoured or len(favoured) >= _DECIDING_SHARE * len(measures):
+        return dict.fromkeys(measures, 1 / max(len(measures), 1))
+    rest = (1 - _DECIDING_SHARE) / (len(measures) - len(favoured))
+    return {m: _DECIDING_SHARE / len(favoured) if m in favoured else rest for m in measures}
+
+
+def check_names(catalog: Catalog) -> None:
+    """Refuse a primary metric, a guardrail or a margin that names no metric."""
+    known = [(h.name, metric.name) for h in catalog.horizons for metric in h.metrics]
+    names = [metric for _, metric in known] + [".".join(name) for name in known]
+    margins = (name for rule in catalog.config.comparisons for name in rule.margins)
+    for name in (*named_metrics(catalog.config), *margins):
+        # Rule packs name their own kinds of decision.
+        if name not in names and not re.fullmatch(rf"({DECISION_HORIZON}\.)?\w+_score", name):
+            raise ConfigError(f"comparisons: there is no metric {name!r}. {suggest(name, names)}")

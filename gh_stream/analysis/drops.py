@@ -1,0 +1,190 @@
+"""Falls of an agent from its own recent level, and of a checkpoint from its learner's best."""
+
+from collections.abc import Iterator, Sequence
+from math import isnan, log
+from typing import NamedTuple
+
+import numpy as np
+
+from gh_stream.analysis.deciding import has_a_say, named_metrics, result_measure, shares
+from gh_stream.analysis.league import League
+from gh_stream.analysis.summary import Drop
+from gh_stream.analysis.verdicts import HeadToHead
+from gh_stream.records.frame import Floats, Ints
+from gh_stream.results.matches import Matches
+from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.change import (
+    REFERENCE,
+    fall_evidence,
+    proven_changes,
+    ranks_so_far,
+    split_scores,
+)
+from gh_stream.stats.grouping import add_up, group
+from gh_stream.stats.outliers import outliers
+
+_STILL_SHOWS, _SHOWS_ALONE = 3.3, 5.0  # z-scores
+_RECOVERY_MATCHES = 100
+_RECOVERED = 0.75  # of the fall
+_MATCHES_A_CHECKPOINT = 20  # what a checkpoint's test is charged, of `matches_per_false_alarm`
+_LEAST_TO_CLEAR_AN_AGENT = 30
+
+
+class _Fall(NamedTuple):
+    """Places in a series, and levels that are turned so that higher is better."""
+
+    began: int
+    detected: int
+    before: float
+    after: float
+    recovered: bool
+
+
+def own_drops(league: League, agent: str) -> Iterator[Drop]:
+    """The latest fall of each metric that has a say."""
+    played, named = league.played(agent), named_metrics(league.config)
+    watched = [
+        measure
+        for measure in league.measures
+        if has_a_say(measure, named) and played.scores[measure.definition][:, 1].any()
+    ]
+    result = result_measure(watched, [played])
+    # With no draw, win_rate falls exactly when match_score does.
+    twins = ("match_score", "win_rate") if not (played.points == 0.5).any() else ()
+    outcomes = [measure for measure in watched if measure.metric in twins]
+    twin = {m: outcomes[0] if m in outcomes else m for m in watched}
+    rates = shares(dict.fromkeys(twin.values()), [twin[result]] if result else [])
+    for measure in watched:
+        own = league.distinct(played, measure.definition)
+        if len(glitches := outliers(own.values(measure.definition))):
+            own = own.take(np.delete(np.arange(len(own)), glitches))
+        values = measure.merit * own.values(measure.definition)
+        threshold = log(league.config.watch.matches_per_false_alarm / rates[twin[measure]])
+        fall = _latest_fall(values, league.pools(own), threshold)
+        if fall and not _is_an_opponents_gain(league, own, values, fall):
+            levels = measure.merit * fall.before, measure.merit * fall.after
+            yield _drop(league, own, measure, fall.began, fall.detected, levels, not fall.recovered)
+
+
+def checkpoint_drop(head_to_head: HeadToHead) -> Drop | None:
+    """Where a checkpoint is proven worse than an earlier one, more strictly than a verdict asks."""
+    league, measure = head_to_head.league, head_to_head.result
+    if measure is None:
+        return None
+    evidence, own = head_to_head.evidence[measure], league.current(head_to_head.names[0])
+    side, matches = evidence.proof(
+        _MATCHES_A_CHECKPOINT / league.config.watch.matches_per_false_alarm
+    )
+    if side * measure.merit >= 0 or not matches or not (found := evidence.difference):
+        return None
+    detected, levels = min(matches, len(own)) - 1, (found.mean_b, found.mean_a)
+    return _drop(league, own, measure, 0, detected, levels, True, head_to_head.names[1])
+
+
+def _drop(
+    league: League,
+    own: Matches,
+    measure: Measure,
+    began: int,
+    detected: int,
+    levels: Sequence[float],
+    active: bool,
+    fell_from: str | None = None,
+) -> Drop:
+    began_at, detected_at = (None if isnan(t) else t for t in own.time[[began, detected]].tolist())
+    return Drop(
+        game=league.game,
+        agent=own.agent[0],
+        horizon=measure.horizon,
+        metric=measure.metric,
+        active=active,
+        first=False,
+        began_at_match=int(own.turn[began]),
+        detected_at_match=int(own.turn[detected]),
+        before=levels[0],
+        after=levels[1],
+        began_at=began_at,
+        detected_at=detected_at,
+        run_id=own.run_id[began],
+        match_id=own.match_id[began],
+        fell_from=fell_from,
+    )
+
+
+def _latest_fall(values: Floats, pools: Ints, threshold: float) -> _Fall | None:
+    """A fall that goes on in steps is one fall."""
+    start = watched_from = 0
+    fall, changes = None, None
+    while True:
+        ranks = ranks_so_far(values[start:], pools[start:])[watched_from - start :]
+        if not len(alarms := np.flatnonzero(fall_evidence(ranks) >= threshold)):
+            return fall
+        detected = watched_from + int(alarms[0])
+        changes = proven_changes(values, pools) if changes is None else changes
+        # Later matches place the fall better, as far as the next change.
+        start = max(start, detected - 2 * REFERENCE)
+        stop = next((at for at in changes if at > detected), len(values))
+        scores = split_scores(values[start:stop], pools[start:stop])[: detected - start]
+        rise = max(
+            (at for at in changes if start < at < start + 1 + scores.argmin()), default=start
+        )
+        scores = split_scores(values[rise:stop], pools[rise:stop])[: detected - rise]
+        began = rise + 1 + int(scores.argmin())
+        before, after = _levels(values, pools, max(rise, began - REFERENCE), began, stop)
+        if scores.min() > -_STILL_SHOWS:
+            # Later matches don't bear it out. It was chance, or a short dip that is over.
+            dip = split_scores(values[rise : detected + 1], pools[rise : detected + 1])
+            began = rise + 1 + int(dip.argmin())
+            before, after = _levels(values, pools, rise, began, detected + 1)
+            if dip.min() < -_SHOWS_ALONE and after < before and not (fall and not fall.recovered):
+                fall = _Fall(began, detected, before, after, True)
+            watched_from = detected + 1
+            continue
+        if after < before:  # ranks may fall while a few large values lift the mean
+            first = _Fall(began, detected, before, after, False)
+            if fall and not _has_recovered(values[:began], fall, []) and before < fall.before:
+                first = fall._replace(after=after)
+            fall = first._replace(recovered=_has_recovered(values, first, changes, began))
+        start, watched_from = began, detected + 1
+
+
+def _levels(values: Floats, pools: Ints, start: int, began: int, stop: int) -> tuple[float, float]:
+    """The means before and after, with each pool weighing the same in both."""
+    own = group(pools[start:stop])
+    cells, size = 2 * own + (np.arange(start, stop) >= began), 2 * (int(own.max()) + 1)
+    counts = add_up(cells, np.ones(len(cells)), size).reshape(-1, 2)
+    means = add_up(cells, values[start:stop], size).reshape(-1, 2) / np.maximum(counts, 1)
+    weights = counts.prod(axis=1) / counts.sum(axis=1)
+    if not weights.any():
+        return 0.0, 0.0
+    before, after = np.average(means, axis=0, weights=weights).tolist()
+    return before, after
+
+
+def _has_recovered(values: Floats, fall: _Fall, changes: list[int], began: int = 0) -> bool:
+    """Whether the level since the last change, or else of the latest matches, is nearly the old."""
+    began = max(began, fall.began)
+    since = max((at for at in changes if at > max(began, fall.detected)), default=None)
+    if since is None and len(values) - began < 2 * _RECOVERY_MATCHES:
+        return False
+    level = values[-_RECOVERY_MATCHES if since is None else since :].mean()
+    return bool(level >= fall.after + _RECOVERED * (fall.before - fall.after))
+
+
+def _is_an_opponents_gain(league: League, own: Matches, values: Floats, fall: _Fall) -> bool:
+    """Whether the fall is against one agent alone, while results against the others hold."""
+    opponents = group(own.opponents)
+    if not opponents.any():
+        return False
+    ranks = ranks_so_far(values, league.pools(own))
+    since = slice(fall.began, fall.detected + REFERENCE // 2)
+    worst = np.bincount(opponents[since], ranks[since] - 0.5).argmin()
+    others = np.flatnonzero(opponents != worst)
+    before, after = values[others[others < fall.began]], values[others[others >= fall.began]]
+    if min(len(before), len(after)) < _LEAST_TO_CLEAR_AN_AGENT:
+        return False
+    is_agent = all(name in league.settled for name in own.opponents[opponents == worst][0])
+    before_rest, after_rest = _levels(
+        values[others], opponents[others], 0, len(before), len(others)
+    )
+    return is_agent and before_rest - after_rest < (fall.before - fall.after) / 4

@@ -1,0 +1,49 @@
+"""Windows to replay. An episode gives one at most, since its neighbours show the same play."""
+
+import numpy as np
+
+from gh_stream.analysis.findings.row_details import Example
+from gh_stream.analysis.findings.series import Series
+from gh_stream.records.frame import Floats, Ints
+from gh_stream.records.totals import Sum
+
+EXAMPLES = 5
+
+
+def worst(series: Series) -> list[Example]:
+    """Of all windows, not of the sample. For a metric with no better direction, the lowest."""
+    values = series.sums[:, Sum.WORST_VALUE]
+    first, last = np.ascontiguousarray(series.sums[:, Sum.WORST_FIRST_STEP :]).view(np.int64).T
+    order = np.argsort((series.measure.merit or 1) * values, kind="stable")
+    return _first_of_each(series, order, series.block_episode, first, last, values)
+
+
+def typical(series: Series) -> list[Example]:
+    """The nearest to the median window; of equals, the longest."""
+    if not len(series.value):
+        return []
+    order = np.lexsort((-series.length, np.abs(series.value - np.median(series.value))))
+    steps = series.first_step, series.last_step
+    return _first_of_each(series, order, series.episode, *steps, series.value)
+
+
+def _first_of_each(
+    series: Series, order: Ints, episode: Ints, first: Ints, last: Ints, values: Floats
+) -> list[Example]:
+    # With only a few episodes, as in an endless game, there is no other way to five.
+    if np.count_nonzero(np.bincount(episode)) >= EXAMPLES:
+        order = order[np.sort(np.unique(episode[order], return_index=True)[1])]
+    examples = []
+    for at in order[:EXAMPLES]:
+        key, has_steps = series.keys[episode[at]], series.steps[episode[at]] > 0
+        examples.append(
+            Example(
+                run_id=key.run_id,
+                match_id=key.match_id,
+                episode_id=key.episode_id,
+                first_step=int(first[at]) if has_steps else None,
+                last_step=int(last[at]) if has_steps else None,
+                value=float(values[at]),
+            )
+        )
+    return examples

@@ -1,0 +1,147 @@
+"""Verdicts, drops, ratings and feedback, as users see them. docs/statistics.md has the methods."""
+
+from typing import Literal
+
+import msgspec
+
+from gh_stream.records.feedback import Feedback
+from gh_stream.records.figures import Better
+from gh_stream.records.frame import Range
+
+Verdict = Literal["better", "worse", "different", "equivalent", "undecided"]
+
+
+class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
+    game: str
+    horizon: str
+    metric: str
+    difference: float | None  # agent minus baseline on common ground; None where there is none
+    ci: Range | None  # 95%, by bootstrap: it describes, and is not safe to watch
+    paired: bool  # mostly by seed or by match
+    intervals_overlap: bool | None  # of the two agents' own; None where one has no interval
+    verdict: Verdict
+    decided_after: int | None  # matches per agent when this `better` or `worse` was first reached
+    matches_needed: int | None  # about how many more per agent, while undecided
+    matches: int  # behind the verdict, of the agent that has fewer
+    sequence_ci: Range | None  # the confidence sequence, at this row's `error_rate`
+    error_rate: float
+    margin: float | None  # differences smaller than this are `equivalent`
+    agent_mean: float  # these two are on common ground, where there is any
+    baseline_mean: float
+    unit: str
+    better: Better
+    primary: bool = False
+    notes: tuple[str, ...] = ()
+
+
+class EloDifference(msgspec.Struct, kw_only=True, frozen=True):
+    difference: float
+    ci: Range
+
+
+class Comparison(msgspec.Struct, kw_only=True, frozen=True):
+    game: str
+    agent: str
+    baseline: str
+    configured: bool  # False for a default comparison, which nobody asked to be paged on
+    # That of the primary metric, or else of the game's result, unless a guardrail vetoes it.
+    verdict: Verdict
+    decided_by: str | None = None  # the metric that gave it
+    decided_on: str | None = None  # that metric's horizon
+    unit: str = "match"  # what was repeated: match, distinct game, block or run
+    units: tuple[int, int] = (0, 0)  # how many of them each agent has on common ground
+    waiting: int = 0  # ended matches that wait for earlier ones
+    elo: EloDifference | None = None
+    primary: str | None = None
+    error_rate: float = 0.05  # the chance of any false verdict among the rows, ever
+    rows: list[ComparisonRow]
+    notes: tuple[str, ...] = ()
+
+
+class Drop(msgspec.Struct, kw_only=True, frozen=True):
+    """The latest fall of one metric. Matches are counted from the agent's first."""
+
+    game: str
+    agent: str
+    horizon: str
+    metric: str
+    active: bool  # False once it has recovered, or the agent has gone quiet
+    first: bool  # of the agent's active drops, the one in its results, or else the earliest
+    began_at_match: int  # an estimate
+    detected_at_match: int
+    before: float
+    after: float
+    began_at: float | None = None  # Unix time, where the log or a live evaluator knows it
+    detected_at: float | None = None
+    run_id: str = ""  # these two name the match at which it began
+    match_id: str = ""
+    fell_from: str | None = None  # the earlier checkpoint that had the level `before`
+
+
+class Matchup(msgspec.Struct, kw_only=True, frozen=True):
+    """One cell of the matrix, from `agent`'s side. Its mirror image is listed too."""
+
+    agent: str
+    opponent: str
+    wins: int
+    draws: int
+    losses: int
+    matches: int
+    score: float  # a draw is half a win
+    ci: Range | None
+
+
+class Rating(msgspec.Struct, kw_only=True, frozen=True):
+    agent: str
+    elo: float  # a group's mean is 1500
+    ci: Range
+    matches: int
+    group: int = 0  # ratings compare only within a group: agents linked by matches
+
+
+class SeatAdvantage(msgspec.Struct, kw_only=True, frozen=True):
+    role: str
+    over: str  # the worst seat
+    elo: float
+    ci: Range
+    group: int = 0
+
+
+class Place(msgspec.Struct, kw_only=True, frozen=True):
+    agent: str
+    mean: float  # since the agent last changed
+    ci: Range | None
+    matches: int
+    rating: Rating | None
+
+
+class Leaderboard(msgspec.Struct, kw_only=True, frozen=True):
+    game: str
+    horizon: str
+    metric: str
+    by_rating: bool  # and not by mean
+    places: list[Place]  # best first
+
+
+class Forgetting(msgspec.Struct, kw_only=True, frozen=True):
+    agent: str
+    loses_to: str  # an older checkpoint
+    score: float
+    matches: int
+
+
+class SelfPlay(msgspec.Struct, kw_only=True, frozen=True):
+    game: str
+    ratings: list[Rating]  # by group, best first
+    seats: list[SeatAdvantage] = []  # none where agents keep their seats
+    matchups: list[Matchup]
+    cycles: list[tuple[str, ...]]  # each beats the next, and the last beats the first
+    forgetting: list[Forgetting]
+
+
+class Summary(msgspec.Struct, kw_only=True, frozen=True):
+    comparisons: list[Comparison] = []  # one for each game, agent and baseline
+    drops: list[Drop] = []  # one at most for each game, agent, horizon and metric
+    self_play: list[SelfPlay] = []  # one for each game with outcomes between agents
+    feedback: list[Feedback] = []  # one at most for each comparison
+    leaderboards: list[Leaderboard] = []  # one for each game with a metric that has a say

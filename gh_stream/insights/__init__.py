@@ -1,6 +1,0 @@
-"""What a report says beyond its rows. docs/reports.md has the methods."""
-
-from gh_stream.insights.explaining import explain
-from gh_stream.insights.sample import WindowSampler
-
-__all__ = ["WindowSampler", "explain"]

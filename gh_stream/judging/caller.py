@@ -1,0 +1,173 @@
+"""Getting one seat's answer, through outages and round what a server does not support."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from statistics import fmean
+from typing import Any
+
+from gh_stream.backoff import backoff_seconds
+from gh_stream.config.llm_judge import JudgeConfig
+from gh_stream.judging.call_metrics import JudgeMetrics, Result
+from gh_stream.judging.client import CallError, Client, Completion
+from gh_stream.judging.failures import Outage, Trouble, classify
+from gh_stream.judging.pacing import LONGEST_BACKOFF_SECONDS, LONGEST_HOLD_SECONDS, Pacer
+from gh_stream.judging.panel import JudgeCall
+from gh_stream.judging.prompt import Prompt, build_prompt
+from gh_stream.judging.reply import REPLY_SCHEMA, UnusableReplyError, read_opinions
+from gh_stream.records.judging import Answer, Review
+
+log = logging.getLogger(__name__)
+
+# From the strictest down. The prompt asks for the same JSON under each.
+_FORMATS: tuple[dict[str, Any] | None, ...] = (
+    {
+        "type": "json_schema",
+        "json_schema": {"name": "verdict", "strict": True, "schema": REPLY_SCHEMA},
+    },
+    {"type": "json_object"},
+    None,
+)
+_SMALLEST_PROMPT_BYTES = 1_600
+_REPLY_TOKENS = 600  # about the most that the schema allows
+_CAPS = {"max_tokens", "max_completion_tokens"}
+_PROBE = Prompt("You check that a connection works.", "Reply with the word OK.")
+# Trouble that no change of request can mend, and how the metrics count it.
+_WAITED_OUT: dict[Trouble, Result] = {
+    Trouble.UNAVAILABLE: "unavailable",
+    Trouble.RATE_LIMITED: "rate_limited",
+    Trouble.MISCONFIGURED: "misconfigured",
+}
+
+
+class Caller:
+    def __init__(self, config: JudgeConfig, metrics: JudgeMetrics, outage: Outage) -> None:
+        self._max_prompt_bytes = config.max_prompt_bytes
+        self._reply_is_capped = bool(_CAPS & config.extra_body.keys())
+        self._client = Client(config)
+        self._pacer = Pacer(config.concurrency, config.calls_per_minute)
+        self._metrics = metrics
+        self._outage = outage
+        self._first_format: defaultdict[str, int] = defaultdict(int)  # by model
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def answer(self, review: Review, seat: JudgeCall) -> Answer:
+        """It fails only for a cause that lies in this decision or in the model's reply to it."""
+        try:
+            answer = _read(await self._negotiate(review, seat), seat)
+        except CallError as error:
+            answer = Answer(tier=seat.tier, model=seat.model, failure=f"refused with {error}")
+        else:
+            self._count(seat, "unusable" if answer.failure else "answered")
+        if answer.failure:
+            where = (seat.tier, seat.model, review.decision.id)
+            log.warning("no %s score from %r for decision %r: %s", *where, answer.failure)
+        return answer
+
+    async def _negotiate(self, review: Review, seat: JudgeCall) -> Completion:
+        """Ask for less each time that the server refuses: a shorter prompt, a looser format."""
+        prompt = build_prompt(review, self._max_prompt_bytes)
+        step = self._first_format[seat.model]
+        while True:
+            try:
+                completion = await self._call_until_heard(seat, prompt, _FORMATS[step])
+            except CallError as error:
+                trouble = classify(error)
+                if trouble is Trouble.LENGTH and prompt.size > _SMALLEST_PROMPT_BYTES:
+                    prompt = _shorter(review, prompt)
+                elif trouble is not Trouble.LENGTH and _FORMATS[step] is not None:
+                    step += 1
+                    if trouble is Trouble.FORMAT:
+                        self._remember_format(seat.model, step, error)
+                elif await self._server_was_at_fault(seat):
+                    step = self._first_format[seat.model]
+                else:
+                    raise
+            else:
+                if prompt.size <= _SMALLEST_PROMPT_BYTES or not self._crowded_out(completion):
+                    return completion
+                self._count(seat, "unusable")
+                log.warning("the prompt left the reply no room: lower judge.max_prompt_bytes")
+                prompt = _shorter(review, prompt)
+
+    def _remember_format(self, model: str, step: int, error: CallError) -> None:
+        if step > self._first_format[model]:
+            self._first_format[model] = step
+            log.info("asking %r for a looser format from now on, after %s", model, error)
+
+    def _crowded_out(self, completion: Completion) -> bool:
+        """A prompt that barely fits the context is accepted, and its reply is then cut off."""
+        begun_but_brief = bool(completion.text) and 0 < completion.completion_tokens < _REPLY_TOKENS
+        return completion.cut_off and begun_but_brief and not self._reply_is_capped
+
+    async def _server_was_at_fault(self, seat: JudgeCall) -> bool:
+        """Whether it also refused a request with no game text. Returns once it takes that one.
+
+        Some servers give 400 for a wrong key or model, which must not be blamed on a decision.
+        """
+        waits, waited = backoff_seconds(LONGEST_BACKOFF_SECONDS), False
+        while True:
+            try:
+                await self._call(seat, _PROBE, None)
+            except CallError as error:
+                trouble = classify(error)
+                trouble = trouble if trouble in _WAITED_OUT else Trouble.MISCONFIGURED
+                await self._wait(seat, trouble, error, next(waits))
+                waited = True
+            else:
+                self._count(seat, "answered")
+                return waited
+
+    async def _call_until_heard(self, seat: JudgeCall, prompt: Prompt, form: Any) -> Completion:
+        """Raises only where a different request might fare better."""
+        waits = backoff_seconds(LONGEST_BACKOFF_SECONDS)
+        while True:
+            try:
+                return await self._call(seat, prompt, form)
+            except CallError as error:
+                trouble = classify(error)
+                if trouble not in _WAITED_OUT:
+                    self._count(seat, "refused")
+                    raise
+                await self._wait(seat, trouble, error, next(waits))
+
+    async def _wait(
+        self, seat: JudgeCall, trouble: Trouble, error: CallError, seconds: float
+    ) -> None:
+        self._count(seat, _WAITED_OUT[trouble])
+        self._outage.note(trouble, error, seat.model)
+        self._pacer.hold(min(error.retry_after, LONGEST_HOLD_SECONDS))
+        await asyncio.sleep(seconds)
+
+    async def _call(self, seat: JudgeCall, prompt: Prompt, form: Any) -> Completion:
+        async with self._pacer.turn():
+            began = time.monotonic()
+            with self._metrics.calls_in_flight.track_inprogress():
+                completion = await self._client.complete(seat.model, prompt, form)
+        self._outage.end()
+        self._metrics.call_seconds.labels(seat.tier).observe(time.monotonic() - began)
+        self._metrics.tokens.labels(seat.tier, "prompt").inc(completion.prompt_tokens)
+        self._metrics.tokens.labels(seat.tier, "completion").inc(completion.completion_tokens)
+        return completion
+
+    def _count(self, seat: JudgeCall, result: Result) -> None:
+        self._metrics.calls.labels(seat.tier, result).inc()
+
+
+def _shorter(review: Review, prompt: Prompt) -> Prompt:
+    return build_prompt(review, max(prompt.size * 2 // 3, _SMALLEST_PROMPT_BYTES))
+
+
+def _read(completion: Completion, seat: JudgeCall) -> Answer:
+    if completion.refused:
+        return Answer(tier=seat.tier, model=seat.model, failure="the model declined to answer")
+    try:
+        opinions = read_opinions(completion.text)
+    except UnusableReplyError as error:
+        cause = "the model ran out of tokens, and " if completion.cut_off else ""
+        return Answer(tier=seat.tier, model=seat.model, failure=f"{cause}{error}")
+    score = round(fmean(opinion.score for opinion in opinions), 6)
+    return Answer(tier=seat.tier, model=seat.model, score=score, opinions=opinions)

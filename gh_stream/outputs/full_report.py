@@ -1,0 +1,146 @@
+"""The report of finished logs, in each format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+
+from gh_stream.analysis import Summary
+from gh_stream.analysis.findings.row_details import RowDetails
+from gh_stream.outputs import details as parts
+from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph
+from gh_stream.outputs.findings import findings_of, warnings_of
+from gh_stream.outputs.formats import format_blocks, to_json
+from gh_stream.outputs.numbers import counted
+from gh_stream.outputs.provenance import Provenance
+from gh_stream.outputs.rankings import GameRankings
+from gh_stream.outputs.row_tables import (
+    TOO_FEW,
+    cascade_sentence,
+    input_sentence,
+    row_blocks,
+    rows_csv,
+)
+from gh_stream.records.figures import Report, Row
+from gh_stream.scoring.catalog import Catalog
+from gh_stream.stats.estimate import MIN_MATCHES
+
+
+@dataclass
+class AgentPart:
+    game: str
+    agent: str
+    rows: list[Row] = field(default_factory=list)
+    explained: list[RowDetails] = field(default_factory=list)  # one for each of `rows`
+    role_rows: list[Row] = field(default_factory=list)
+
+    def tables(self) -> Iterator[Block]:
+        if self.role_rows:
+            yield Heading("By role", 3)
+            yield from row_blocks(self.role_rows, ("role", "horizon", "metric"))
+        for part in (parts.early_and_late, parts.correlations, parts.lengths):
+            yield from part(self.explained)
+
+
+class FullReport:
+    def __init__(
+        self,
+        report: Report,
+        summary: Summary,
+        explained: list[RowDetails],
+        provenance: Provenance,
+        catalog: Catalog,
+    ) -> None:
+        self.summary = summary
+        self.report, self.explained, self.provenance = report, explained, provenance
+        overall = [row for row in report.rows if not row.role]
+        self.games = [
+            GameRankings(list(rows), catalog) for _, rows in groupby(overall, attrgetter("game"))
+        ]
+        self.warnings = [*report.warnings, *warnings_of(overall, explained, catalog)]
+        agents = {(row.game, row.agent): AgentPart(row.game, row.agent) for row in overall}
+        for row in report.rows:
+            part = agents[row.game, row.agent]
+            (part.role_rows if row.role else part.rows).append(row)
+        for details in explained:
+            agents[details.game, details.agent].explained.append(details)
+        self.agents = list(agents.values())
+        self.findings = [finding for game in self.games for finding in game.reversals]
+        self.findings += [one for part in self.agents for one in findings_of(part.explained)]
+
+    def format(self, output_format: str, in_detail: bool) -> str:
+        report = self.report
+        if output_format == "csv":
+            return rows_csv(report.rows, report.cascade)
+        if output_format == "json":
+            fixed = {"rows": report.rows, "input": report.input, "cascade": report.cascade}
+            said = {"warnings": self.warnings, "findings": self.findings}
+            return to_json(fixed | said | {"details": self.explained, "reproduce": self.provenance})
+        if output_format == "html":
+            from gh_stream.outputs.html import render
+
+            title = ", ".join(game.game for game in self.games) or "Report"
+            return render("report.html", title=title, full=self, parts=parts)
+        in_detail = in_detail or output_format == "markdown"
+        return format_blocks(output_format, "Report", list(self._blocks(in_detail)))
+
+    def finding_sentences(self) -> list[str]:
+        several = len(self.games) > 1
+        return [f"{one.game}: {one.text}" if several else one.text for one in self.findings]
+
+    def fade_sentence(self) -> str:
+        """What was tested, where no agent fades: silence could mean that nothing was."""
+        if any(finding.kind == "fade" for finding in self.findings):
+            return ""
+        if tested := sum(details.fade is not None for details in self.explained):
+            return (
+                f"Late play was not found worse than early play ({counted(tested, 'row')} tested)."
+            )
+        if any(details.curve for details in self.explained):
+            return (
+                f"Late play was not tested against early play: that needs {MIN_MATCHES} matches of "
+                "three windows' length, and a metric with a better direction."
+            )
+        return ""
+
+    def input_sentence(self) -> str:
+        return (
+            f"{input_sentence(self.report.input)} {cascade_sentence(self.report.cascade)}".strip()
+        )
+
+    def reproduction(self) -> list[str]:
+        made = self.provenance
+        options = " ".join(f"--{name} {value}" for name, value in made.options.items())
+        return [
+            f"{counted(made.files, 'file')}, {options}, seed {made.seed}",
+            f"input  {made.input_sha256}",
+            f"config {made.config_sha256}",
+            ", ".join(f"{name} {version}" for name, version in made.versions.items()),
+        ]
+
+    def _blocks(self, in_detail: bool) -> Iterator[Block]:
+        for part in self.agents:
+            yield Heading(f"{part.game} / {part.agent}")
+            yield from row_blocks(part.rows)
+            yield from parts.wide_intervals(part.explained)
+        if any(row.ci is None for row in self.report.rows if in_detail or not row.role):
+            yield Paragraph(TOO_FEW, quiet=True)
+        if any(details.wide_interval for details in self.explained):
+            yield Paragraph(parts.NARROWING, quiet=True)
+        if findings := [*self.finding_sentences(), *filter(None, [self.fade_sentence()])]:
+            yield from (Heading("Findings"), Bullets(findings))
+        if self.warnings:
+            yield from (Heading("Warnings"), Bullets(self.warnings))
+        yield from (
+            Heading("Input"),
+            Paragraph(self.input_sentence()),
+            Bullets(self.reproduction()),
+        )
+        if not in_detail:
+            yield Paragraph("--details adds roles, curves, correlations and plays to replay.", True)
+            return
+        for part in self.agents:
+            yield Heading(f"{part.game} / {part.agent} in detail")
+            yield from part.tables()
+            for row, details in zip(part.rows, part.explained, strict=True):
+                yield from parts.row_details(row, details)

@@ -1,0 +1,81 @@
+"""Steps to a frame's columns. Regular fields are joined as bytes, with no work for each step."""
+
+import struct
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gh_stream.errors import BadRecordError
+from gh_stream.recording.values import NUMBERS, PACKED_TYPES, unpack_vector
+from gh_stream.records.columns import to_columns, to_flags
+from gh_stream.records.frame import SCALAR_COLUMNS, Column, Frame, pack_columns
+
+# A step is a tuple of these. Most steps set none of the later ones, and stop after `reward`.
+ROW_FIELDS = (
+    *("step_id", "event_flag", "timestamp", "state", "action", "action_prob", "reward"),
+    *("action_logits", "optimal_action", "potential_reward", "lead", "resources", "extras"),
+)
+RecordedStep = tuple[Any, ...]
+
+_ABSENT = {type(None)}
+
+
+def fill_frame(blank: Frame, rows: list[RecordedStep]) -> Frame:
+    """The same frame that `steps_to_frame` makes of these steps as plain JSON."""
+    step_ids, flags, *values = zip_longest(*rows)
+    fields = dict(zip(ROW_FIELDS[2:], values, strict=False))
+    packed: dict[str, tuple[Column, bytes]] = {}
+    irregular = {}
+    for field, each in fields.items():
+        kinds = set(map(type, each))
+        if kinds != _ABSENT:
+            if joined := _join(field, each, kinds):
+                packed[joined[0].name] = joined
+            else:
+                irregular[field] = list(map(unpack_vector, each))
+    if irregular:
+        if irregular.keys() & {"action_prob", "action_logits"}:  # those by name need the action
+            irregular["action"] = list(map(unpack_vector, fields["action"]))
+        for column, buffer in zip(*pack_columns(to_columns(irregular)), strict=True):
+            packed[column.name] = column, buffer
+    try:
+        ids = struct.pack(f"<{len(rows)}q", *step_ids)
+    except struct.error:
+        raise BadRecordError("can't read step_id: it must fit in 64 bits") from None
+    columns, buffers = zip(*map(packed.get, sorted(packed)), strict=True) if packed else ((), ())
+    return msgspec.structs.replace(
+        blank,
+        step_ids=ids,
+        columns=columns,
+        buffers=buffers,
+        flags=to_flags(flags) if any(flags) else {},
+    )
+
+
+def _join(field: str, values: tuple[Any, ...], kinds: set[type]) -> tuple[Column, bytes] | None:
+    """The column, if every step has a number, or every step a vector of one size and type."""
+    if len(kinds) == 1 and isinstance(values[0], bytes):
+        if len(set(map(len, values))) != 1:
+            return None
+        name = f"{field}_vector" if field in SCALAR_COLUMNS else field
+        column = _column(name, PACKED_TYPES[type(values[0])].itemsize, len(values[0]))
+        buffer = b"".join(values)
+    elif kinds <= NUMBERS and (field in SCALAR_COLUMNS or field == "action_prob"):
+        column = _column("chosen_prob" if field == "action_prob" else field, 8, 8)
+        try:
+            buffer = struct.pack(f"<{len(values)}d", *values)
+        except (struct.error, OverflowError):
+            return None
+    else:
+        return None
+    numbers = np.frombuffer(buffer, column.dtype)
+    largest = numbers[numbers.argmax()]  # NaN if there is any, which a frame spells differently
+    return (column, buffer) if largest == largest else None
+
+
+@lru_cache(maxsize=256)
+def _column(name: str, item_bytes: int, row_bytes: int) -> Column:
+    return Column(name, "<f4" if item_bytes == 4 else "<f8", row_bytes // item_bytes)

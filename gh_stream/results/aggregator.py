@@ -1,0 +1,288 @@
+"""Merge running totals into each game's table. Sending the same totals twice changes nothing."""
+
+import threading
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import nan
+from operator import attrgetter
+
+import numpy as np
+
+from gh_stream.config import Config
+from gh_stream.records.frame import Ints
+from gh_stream.records.identity import POINTS, EpisodeKey
+from gh_stream.records.judging import Judgement
+from gh_stream.records.totals import EpisodeTotals, PlayerTotals, Progress, Status, Sum, Totals
+from gh_stream.results.chunks import Chunk, pack, unpack
+from gh_stream.results.episodes import COLUMNS, Episodes
+from gh_stream.results.forfeits import mark_forfeits
+from gh_stream.results.migration import Version1Names, migrate
+from gh_stream.results.rolling import rolling_window, surplus_rows
+from gh_stream.results.table import ResultsTable
+from gh_stream.scoring.catalog import Catalog, decision_definition
+from gh_stream.state import Recent, State
+
+AgentKey = tuple[str, str]  # a game and an agent
+
+MAX_EPISODES_IN_MATCH = 1_024  # of one agent
+_AGENTS_KEPT_IN_FULL = 20
+_COPIED = [name for name in EpisodeTotals.__struct_fields__ if name in COLUMNS]
+_copied = attrgetter(*_COPIED)
+
+
+@dataclass(frozen=True)
+class Results:
+    """What readers see, from any thread. Selections are copies, and may be newer than the rest."""
+
+    versions: Mapping[AgentKey, int]  # each rises when one of that agent's matches changes
+    progress: tuple[Progress, ...]
+    counts: Mapping[str, float]  # of judgements, and of retired agents
+    clock: float  # as in the column `changed_at`
+    _source: "Aggregator"
+
+    def episodes(self, game: str) -> Episodes:
+        """All that is kept of the game, in order of first appearance."""
+        with self._source.lock:
+            table = self._source.tables.get(game)
+            return table.columns.take(np.flatnonzero(table.all_rows())) if table else _NONE
+
+    def rolling(self, game: str, agent: str) -> tuple[Episodes, int | None]:
+        """The agent's rolling matches, and `RollingWindow.settled_before`."""
+        source = self._source
+        with source.lock:
+            table = source.tables.get(game)
+            if not table or agent not in table.rows_of_agent:
+                return _NONE, None
+            columns, rows = table.columns, np.array(table.rows_of_agent[agent])
+            if not source.is_live:
+                return columns.take(rows), None
+            turns, size = columns.turn[rows], source.config.rolling_matches
+            window = rolling_window(turns, columns.running[rows], size)
+            return columns.take(rows[turns >= window.first_turn]), window.settled_before
+
+
+_NONE = Episodes.blank(0)
+
+
+class Aggregator:
+    """With `is_live=False` every match is kept and is in the rows, as for finished logs."""
+
+    def __init__(self, config: Config, state: State, is_live: bool = True) -> None:
+        self.config, self.is_live = config, is_live
+        self.lock = threading.RLock()
+        self.tables: dict[str, ResultsTable] = {}
+        self._catalog = Catalog(config)
+        self._version_1 = Version1Names(self._catalog)
+        self._progress = state.table("partitions", str, Progress)
+        self._counts = state.table("counts", str, float)
+        remembered = config.limits.finished_episodes
+        self._gone: Recent[tuple[str, str, str, int, str]] = Recent(state, "rolled out", remembered)
+        self._judged: Recent[tuple[EpisodeKey, str]] = Recent(state, "judged", remembered)
+        self._chunks, stored = state.keys_only(
+            "results", tuple[str, int], Chunk, lambda key: pack(self.tables[key[0]].chunk(key[1]))
+        )
+        by_game = defaultdict(list)
+        for key in sorted(stored):
+            by_game[key[0]].append(stored.pop(key))
+        for game, chunks in by_game.items():
+            self._open(game, unpack(chunks, partial(self._version_1.rename, game)))
+        self._clock = max((t.columns.changed_at.max() for t in self.tables.values()), default=0.0)
+        self._changed: defaultdict[str, set[int]] = defaultdict(set)
+        self._sweep_at: dict[str, int] = {}
+        last_seen = {
+            (game, agent): table.columns.changed_at[rows[-1]]
+            for game, table in self.tables.items()
+            for agent, rows in table.rows_of_agent.items()
+        }
+        self._quietest_first = OrderedDict.fromkeys(sorted(last_seen, key=last_seen.__getitem__))
+        totals, judgements = migrate(state, self._version_1)
+        self.apply(totals)
+        for judgement in judgements:
+            self._attach(judgement)
+        self.apply(Totals())
+
+    def apply(self, totals: Totals) -> None:
+        with self.lock:
+            by_game: defaultdict[str, dict[int, EpisodeTotals]] = defaultdict(dict)
+            for episode in totals.episodes:
+                self._offer(episode, by_game[episode.episode.game])
+            for game, episodes in by_game.items():
+                if episodes:
+                    self._set_episodes(self.tables[game], episodes, totals.layouts)
+            for player in totals.players:
+                self._set_player(player)
+            for judgement in totals.verdicts:
+                self._add_judgement(judgement)
+            if new := totals.progress:
+                old = self._progress.get(new.source)
+                if old is None or (new.envelopes, new.clock) > (old.envelopes, old.clock):
+                    self._progress[new.source] = new
+            for game in list(self._changed):
+                self._finish_update(self.tables[game], list(self._changed.pop(game)))
+            while self.is_live and len(self._quietest_first) > self.config.limits.agents:
+                game, agent = next(iter(self._quietest_first))
+                self.remove(game, np.array(self.tables[game].rows_of_agent[agent]))
+                self._count("retired")
+
+    def pass_time(self, seconds: float) -> None:
+        self._clock += seconds
+
+    def results(self) -> Results:
+        with self.lock:
+            versions = {
+                (game, agent): version
+                for game, table in self.tables.items()
+                for agent, version in table.versions.items()
+            }
+            progress = tuple(self._progress.values())
+            return Results(versions, progress, dict(self._counts), self._clock, self)
+
+    def remove(self, game: str, rows: Ints) -> None:
+        """Take rows out of a table for good: totals of theirs that come again are ignored."""
+        table = self.tables[game]
+        names = ("run_id", "match_id", "block", "agent")
+        columns = [getattr(table.columns, name)[rows].tolist() for name in names]
+        for run_id, match_id, block, agent in zip(*columns, strict=True):
+            self._gone.add((game, run_id, match_id, block, agent))
+        table.remove(rows)
+        for agent in set(columns[-1]) - table.rows_of_agent.keys():
+            del self._quietest_first[game, agent]
+        if np.count_nonzero(table.all_rows()) <= 0.95 * table.size:
+            table.sweep()
+        if not table.size:
+            del self.tables[game]
+            self._sweep_at.pop(game, None)
+
+    def _open(self, game: str, rows: Episodes) -> ResultsTable:
+        def on_change(chunk: int, has_rows: bool) -> None:
+            if has_rows:
+                self._chunks[game, chunk] = None
+            else:
+                del self._chunks[game, chunk]
+
+        self.tables[game] = ResultsTable(game, rows, on_change)
+        return self.tables[game]
+
+    def _row(self, key: EpisodeKey, block: int = 0) -> int | None:
+        """The episode's row, added if it is new. None for one that is left out."""
+        table = self.tables.get(key.game)
+        row, others = table.find(key, block) if table else (None, [])
+        if row is not None:
+            return row
+        if len(others) >= MAX_EPISODES_IN_MATCH:
+            self._count("left out")
+            return None
+        if self.is_live and (key.game, key.run_id, key.match_id, block, key.agent) in self._gone:
+            return None
+        self._quietest_first[key.game, key.agent] = None
+        self._quietest_first.move_to_end((key.game, key.agent))
+        return (table or self._open(key.game, Episodes.blank(0))).add(key, block, others)
+
+    def _offer(self, new: EpisodeTotals, newest: dict[int, EpisodeTotals]) -> None:
+        if (row := self._row(new.episode, new.block)) is None:
+            return
+        columns = self.tables[new.episode.game].columns
+        old = newest.get(row)
+        known = (old.records, old.status) if old else (columns.steps[row], columns.status[row])
+        if (new.records, new.status) > known:
+            newest[row] = new
+
+    def _set_episodes(
+        self,
+        table: ResultsTable,
+        episodes: Mapping[int, EpisodeTotals],
+        layouts: Mapping[str, Sequence[str]],
+    ) -> None:
+        rows, totals = list(episodes), list(episodes.values())
+        values = dict(zip(_COPIED, zip(*map(_copied, totals), strict=True), strict=True))
+        shared: dict[object, object] = {}  # equal values are kept once
+        table.set(
+            rows,
+            values
+            | {
+                "steps": [each.records for each in totals],
+                "points": [POINTS[each.outcome] for each in totals],
+                "forfeit": [False] * len(rows),
+                "fields": [shared.setdefault(fields, fields) for fields in values["fields"]],
+                "labels": [shared.setdefault((*d.items(), None), d) for d in values["labels"]],
+            },
+        )
+        by_layout: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
+        for row, each in episodes.items():
+            for layout, sums in each.sums.items():
+                by_layout[layout][row] = sums
+        for layout, stored in by_layout.items():
+            cells = np.frombuffer(b"".join(stored.values()), "<f8")
+            cells = cells.reshape(len(stored), -1, len(Sum))
+            definitions = layouts.get(layout) or [
+                self._version_1.rename(table.game, f"{layout}#{at}") for at in range(cells.shape[1])
+            ]
+            table.set_scores(list(stored), definitions, cells)
+        self._changed[table.game].update(rows)
+
+    def _set_player(self, new: PlayerTotals) -> None:
+        if (row := self._row(new.episode)) is None:
+            return
+        table = self.tables[new.episode.game]
+        old = table.columns.decisions[row]
+        if old and (new.records, new.status) <= (old.records, old.status):
+            return
+        table.columns.decisions[row] = new
+        table.columns.role[row] = table.columns.role[row] or new.role
+        cells = np.zeros((1, len(new.sums), len(Sum)))
+        for at, sums in enumerate(new.sums.values()):
+            cells[0, at, : Sum.LENGTH] = sums.rule_score, sums.decisions, sums.decisions
+        table.set_scores([row], [decision_definition(m, new.definition) for m in new.sums], cells)
+        self._changed[table.game].add(row)
+
+    def _add_judgement(self, judgement: Judgement) -> None:
+        decision = judgement.decision
+        if (decision.episode, decision.id) in self._judged:
+            return
+        self._judged.add((decision.episode, decision.id))
+        self._count("verdicts")
+        if judgement.light_score is not None:
+            self._count("light")
+            self._count("disagreement", abs(judgement.light_score - decision.score.overall))
+        if judgement.panel_score is not None:
+            self._count("panel")
+            self._count("agreement", judgement.agreement or 0.0)
+        lacks_panel = judgement.panel_chance and judgement.panel_score is None
+        if judgement.light_score is None or lacks_panel:
+            self._count("failed")
+        self._attach(judgement)
+
+    def _attach(self, judgement: Judgement) -> None:
+        key = judgement.decision.episode
+        if (row := self._row(key)) is not None:
+            self.tables[key.game].columns.judgements[row] += (judgement,)
+            self._changed[key.game].add(row)
+
+    def _finish_update(self, table: ResultsTable, rows: list[int]) -> None:
+        """Work out what follows from the rows that have changed."""
+        columns, at = table.columns, np.array(rows)
+        columns.changed_at[at] = self._clock
+        columns.seen_at[at] = time.time() if self.is_live else nan
+        players: Iterable[PlayerTotals | None] = columns.decisions[at].tolist()
+        is_deciding = [bool(player and player.status is Status.OPEN) for player in players]
+        columns.running[at] = (columns.status[at] == Status.OPEN) | is_deciding
+        touched = set(rows)
+        for match in set(zip(columns.run_id[at], columns.match_id[at], strict=True)):
+            in_match = table.rows_of_match(*match)
+            if len(in_match) > 1 and (columns.points[in_match] == 1).any():
+                touched.update(in_match)
+                if np.isnan(columns.points[in_match]).any():
+                    mark_forfeits(table, in_match, self._catalog)
+        table.touch(touched)
+        if self.is_live and table.size >= self._sweep_at.get(table.game, 0):
+            kept = self.config.limits.kept_matches
+            kept = min(kept, kept * _AGENTS_KEPT_IN_FULL // len(self._quietest_first))
+            if len(surplus := surplus_rows(table, self.config.rolling_matches, kept)):
+                self.remove(table.game, surplus)
+            self._sweep_at[table.game] = table.size * 11 // 10 + 16
+
+    def _count(self, name: str, amount: float = 1.0) -> None:
+        self._counts[name] = self._counts.get(name, 0.0) + amount

@@ -1,0 +1,158 @@
+"""The columns of the table of results. `Episodes` is the whole table, or any selection of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from math import nan
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gh_stream.records.frame import Bools, Floats, Ints, Objects
+from gh_stream.records.identity import EpisodeKey
+from gh_stream.records.judging import Judgement
+from gh_stream.records.totals import PlayerTotals, Status, Sum
+from gh_stream.scoring.catalog import Catalog, Measure
+from gh_stream.stats.estimate import MIN_MATCHES, Estimate, estimate
+from gh_stream.stats.grouping import group
+
+NO_STEPS = -1
+
+
+def _column(dtype: str, blank: object, kind: object = None) -> Any:
+    """`blank` fills rows that were stored before the column was added. Objects have a `kind`."""
+    return field(metadata={"dtype": np.dtype(dtype), "blank": blank, "kind": kind})
+
+
+def _text() -> Any:
+    return _column("O", "", str)
+
+
+def objects(values: Iterable[object]) -> Objects:
+    """An array of these values, which stay whole even if they are tuples."""
+    return np.fromiter(values, object)
+
+
+class Selectable:
+    """A dataclass of equally long arrays, and of dicts of such arrays."""
+
+    order: Ints
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        def of(column: Any) -> Any:
+            is_many = isinstance(column, dict)
+            return {name: each[rows] for name, each in column.items()} if is_many else column[rows]
+
+        names = (each.name for each in fields(self))  # type: ignore[arg-type]
+        return type(self)(**{name: of(getattr(self, name)) for name in names})
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes(Selectable):
+    """One game's episodes, a row each. An episode past `block_steps` has a row for each block.
+
+    Numbers that are not known are NaN, and text is empty. A column that `EpisodeTotals` has under
+    the same name is copied from there.
+    """
+
+    # Identity
+    run_id: Objects = _text()
+    match_id: Objects = _text()
+    agent: Objects = _text()
+    episode_id: Objects = _text()
+    block: Ints = _column("<i8", 0)
+    origin: Objects = _text()
+    # Place
+    order: Ints = _column("<i8", 0)  # rises as rows first appear
+    match: Ints = _column("<i8", 0)  # the `order` of the match's first row
+    turn: Ints = _column("<i8", 0)  # counts the agent's matches, and their further blocks, from 1
+    began_at: Floats = _column("<f8", nan)  # by the game's own clock
+    ended_at: Floats = _column("<f8", nan)
+    seen_at: Floats = _column("<f8", nan)  # Unix time of the row's last change, if it came live
+    changed_at: Floats = _column("<f8", 0.0)  # the same, by a clock that stops in an outage
+    training_step: Floats = _column("<f8", nan)
+    # Labels
+    opponent: Objects = _text()
+    role: Objects = _text()
+    seed: Objects = _text()
+    team: Objects = _text()
+    labels: Objects = _column("O", {}, dict[str, str])
+    # Result
+    status: Ints = _column("<i1", Status.ENDED)  # of its steps
+    running: Bools = _column("?", False)  # its steps or its decisions are still coming
+    terminated: Bools = _column("?", False)
+    whole: Bools = _column("?", True)
+    points: Floats = _column("<f8", nan)  # the outcome: 1, 0.5 or 0
+    forfeit: Bools = _column("?", False)
+    rank: Floats = _column("<f8", nan)
+    steps: Ints = _column("<i8", NO_STEPS)  # so far; `NO_STEPS` for a player who only decides
+    moves: Ints = _column("<i8", 0)
+    fields: Objects = _column("O", (), tuple[str, ...])
+    decisions: Objects = _column("O", None, PlayerTotals | None)
+    judgements: Objects = _column("O", (), tuple[Judgement, ...])
+    removed: Bools = _column("?", False)  # it waits to be swept out, and no reader sees it
+    # By definition: a row of `Sum` for each episode, with a weight of 0 where it has no value.
+    scores: dict[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def blank(cls, size: int, definitions: Iterable[str] = ()) -> Self:
+        columns: dict[str, NDArray[Any]] = {}
+        for name, spec in COLUMNS.items():
+            columns[name] = np.empty(size, spec["dtype"])
+            columns[name].fill(spec["blank"])
+        return cls(**columns, scores={name: np.zeros((size, len(Sum))) for name in definitions})
+
+    def key(self, game: str, row: int) -> EpisodeKey:
+        names = self.run_id, self.match_id, self.agent, self.episode_id
+        return EpisodeKey(game, *(column[row] for column in names))
+
+    def by_id(self) -> Self:
+        """Sorted by identity, so that the order in which rows arrived changes no bit of a sum."""
+        names = self.run_id, self.match_id, self.block, self.agent, self.episode_id
+        keys = list(zip(*(column.tolist() for column in names), strict=True))
+        return self.take(np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64))
+
+    @cached_property
+    def step_fields(self) -> set[str]:
+        return set().union(*set(self.fields.tolist()))
+
+    def measures(self, catalog: Catalog, game: str) -> list[Measure]:
+        """The current metrics that have a value here, as the config lists them."""
+        scored = {name for name, sums in self.scores.items() if sums[:, Sum.WEIGHT].any()}
+        return catalog.measures(game, scored, self.step_fields)
+
+    @cached_property
+    def is_endless(self) -> bool:
+        """Whether one agent's play is a few long episodes that the game has not ended.
+
+        Their blocks then stand in for matches. Otherwise a match's blocks are one sample.
+        """
+        if not self.block.any() or self.terminated.any() or not np.isnan(self.points).all():
+            return False
+        matches = len(np.unique(self.match))
+        running = len(np.unique(self.match[self.running]))
+        return matches == 1 or running == matches < MIN_MATCHES
+
+    @cached_property
+    def units(self) -> Ints:
+        """For one agent's rows, the independent sample that each belongs to."""
+        return group(self.match, self.block) if self.is_endless else group(self.match)
+
+    def estimate(self, measure: Measure, seed: int, sums: Floats | None = None) -> Estimate:
+        """Of one agent's rows. `sums`, such as a judge's, stand in for the stored ones."""
+        stored = self.scores[measure.definition]
+        return estimate(
+            stored[:, Sum.WEIGHTED_VALUE] if sums is None else sums,
+            stored[:, Sum.WEIGHT],
+            units=self.units,
+            windows=stored[:, Sum.WINDOWS].sum(),
+            bounds=measure.bounds,
+            seed=seed,
+        )
+
+
+COLUMNS = {column.name: column.metadata for column in fields(Episodes) if column.metadata}

@@ -1,0 +1,148 @@
+"""From the table to the report. This is the costly part, fit for a thread of its own."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from gh_stream.config import Config
+from gh_stream.metrics.metric import unmet_needs
+from gh_stream.records.figures import CascadeCounts, InputCounts, Report, Row
+from gh_stream.records.judging import DECISION_HORIZON
+from gh_stream.records.totals import Status, Sum
+from gh_stream.results.aggregator import MAX_EPISODES_IN_MATCH, AgentKey, Results
+from gh_stream.results.episodes import Episodes
+from gh_stream.results.matches import last_blocks
+from gh_stream.results.rows import agent_rows
+from gh_stream.scoring.catalog import Catalog
+
+_AGENTS_NAMED = 3
+_RISK = "risk:"
+
+
+class _AgentFigures(NamedTuple):
+    version: int
+    rows: list[Row]
+    problems: list[str]
+
+
+class Reporter:
+    """Works out again only the agents that have changed since the last report."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._catalog = Catalog(config)
+        self._figures: dict[AgentKey, _AgentFigures] = {}
+
+    def report(self, results: Results) -> Report:
+        self._figures = {key: self._of(key, results) for key in sorted(results.versions)}
+        counts: Counter[str] = Counter()
+        for progress in results.progress:
+            counts.update(progress.counts, open=progress.open_episodes)
+        return Report(
+            rows=[row for figures in self._figures.values() for row in figures.rows],
+            input=msgspec.convert(counts, InputCounts),
+            cascade=self._cascade(results, counts),
+            warnings=[*self._catalog.warnings(), *self._warnings(results)],
+        )
+
+    def _of(self, key: AgentKey, results: Results) -> _AgentFigures:
+        if (known := self._figures.get(key)) and known.version == results.versions[key]:
+            return known
+        episodes, settled_before = results.rolling(*key)
+        rows = agent_rows(episodes, key[0], self._catalog, settled_before)
+        problems = list(self._problems(key[0], episodes, rows))
+        if settled_before is not None:
+            problems.append(
+                "Many matches run at once, and the short ones end first. So whole-episode rows "
+                "count only the matches that began before all of those still running"
+            )
+        return _AgentFigures(results.versions[key], rows, problems)
+
+    def _problems(self, game: str, episodes: Episodes, rows: list[Row]) -> Iterator[str]:
+        scored = {(row.horizon, row.metric) for row in rows}
+        horizons = self._catalog.horizons_of(game)
+        # With no config the metrics are those that the data can feed, so none is missing.
+        for horizon in horizons if self._config.horizons and (episodes.steps >= 0).any() else ():
+            for metric in horizon.metrics:
+                if (horizon.name, metric.name) not in scored:
+                    unmet = unmet_needs(metric, episodes.step_fields)
+                    missing = " and no ".join(map(_spell, unmet))
+                    reason = f"the steps have no {missing}" if missing else "no window has one yet"
+                    yield f"{horizon.name} {metric.name} has no value: {reason}"
+        if any(metric == "win_rate" for _, metric in scored) and _many_lack_outcomes(episodes):
+            yield "Over a tenth of the ended episodes have no outcome, and win_rate leaves them out"
+        if episodes.forfeit.any():
+            yield "Matches that another player won, and that have no result here, count as forfeits"
+        if game not in self._config.zscore and any(m == "idle_ratio" for _, m in scored):
+            yield "idle_ratio reads the state unscaled, as the config has no `zscore` for the game"
+        current = {d.rpartition(":")[0]: d for horizon in horizons for d in horizon.definitions}
+        names, changed = {horizon.name for horizon in horizons}, set()
+        for definition, sums in episodes.scores.items():
+            name, _, digest = definition.rpartition(":")
+            if name.startswith(f"{DECISION_HORIZON}.") and digest != self._catalog.rules:
+                name = DECISION_HORIZON
+            elif current.get(name, definition) == definition and name not in names:
+                continue
+            if sums[:, Sum.WEIGHT].any():
+                changed.add(name)
+        for name in sorted(changed):
+            yield f"`{name}` changed in the config and started afresh, without its older figures"
+
+    def _warnings(self, results: Results) -> Iterator[str]:
+        affected: dict[str, list[str]] = {}
+        for (game, agent), figures in self._figures.items():
+            for problem in figures.problems:
+                affected.setdefault(problem, []).append(f"{game}/{agent}")
+        for problem, names in affected.items():
+            more = f" and {len(names) - _AGENTS_NAMED} more" if len(names) > _AGENTS_NAMED else ""
+            yield f"{problem} ({', '.join(names[:_AGENTS_NAMED])}{more})."
+        if results.counts.get("left out"):
+            yield (
+                f"Episodes were left out: a match had over {MAX_EPISODES_IN_MATCH} of one agent. "
+                "Give each game played a `match_id` of its own."
+            )
+        if retired := int(results.counts.get("retired", 0)):
+            limit = self._config.limits.agents
+            yield f"Quiet agents have retired ({retired} so far), as `limits.agents` is {limit}."
+
+    def _cascade(self, results: Results, counts: Counter[str]) -> CascadeCounts:
+        verdicts, light, panel, failed = (
+            int(results.counts.get(name, 0)) for name in ("verdicts", "light", "panel", "failed")
+        )
+        judged = self._config.judge.url or counts["drawn"]
+        return CascadeCounts(
+            decisions=counts["decisions"],
+            ambiguous=counts["ambiguous"],
+            light=light,
+            panel=panel,
+            failed=failed,
+            queued=max(counts["drawn"] - verdicts, 0),
+            unscored=counts["unscored"],
+            mode="rules and judge" if judged else "rules only",
+            risk_flags={
+                name.removeprefix(_RISK): count
+                for name, count in sorted(counts.items())
+                if name.startswith(_RISK)
+            },
+            panel_agreement=results.counts["agreement"] / panel if panel else None,
+            rule_disagreement=results.counts["disagreement"] / light if light else None,
+        )
+
+
+def _many_lack_outcomes(episodes: Episodes) -> bool:
+    rows = last_blocks(episodes)
+    ended = rows[(episodes.status[rows] == Status.ENDED) & (episodes.steps[rows] >= 0)]
+    return bool(np.isnan(episodes.points[ended]).sum() > len(ended) / 10)
+
+
+def _spell(need: str) -> str:
+    """A metric's need in the words of the step fields."""
+    words = {"action_prob": "`action_prob` (the whole distribution)"}
+    fields = need.split("|")
+    if "chosen_prob" in fields:
+        fields.remove("chosen_prob")
+        words = {}
+    return " or ".join(words.get(field, f"`{field}`") for field in fields)

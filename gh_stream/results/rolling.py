@@ -1,0 +1,42 @@
+"""Which of an agent's matches its live rows cover, and which are kept at all."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gh_stream.records.frame import Bools, Ints
+from gh_stream.results.table import ResultsTable
+from gh_stream.stats.grouping import group
+
+_MOST_ON_TOP = 20_000  # later matches that a crowded window keeps beside its settled ones
+
+
+class RollingWindow(NamedTuple):
+    first_turn: int
+    # While many matches run at once, the ended ones among the latest are the short ones. Rows of
+    # whole episodes then stop before this turn, which is that of the oldest match still running.
+    settled_before: int | None
+
+
+def rolling_window(turns: Ints, running: Bools, size: int) -> RollingWindow:
+    """Of one agent's rows."""
+    last = int(turns.max())
+    open_turns = np.unique(turns[running & (turns > last - _MOST_ON_TOP)])
+    most_open = max(10, size // 10)
+    if len(open_turns) <= most_open:
+        return RollingWindow(last - size + 1, None)
+    return RollingWindow(int(open_turns[0]) - size, int(open_turns[0]))
+
+
+def surplus_rows(table: ResultsTable, rolling_matches: int, kept_matches: int) -> Ints:
+    """Rows of the matches that are too old for every one of their agents."""
+    columns, wanted = table.columns, np.zeros(table.size, np.bool_)
+    for rows in map(np.array, table.rows_of_agent.values()):
+        turns = columns.turn[rows]
+        window = rolling_window(turns, columns.running[rows], rolling_matches)
+        wanted[rows] = (turns >= window.first_turn) | (turns > turns.max() - kept_matches)
+    present = table.all_rows()
+    if not (present & ~wanted).any():
+        return np.empty(0, np.int64)
+    matches = group(columns.match[: table.size], columns.block[: table.size])
+    return np.flatnonzero(present & (np.bincount(matches, wanted)[matches] == 0))

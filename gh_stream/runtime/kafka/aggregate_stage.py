@@ -1,0 +1,26 @@
+"""AGGREGATE on the one partition of `totals`."""
+
+import asyncio
+
+from gh_stream.records.totals import TOTALS
+from gh_stream.runtime.kafka.cluster import Message, decode_or_skip
+from gh_stream.runtime.live_results import LiveResults
+from gh_stream.state import State
+
+
+class AggregateStage:
+    def __init__(self, live: LiveResults, state: State) -> None:
+        self._live = live
+        live.open(state)
+
+    async def apply(self, messages: list[Message]) -> None:
+        for message in messages:
+            if totals := decode_or_skip(TOTALS, message):
+                self._live.apply(totals)
+                await asyncio.sleep(0)  # a backlog must not hold up scrapes and scoring
+
+    async def pass_time(self, seconds: float) -> None:
+        self._live.pass_time(seconds)
+
+    def close(self) -> None:
+        self._live.close()

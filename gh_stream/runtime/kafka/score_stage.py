@@ -1,0 +1,53 @@
+"""SCORE on one partition of `steps`."""
+
+from gh_stream.config import Config
+from gh_stream.records.envelope import DEAD_LETTER
+from gh_stream.records.plain import PlainReader
+from gh_stream.runtime.kafka.cluster import Message, origin_of
+from gh_stream.runtime.kafka.context import WorkerContext
+from gh_stream.runtime.kafka.messages import review_message, scores_messages, totals_messages
+from gh_stream.runtime.kafka.publisher import Outgoing
+from gh_stream.scoring import Scored, Scorer
+from gh_stream.state import State
+
+
+class ScoreStage:
+    def __init__(
+        self,
+        context: WorkerContext,
+        config: Config,
+        reader: PlainReader,
+        partition: int,
+        state: State,
+    ) -> None:
+        self._context = context
+        self._reader = reader
+        self._source = str(partition)
+        self._scorer = Scorer(config, state, self._source)
+
+    async def apply(self, messages: list[Message]) -> None:
+        envelopes = [self._reader.read(each.value or b"", origin_of(each)) for each in messages]
+        for message, envelope in zip(messages, envelopes, strict=True):
+            origin = origin_of(message)
+            for frame in envelope.frames:
+                frame.origin = frame.origin or origin
+        await self._publish(self._scorer.apply(envelopes))
+
+    async def pass_time(self, seconds: float) -> None:
+        await self._publish(self._scorer.pass_time(seconds))
+
+    def close(self) -> None:
+        pass
+
+    async def _publish(self, scored: Scored) -> None:
+        names, publish = self._context.names, self._context.publisher.publish
+        key = self._source.encode()  # keeps this partition's scores in order
+        await publish(
+            [
+                *(Outgoing(names.totals, value) for value in totals_messages(scored.totals)),
+                *(Outgoing(names.scores, value, key) for value in scores_messages(scored.scores)),
+                *(Outgoing(names.dead_letters, DEAD_LETTER.encode(d)) for d in scored.dead_letters),
+            ]
+        )
+        # Only now, so that no verdict reaches the aggregator before its decision does.
+        await publish(Outgoing(names.reviews, review_message(each)) for each in scored.reviews)

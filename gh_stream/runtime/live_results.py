@@ -1,0 +1,186 @@
+"""The aggregator of a live driver, and its latest figures, worked out in the background."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from math import inf
+
+from prometheus_client import CollectorRegistry, Histogram
+
+from gh_stream.analysis import Summarizer
+from gh_stream.analysis.summary import Summary
+from gh_stream.config import Config
+from gh_stream.records.figures import Report
+from gh_stream.records.totals import Status, Totals
+from gh_stream.results import Aggregator, Reporter, Results
+from gh_stream.results.history import History, extend_history
+from gh_stream.scoring.catalog import Catalog
+from gh_stream.state import State
+
+logger = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 0.5
+# Of one core. Under one interpreter lock, what these threads take is taken from scoring.
+_ROWS_SHARE = 0.2
+_SUMMARY_SHARE = 0.1
+_BURST_SECONDS = 3.0  # of CPU time that a quiet spell saves up
+_QUIET_SUMMARY_SECONDS = 5.0  # with no new matches, time alone can still end a drop
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Never changed. `summary` costs more, so it may be a little older than `report`."""
+
+    report: Report
+    results: Results
+    computed_at: float  # Unix time
+    last_data_at: float | None
+    history: History
+    summary: Summary = field(default_factory=Summary)
+    summarized: bool = False  # until then, an empty summary means "not known yet"
+
+
+class LiveResults:
+    """Feed it from one thread, between `open` and `close`. Read `snapshot` from any."""
+
+    def __init__(self, config: Config, registry: CollectorRegistry) -> None:
+        self.config = config
+        self.catalog = Catalog(config)
+        Summarizer(self.catalog)  # refuses a wrong comparison now, not on taking over
+        self._delay = Histogram(
+            "gh_stream_step_delay_seconds",
+            "From the recording of the oldest new step to the figures that hold it.",
+            buckets=(0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 60, 300, 1800),
+            registry=registry,
+        )
+        self._session: _Session | None = None
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """None while this process is not the aggregator, or has no figures yet."""
+        return session.snapshot if (session := self._session) else None
+
+    def trouble(self) -> str | None:
+        """Why the figures have stopped moving, if they have."""
+        jobs = session.jobs if (session := self._session) else ()
+        return next(filter(None, (job.failure for job in jobs)), None)
+
+    def open(self, state: State) -> None:
+        self.close()
+        self._session = _Session(self.config, self.catalog, state, self._delay)
+
+    def close(self) -> None:
+        """Every figure goes at once, so that two processes never show the same series."""
+        if session := self._session:
+            self._session = None
+            session.closed.set()
+
+    def apply(self, totals: Totals) -> None:
+        assert self._session, "open it first"
+        self._session.apply(totals)
+
+    def pass_time(self, seconds: float) -> None:
+        assert self._session, "open it first"
+        with self._session.lock:
+            self._session.aggregator.pass_time(seconds)
+
+    def refresh(self) -> None:
+        """Return once the snapshot holds all that has been applied, whatever that costs."""
+        assert self._session, "open it first"
+        for job in self._session.jobs:
+            job.run()
+
+
+class _Session:
+    """The aggregator from `open` to `close`, with one thread for rows and one for the summary."""
+
+    def __init__(self, config: Config, catalog: Catalog, state: State, delay: Histogram) -> None:
+        self.aggregator = Aggregator(config, state)
+        self.lock = threading.Lock()
+        self.closed = threading.Event()
+        self.snapshot: Snapshot | None = None
+        self._reporter = Reporter(config)
+        self._summarizer = Summarizer(catalog)
+        self._times = state.table("board", str, float)  # a stored name
+        self._delay = delay
+        self._oldest_unshown = inf
+        self._summarized: Results | None = None
+        self._summarized_at = 0.0
+        self.jobs = (
+            _Job("rows", self._refresh_rows, _ROWS_SHARE, self.closed),
+            _Job("summary", self._refresh_summary, _SUMMARY_SHARE, self.closed),
+        )
+
+    def apply(self, totals: Totals) -> None:
+        with self.lock:
+            self.aggregator.apply(totals)
+            statuses = {each.status for each in totals.episodes}
+            if (statuses | {each.status for each in totals.players}) - {Status.ABANDONED}:
+                self._times["last data"] = time.time()
+            if totals.progress and totals.progress.recorded_at:
+                self._oldest_unshown = min(self._oldest_unshown, totals.progress.recorded_at)
+
+    def _refresh_rows(self) -> None:
+        with self.lock:
+            results, last_data_at = self.aggregator.results(), self._times.get("last data")
+            oldest, self._oldest_unshown = self._oldest_unshown, inf
+        report, old = self._reporter.report(results), self.snapshot
+        if old and report == old.report and results.versions == old.results.versions:
+            return
+        now = time.time()
+        history = extend_history(old.history if old else {}, report.rows, now)
+        with self.lock:
+            new, old = Snapshot(report, results, now, last_data_at, history), self.snapshot
+            if old:
+                new = replace(new, summary=old.summary, summarized=old.summarized)
+            self.snapshot = new
+        if oldest < inf:
+            self._delay.observe(max(now - oldest, 0.0))  # another machine's clock may be ahead
+
+    def _refresh_summary(self) -> None:
+        if self.snapshot is None:
+            return
+        results = self.snapshot.results
+        is_recent = time.monotonic() - self._summarized_at < _QUIET_SUMMARY_SECONDS
+        if is_recent and self._summarized and results.versions == self._summarized.versions:
+            return
+        summary = self._summarizer.summarize(results)
+        self._summarized, self._summarized_at = results, time.monotonic()
+        if summary != self.snapshot.summary or not self.snapshot.summarized:
+            with self.lock:
+                self.snapshot = replace(self.snapshot, summary=summary, summarized=True)
+
+
+class _Job:
+    """Work that a thread of its own repeats, within a share of a core, until `closed`."""
+
+    def __init__(
+        self, name: str, work: Callable[[], None], share: float, closed: threading.Event
+    ) -> None:
+        self._name = name
+        self._work = work
+        self._running = threading.Lock()
+        self.failure: str | None = None
+        threading.Thread(target=self._repeat, args=(share, closed), name=name, daemon=True).start()
+
+    def run(self) -> None:
+        with self._running:
+            try:
+                self._work()
+            except Exception as error:  # a thread that died would leave stale figures looking fresh
+                if not self.failure:
+                    logger.exception("Can't work out the %s", self._name)
+                self.failure = f"can't work out the {self._name}: {type(error).__name__}"
+            else:
+                self.failure = None
+
+    def _repeat(self, share: float, closed: threading.Event) -> None:
+        credit = _BURST_SECONDS
+        while not closed.is_set():
+            began, cpu = time.monotonic(), time.thread_time()
+            self.run()
+            credit -= time.thread_time() - cpu
+            closed.wait(began + max(_REFRESH_SECONDS, -credit / share) - time.monotonic())
+            credit = min(credit + share * (time.monotonic() - began), _BURST_SECONDS)

@@ -1,0 +1,179 @@
+"""SCORE for one partition."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from math import inf
+
+import msgspec
+
+from gh_stream.config import Config
+from gh_stream.decisions.decision_scorer import DecisionOutput, DecisionScorer
+from gh_stream.errors import BadRecordError
+from gh_stream.records.envelope import Envelope, Rejection, reject_whole
+from gh_stream.records.frame import Frame
+from gh_stream.records.identity import EpisodeKey
+from gh_stream.records.judging import Review
+from gh_stream.records.scores import Scores
+from gh_stream.records.totals import EpisodeTotals, Progress, Status, Totals
+from gh_stream.scoring.batching import FrameGroup, score_runs
+from gh_stream.scoring.catalog import Catalog
+from gh_stream.scoring.episode_state import EpisodeState
+from gh_stream.scoring.layouts import Layouts
+from gh_stream.scoring.open_episodes import OpenEpisodes
+from gh_stream.state import State
+
+_SENDERS_KEPT = 10_000
+
+
+@dataclass
+class Scored:
+    """What to publish. `totals` goes out before `reviews`."""
+
+    totals: Totals = field(default_factory=Totals)
+    scores: Scores = field(default_factory=Scores)
+    reviews: list[Review] = field(default_factory=list)
+    dead_letters: list[Rejection] = field(default_factory=list)
+
+
+class Scorer:
+    """Envelopes in; running totals, scores and reviews out. Big batches cost the least a step."""
+
+    def __init__(self, config: Config, state: State, source: str = "0") -> None:
+        catalog = Catalog(config)
+        self._config = config
+        self._layouts = Layouts(catalog, state)
+        self._decisions = DecisionScorer(config, state) if catalog.scores_decisions else None
+        self._stored_progress = state.table("progress", str, Progress)
+        self._progress = msgspec.structs.replace(
+            self._stored_progress.get("progress") or Progress(source), source=source
+        )
+        self._counts = Counter(self._progress.counts)
+        self._episodes = OpenEpisodes(config, state, self._layouts, self._counts)
+        self._dropped_by_sender = state.table("dropped", str, int)
+
+    def apply(self, envelopes: Iterable[Envelope]) -> Scored:
+        out = Scored()
+        runs: dict[EpisodeKey, list[FrameGroup]] = {}
+        match_records, recorded_at = [], inf
+        for envelope in envelopes:
+            self._progress.envelopes += 1
+            for frame in envelope.frames:
+                try:
+                    self._admit(frame, runs)
+                except BadRecordError as error:
+                    out.dead_letters += reject_whole(Envelope([frame]), error)
+            match_records += envelope.match_records
+            out.dead_letters += envelope.rejections
+            for sender, dropped in envelope.dropped.items():
+                self._count_dropped(sender, dropped)
+            if 0 < envelope.recorded_at < recorded_at:
+                recorded_at = envelope.recorded_at
+        self._score(runs, out)
+        if self._decisions and match_records:
+            self._take(self._decisions.apply(match_records, self._progress.clock), out)
+        return self._close(out, recorded_at if recorded_at < inf else 0.0)
+
+    def pass_time(self, seconds: float) -> Scored:
+        """Count time in which input could have come. A backlog or an outage is not such time."""
+        self._progress.clock += seconds
+        out = self._abandon_quiet(self._progress.clock)
+        if self._decisions:
+            self._take(self._decisions.abandon_quiet(self._progress.clock), out)
+        return self._close(out)
+
+    def finish(self) -> Scored:
+        """There will be no more input."""
+        self._progress.envelopes += 1
+        out = self._abandon_quiet(inf)
+        if self._decisions:
+            self._take(self._decisions.finish(), out)
+        return self._close(out)
+
+    def _admit(self, frame: Frame, runs: dict[EpisodeKey, list[FrameGroup]]) -> None:
+        episode = self._episodes.hear(frame, self._progress.clock)
+        if episode is None:
+            return
+        frame, duplicates, late = episode.clean(frame)
+        if duplicates or late:
+            self._counts.update(duplicates=duplicates, late=late)
+        self._counts["steps"] += frame.size
+        episode.note_labels(frame)
+        own = runs.get(episode.key) or runs.setdefault(episode.key, [FrameGroup(episode)])
+
+        while frame.size > (room := max(self._config.block_steps - episode.block_steps, 0)):
+            if room:
+                head, frame = frame.split(room)
+                _add_to_runs(own, head)
+            own[-1].closes_block = True
+            own.append(FrameGroup(episode))
+            episode.block_steps = 0
+        if frame.step_ids:
+            _add_to_runs(own, frame)
+            episode.block_steps += frame.size
+        if frame.end:
+            own[-1].end = Status.ABANDONED if frame.end == "abandoned" else Status.ENDED
+            self._episodes.finish(episode, own[-1].end)
+
+    def _score(self, runs: dict[EpisodeKey, list[FrameGroup]], out: Scored) -> None:
+        totals: dict[EpisodeKey, list[EpisodeTotals]] = {key: [] for key in runs}
+        for turn in zip_longest(*runs.values()):
+            current = [run for run in turn if run]
+            out.scores.windows += score_runs(current, self._layouts, self._config, self._counts)
+            for run in current:
+                run.episode.steps += run.steps
+                if run.closes_block:
+                    totals[run.episode.key].append(_close_block(run.episode))
+        for key, own in runs.items():
+            episode = own[0].episode
+            has_ended = episode.status is Status.ENDED
+            out.totals.episodes += *totals[key], episode.totals(episode.status, has_ended)
+
+    def _abandon_quiet(self, clock: float) -> Scored:
+        quiet = self._episodes.abandon_quiet(clock)
+        return Scored(Totals(episodes=[episode.totals(Status.ABANDONED) for episode in quiet]))
+
+    def _count_dropped(self, sender: str, dropped: int) -> None:
+        known = self._dropped_by_sender
+        if dropped > known.get(sender, 0):
+            self._counts["dropped"] += dropped - known.get(sender, 0)
+            known[sender] = dropped
+            if len(known) > _SENDERS_KEPT:
+                del known[next(iter(known))]
+
+    def _take(self, decided: DecisionOutput, out: Scored) -> None:
+        out.totals.players += decided.players
+        out.scores.decisions += decided.decisions
+        out.reviews += decided.reviews
+        out.dead_letters += decided.rejections
+        self._counts.update(decided.counts)
+
+    def _close(self, out: Scored, recorded_at: float = 0.0) -> Scored:
+        used = {layout for episode in out.totals.episodes for layout in episode.sums}
+        out.totals.layouts = {
+            name: self._layouts[name].horizon.definitions for name in sorted(used)
+        }
+        self._counts["rejected"] += len(out.dead_letters)
+        self._progress.counts = dict(self._counts)
+        self._progress.open_episodes = self._episodes.open_episodes
+        self._stored_progress["progress"] = self._progress
+        out.totals.progress = msgspec.structs.replace(self._progress, recorded_at=recorded_at)
+        return out
+
+
+def _add_to_runs(runs: list[FrameGroup], frame: Frame) -> None:
+    run = runs[-1]
+    if run.columns is not None and run.columns != frame.columns:
+        runs.append(run := FrameGroup(run.episode))
+    run.columns = frame.columns
+    run.frames.append(frame)
+    run.steps += frame.size
+
+
+def _close_block(episode: EpisodeState) -> EpisodeTotals:
+    totals = episode.totals(Status.ENDED)
+    episode.block += 1
+    for track in episode.tracks.values():
+        track.sums = b""
+    return totals

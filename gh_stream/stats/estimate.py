@@ -1,0 +1,50 @@
+"""The one rule that turns scores into a mean, a 95% interval and a sample size."""
+
+from math import inf
+from typing import Literal, NamedTuple
+
+from gh_stream.records.frame import Floats, Ints, Range
+from gh_stream.stats.bootstrap import interval, is_count
+from gh_stream.stats.grouping import add_up
+
+MIN_WINDOWS = 30
+MIN_MATCHES = 10
+
+
+class Estimate(NamedTuple):
+    mean: float
+    ci: Range | None
+    method: Literal["bootstrap", "wilson"] | None
+    size: int  # of independent units
+
+
+def estimate(
+    sums: Floats,
+    weights: Floats,
+    *,
+    units: Ints | None = None,
+    windows: float | None = None,
+    bounds: Range = (-inf, inf),
+    seed: int = 0,
+) -> Estimate:
+    """The ratio of all `sums` to all `weights`, of which at least one must be above 0.
+
+    Entries with one number in `units`, such as a match's, are one sample. `windows` is how many
+    scores the sums hold, where that is known. A share of whole units has an interval at any size.
+
+    >>> import numpy as np
+    >>> estimate(np.array([1.0, 0.0, 1.0]), np.ones(3), bounds=(0.0, 1.0)).method
+    'wilson'
+    >>> estimate(np.array([2.0, 0.5, 1.0]), np.ones(3)).ci is None
+    True
+    """
+    if units is not None:
+        sums, weights = add_up(units, sums), add_up(units, weights)
+    sums, weights = sums[weights > 0], weights[weights > 0]
+    # A judge's correction is an estimate, and can overshoot the scale.
+    mean = min(max(float(sums.sum() / weights.sum()), bounds[0]), bounds[1])
+    is_enough = len(sums) >= MIN_MATCHES and (windows is None or windows >= MIN_WINDOWS)
+    if not is_enough and not (weights.max() == 1 and is_count(sums, weights, bounds)):
+        return Estimate(mean, None, None, len(sums))
+    low, high, method = interval(sums, weights, bounds, seed)
+    return Estimate(mean, (low, high), method, len(sums))

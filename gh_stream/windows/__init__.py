@@ -1,1 +1,0 @@
-"""Cut episodes into windows as their steps arrive, and score the windows."""

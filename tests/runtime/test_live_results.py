@@ -1,0 +1,129 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from prometheus_client import CollectorRegistry
+
+from gh_stream.analysis import Summarizer
+from gh_stream.config import Config
+from gh_stream.config.loading import parse_config
+from gh_stream.errors import ConfigError
+from gh_stream.results import Reporter
+from gh_stream.results.history import MAX_POINTS, extend_history
+from gh_stream.runtime import live_results
+from gh_stream.runtime.live_results import LiveResults
+from gh_stream.scoring import Scorer
+from gh_stream.state import State
+from tests.support.play import envelope, report_of, row_of
+from tests.support.serve import games
+from tests.support.services import eventually
+
+
+class Live:
+    def __init__(self):
+        self.registry, self.state = CollectorRegistry(), State()
+        self.results, self.scorer = LiveResults(Config(), self.registry), Scorer(Config(), State())
+        self.results.open(self.state)
+
+    def send(self, steps, recorded_at=0.0):
+        batch = replace(envelope(steps), recorded_at=recorded_at)
+        self.results.apply(self.scorer.apply([batch]).totals)
+
+    def showing(self, steps):
+        eventually(
+            lambda: self.results.snapshot and self.results.snapshot.report.input.steps == steps
+        )
+        return self.results.snapshot
+
+
+@pytest.fixture
+def live(monkeypatch):
+    monkeypatch.setattr(live_results, "_REFRESH_SECONDS", 0.01)
+    live = Live()
+    yield live
+    live.results.close()
+
+
+def test_a_slow_summary_holds_up_no_rows(live, monkeypatch):
+    began, released, summarize = threading.Event(), threading.Event(), Summarizer.summarize
+    monkeypatch.setattr(
+        Summarizer,
+        "summarize",
+        lambda *given: began.set() or (released.wait(60) and summarize(*given)),
+    )
+    live.send(games("v1", [1] * 50))
+    assert began.wait(60)
+    live.send(games("v2", [0] * 50))
+    live.results.pass_time(5)
+    assert not live.showing(100).summary.comparisons
+    released.set()
+    assert eventually(lambda: live.results.snapshot.summary.comparisons)[0].verdict == "worse"
+
+
+def test_the_snapshot_stays_the_same_object_while_nothing_changes(live, monkeypatch):
+    snapshot, calls, report = live.showing(0), [], Reporter.report
+    monkeypatch.setattr(Reporter, "report", lambda *given: calls.append(1) or report(*given))
+    live.results.apply(live.scorer.pass_time(1).totals)
+    eventually(lambda: len(calls) > 2)
+    assert live.results.snapshot is snapshot
+    assert snapshot.last_data_at is None
+
+
+def test_costly_rows_keep_to_their_share_of_a_core(monkeypatch):
+    waits, report = [], Reporter.report
+    cpu = threading.local()
+
+    def costly(*given):
+        cpu.seconds = getattr(cpu, "seconds", 0) + 13
+        return report(*given)
+
+    monkeypatch.setattr(time, "thread_time", lambda: getattr(cpu, "seconds", 0))
+    monkeypatch.setattr(Reporter, "report", costly)
+    wait = threading.Event.wait
+    monkeypatch.setattr(threading.Event, "wait", lambda e, t=None: waits.append(t) or wait(e, t))
+    live = Live()
+    # 13 s of work, less the 3 s saved up, at a fifth of a core.
+    assert eventually(lambda: [t for t in waits if t and t > 1]) == [pytest.approx(50, abs=5)]
+    live.results.close()
+
+
+def test_a_fault_shows_until_it_is_over(live, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Reporter, "report", lambda *_: 1 / 0)
+        assert "ZeroDivisionError" in eventually(live.results.trouble)
+    eventually(lambda: live.results.trouble() is None)
+
+
+def test_delay_and_time_of_last_data(live):
+    before = time.time()
+    live.send(games("a", [1]), recorded_at=before - 100)
+    last_data_at = live.showing(1).last_data_at
+    assert before <= last_data_at <= time.time()
+    delay = eventually(lambda: live.registry.get_sample_value("gh_stream_step_delay_seconds_sum"))
+    assert 100 <= delay <= 100 + time.time() - before
+
+    live.results.close()
+    assert live.results.snapshot is None
+    live.results.open(State(live.state.everything()))
+    assert live.showing(1).last_data_at == last_data_at
+
+
+def test_a_wrong_comparison_is_refused_before_taking_over():
+    with pytest.raises(ConfigError, match="no_such"):
+        LiveResults(parse_config({"comparisons": [{"primary": "no_such"}]}), CollectorRegistry())
+
+
+def test_history_is_bounded_and_spans_the_whole_run():
+    row, history = row_of(report_of(games("a", [1])), "episode_return"), {}
+    for second in range(3000):
+        rows = [replace(row, mean=second // 2), replace(row, role="seer", mean=-1)]
+        history = extend_history(history, rows, second)
+    (points,) = history.values()
+    assert len(points) == MAX_POINTS
+    assert (points[0, 0], points[-1, 0]) == (0, 2998)
+    assert (points[:, 1] == points[:, 0] / 2).all()
+    assert np.isnan(points[:, 2:4]).all()
+    assert np.diff(points[:, 0]).max() <= 3 * 3000 / MAX_POINTS
+    assert extend_history(history, [], 3000) == {}
