@@ -10,6 +10,7 @@ import jinja2
 
 from gh_stream.outputs import numbers, plots
 from gh_stream.outputs.document import Block, printable
+from gh_stream.outputs.match_links import match_link
 from gh_stream.outputs.row_tables import TOO_FEW, row_notes
 
 
@@ -51,6 +52,7 @@ def _environment() -> jinja2.Environment:
         asset=asset,
         curve_chart=plots.curve_chart,
         interval_scale=plots.interval_scale,
+        match_link=match_link,
         style_hash=_style_hash,
         too_few=TOO_FEW,
     )
