@@ -1,5 +1,6 @@
 """HTML from templates that escape every value."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable
 from functools import cache
@@ -7,6 +8,7 @@ from hashlib import sha256
 from importlib.resources import files
 
 import jinja2
+from markupsafe import Markup, escape
 
 from gh_stream.outputs import numbers, plots
 from gh_stream.outputs.document import Block, printable
@@ -31,6 +33,11 @@ def asset(name: str) -> str:
 def _style_hash() -> str:
     """What lets a file's Content-Security-Policy allow its own style and no other."""
     return b64encode(sha256(asset("style.css").encode()).digest()).decode()
+
+
+def _prose(text: str) -> Markup:
+    """A sentence of ours, with the names in its backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
 def _as_text(value: object) -> object:
@@ -65,6 +72,7 @@ def _environment() -> jinja2.Environment:
         kind=lambda block: type(block).__name__,
         number=numbers.number,
         percent=numbers.percent,
+        prose=_prose,
         span=numbers.span,
         thousands="{:,}".format,
     )

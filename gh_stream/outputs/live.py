@@ -85,7 +85,7 @@ class LivePage:
             self.styles[row.agent]: self.history[row.game, row.agent, row.horizon, row.metric]
             for row in rows
         }
-        return history_chart(histories, self.now)
+        return history_chart(histories, self.now, rows[0].unit)
 
     def comparisons(self) -> tuple[list[Comparison], int]:
         """The most pressing, and how many more there are."""

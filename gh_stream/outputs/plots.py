@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import ceil, floor, log10
-from typing import NamedTuple
+from math import ceil, floor, log10, nan
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,21 @@ class PlotLine(NamedTuple):
     end: tuple[float, float]
 
 
+class Mark(NamedTuple):
+    """A vertical line. In a `Chart`, `x` is in percent."""
+
+    x: float
+    label: str
+    tone: Literal["good", "bad", "level"] = "level"
+
+
 class Chart(NamedTuple):
     lines: list[PlotLine]
     x_ticks: list[Tick]
     y_ticks: list[Tick]
+    x_label: str
+    y_label: str
+    marks: list[Mark]
 
 
 @dataclass(frozen=True)
@@ -58,23 +69,48 @@ class Scale:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
 
     def ticks(self) -> list[Tick]:
-        count, decimals = round((self.high - self.low) / self.step), -floor(log10(self.step))
-        values = (self.low + at * self.step for at in range(count + 1))
-        return [Tick(self.at(value), number(value, max(decimals, 0))) for value in values]
+        first, last = ceil(self.low / self.step - 1e-9), floor(self.high / self.step + 1e-9)
+        values = (at * self.step for at in range(first, last + 1))
+        return [Tick(self.at(value), self._label(value)) for value in values]
+
+    def _label(self, value: float) -> str:
+        for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+            if value and 10 * size <= max(-self.low, self.high) < 1e13 and self.step >= size / 10:
+                return f"{value / size:,g}{letter}"
+        return number(value, max(-floor(log10(self.step)), 0))
 
 
 def interval_scale(estimates: Sequence[tuple[float, Range | None]]) -> Scale:
     return Scale.around([value for mean, ci in estimates for value in (mean, *(ci or ()))])
 
 
-def curve_chart(details: RowDetails) -> Chart:
+def line_chart(
+    series: Mapping[int, Floats],
+    x_label: str,
+    y_label: str,
+    marks: Sequence[Mark] = (),
+    y_range: Range | None = None,
+) -> Chart:
+    """By style: rows of x and mean, and perhaps of low and high, which are NaN where unknown."""
+    across = np.concatenate([points[:, 0] for points in series.values()])
+    x = Scale.around(across)
+    if np.ptp(across):
+        x = Scale(x.low, float(across.max()), x.step)
+    if (across == across.round()).all() and x.step < 1:
+        x = Scale(x.low, x.high, 1)
+    return _chart(series, x, x.ticks(), (x_label, y_label), marks, y_range)
+
+
+def curve_chart(details: RowDetails, y_label: str) -> Chart:
     points = np.array([[p.middle, p.mean, *(p.ci or (np.nan, np.nan))] for p in details.curve])
-    steps = Scale.around([0, points[-1, 0]])
-    steps = Scale(0, max(points[:, 0].max() * 1.03, steps.step), steps.step)
-    return _chart({0: points}, steps, [tick for tick in steps.ticks() if tick.at <= 100])
+    fade = details.fade
+    marks = [Mark(fade.from_step, "fades from about here", "bad")] if fade and fade.fades else []
+    return line_chart({0: points}, "step, in the episodes that last so long", y_label, marks)
 
 
-def history_chart(histories: Mapping[int, Floats], now: float) -> Chart | None:
+def history_chart(
+    histories: Mapping[int, Floats], now: float, y_label: str, marks: Sequence[Mark] = ()
+) -> Chart | None:
     """By style: rows of time, mean, low and high. None while nothing has moved."""
     if all(len(points) < 2 for points in histories.values()):
         return None
@@ -85,12 +121,25 @@ def history_chart(histories: Mapping[int, Floats], now: float) -> Chart | None:
     }
     times = np.concatenate([points[:, 0] for points in series.values()])
     first, last = float(times.min()), float(times.max())
+    # A verdict comes a little after the last match that it rests on.
+    last = max([last + 1e-3, *(mark.x for mark in marks)])
     ticks = [Tick(0, ago(now - first)), Tick(100, ago(now - last))]
-    return _chart(series, Scale(first, max(last, first + 1e-3), 0), ticks)
+    return _chart(series, Scale(first, last, 0), ticks, ("", y_label), marks)
 
 
-def _chart(series: Mapping[int, Floats], x: Scale, x_ticks: list[Tick]) -> Chart:
-    y = Scale.around(np.concatenate([points[:, 1:4].ravel() for points in series.values()]))
+def _chart(
+    series: Mapping[int, Floats],
+    x: Scale,
+    x_ticks: list[Tick],
+    labels: tuple[str, str],
+    marks: Sequence[Mark],
+    y_range: Range | None = None,
+) -> Chart:
+    series = {
+        style: np.pad(points[:, :4], ((0, 0), (0, 4 - points[:, :4].shape[1])), constant_values=nan)
+        for style, points in series.items()
+    }
+    y = Scale.around(y_range or np.concatenate([p[:, 1:].ravel() for p in series.values()]))
     lines = []
     for style, points in series.items():
         across = 100 * (points[:, 0] - x.low) / (x.high - x.low)
@@ -105,7 +154,9 @@ def _chart(series: Mapping[int, Floats], x: Scale, x_ticks: list[Tick]) -> Chart
         whisker = "" if np.isnan(low[-1]) else _path(across[[-1, -1]], np.r_[low[-1], high[-1]])
         end = round(float(across[-1]), 2), round(float(mean[-1]), 2)
         lines.append(PlotLine(style, _path(across, mean), band, whisker, end))
-    return Chart(lines, x_ticks, [Tick(round(100 - at, 2), label) for at, label in y.ticks()])
+    y_ticks = [Tick(round(100 - at, 2), label) for at, label in y.ticks()]
+    placed = [mark._replace(x=x.at(mark.x)) for mark in marks if x.low <= mark.x <= x.high]
+    return Chart(lines, x_ticks, y_ticks, *labels, placed)
 
 
 def _path(across: Floats, down: Floats) -> str:
