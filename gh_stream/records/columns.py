@@ -1,6 +1,6 @@
 """Turn the values of step fields, as users give them, into a frame's columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import exp
 from typing import Any
@@ -13,6 +13,7 @@ from gh_stream.limits import (
     MAX_EXTRAS,
     MAX_FLAG_NAMES,
     MAX_FRAME_VALUES,
+    MAX_NAME_CHARS,
     MAX_NESTING,
     MAX_VECTOR_WIDTH,
 )
@@ -29,6 +30,16 @@ _NUMBER_FIELDS = ("timestamp", "reward", "potential_reward", "lead", "win_chance
 def action_code(name: str) -> float:
     """A number that stands for a named action. It is too large to be mistaken for an index."""
     return float(2**52 + stable_hash(name) % 2**52)
+
+
+def action_names(*actions: Iterable[Any]) -> list[str]:
+    """The distinct names among these values. One that is too long to show is left out.
+
+    >>> action_names(["up", 3, "up"], [None, "left"])
+    ['left', 'up']
+    """
+    names = {str(value) for values in actions for value in values if isinstance(value, str)}
+    return sorted(name for name in names if len(name) <= MAX_NAME_CHARS)
 
 
 def flatten(value: Any, depth: int = 0) -> list[float]:

@@ -7,7 +7,7 @@ import msgspec
 
 from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_MESSAGE_BYTES, MAX_RECORD_BYTES
-from gh_stream.records.decisions import MatchRecord
+from gh_stream.records.decisions import MatchRecord, Roles
 from gh_stream.records.frame import Frame
 from gh_stream.records.identity import MatchKey, Name
 from gh_stream.records.versioned import Format
@@ -42,6 +42,8 @@ class Envelope(msgspec.Struct, omit_defaults=True):
     dropped: dict[Name, Annotated[int, msgspec.Meta(ge=0, le=2**48)]] = {}
     # Unix time at which the oldest of these steps was recorded, or 0 where that is unknown.
     recorded_at: float = 0.0
+    # For matches of decisions: the file and line of the roles. Frames say so themselves.
+    origins: list[tuple[MatchKey, Annotated[str, msgspec.Meta(max_length=4096)]]] = []
 
     @property
     def steps(self) -> int:
@@ -94,6 +96,8 @@ def split_by_match(envelope: Envelope, part_of: Callable[[MatchKey], Part]) -> d
         part(frame.episode.match).frames.append(frame)
     for record in envelope.match_records:
         part(record.match).match_records.append(record)
+    for match, origin in envelope.origins:
+        part(match).origins.append((match, origin))
     if envelope.rejections or envelope.dropped:
         rest = part(MatchKey("", "", ""))
         rest.rejections, rest.dropped = envelope.rejections, envelope.dropped
@@ -109,10 +113,12 @@ def _divide(envelope: Envelope, pieces: int) -> Iterator[Envelope]:
     each = max(1, len(items) // pieces)
     for start in range(0, len(items), each):
         some = items[start : start + each]
+        begun = {item.match for item in some if isinstance(item, Roles)}
         yield Envelope(
             frames=[item for item in some if isinstance(item, Frame)],
             match_records=[item for item in some if not isinstance(item, Frame | Rejection)],
             rejections=[item for item in some if isinstance(item, Rejection)],
             dropped=envelope.dropped,
             recorded_at=envelope.recorded_at,
+            origins=[(match, origin) for match, origin in envelope.origins if match in begun],
         )

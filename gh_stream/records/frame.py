@@ -69,6 +69,8 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     rank: Annotated[int, msgspec.Meta(ge=1, le=2**31)] | None = None
     # The file and line, or the partition and offset, that the first step came from.
     origin: Annotated[str, msgspec.Meta(max_length=4096)] = ""
+    # The named actions among these steps, for display. The columns hold their `action_code`.
+    action_names: list[Name] = []
 
     @property
     def size(self) -> int:

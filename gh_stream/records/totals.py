@@ -102,6 +102,8 @@ class Totals(msgspec.Struct, omit_defaults=True):
     progress: Progress | None = None
     # The definitions of the metrics in each layout that `episodes` use. Version 1 has none.
     layouts: dict[str, tuple[str, ...]] = {}
+    # On Kafka, the partition of `steps` that these come of, and the last offset read from it.
+    position: tuple[int, int] | None = None
 
 
 TOTALS = Format("totals", 2, Totals)

@@ -13,7 +13,7 @@ import numpy as np
 
 from gh_stream.config import Config
 from gh_stream.records.frame import Ints
-from gh_stream.records.identity import POINTS, EpisodeKey
+from gh_stream.records.identity import POINTS, EpisodeKey, MatchKey
 from gh_stream.records.judging import Judgement
 from gh_stream.records.totals import EpisodeTotals, PlayerTotals, Progress, Status, Sum, Totals
 from gh_stream.results.chunks import Chunk, pack, unpack
@@ -48,6 +48,13 @@ class Results:
         with self._source.lock:
             table = self._source.tables.get(game)
             return table.columns.take(np.flatnonzero(table.all_rows())) if table else _NONE
+
+    def of_match(self, match: MatchKey) -> Episodes:
+        with self._source.lock:
+            if not (table := self._source.tables.get(match.game)):
+                return _NONE
+            rows = table.rows_of_match(match.run_id, match.match_id)
+            return table.columns.take(np.array(rows, np.int64))
 
     def rolling(self, game: str, agent: str) -> tuple[Episodes, int | None]:
         """The agent's rolling matches, and `RollingWindow.settled_before`."""
@@ -121,7 +128,10 @@ class Aggregator:
                 if old is None or (new.envelopes, new.clock) > (old.envelopes, old.clock):
                     self._progress[new.source] = new
             for game in list(self._changed):
-                self._finish_update(self.tables[game], list(self._changed.pop(game)))
+                table, rows = self.tables[game], list(self._changed.pop(game))
+                if totals.position:
+                    table.columns.partition[rows], table.columns.offset[rows] = totals.position
+                self._finish_update(table, rows)
             while self.is_live and len(self._quietest_first) > self.config.limits.agents:
                 game, agent = next(iter(self._quietest_first))
                 self.remove(game, np.array(self.tables[game].rows_of_agent[agent]))

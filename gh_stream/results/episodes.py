@@ -66,6 +66,8 @@ class Episodes(Selectable):
     episode_id: Objects = _text()
     block: Ints = _column("<i8", 0)
     origin: Objects = _text()
+    partition: Ints = _column("<i4", -1)  # on Kafka, the row's records end at or before this place
+    offset: Ints = _column("<i8", -1)
     # Place
     order: Ints = _column("<i8", 0)  # rises as rows first appear
     match: Ints = _column("<i8", 0)  # the `order` of the match's first row

@@ -1,6 +1,7 @@
 """Results as messages that each fit Kafka's limit on size."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -49,9 +50,10 @@ def _halves(items: list[T]) -> list[list[T]]:
 def _divide_totals(totals: Totals) -> list[Totals]:
     if len(totals.verdicts) == 1 and totals == Totals(verdicts=totals.verdicts):
         return [Totals(verdicts=[replace(totals.verdicts[0], answers=[])])]  # its scores stay
+    part = partial(Totals, position=totals.position)
     return [
-        *(Totals(episodes=half, layouts=totals.layouts) for half in _halves(totals.episodes)),
-        *(Totals(players=half) for half in _halves(totals.players)),
+        *(part(episodes=half, layouts=totals.layouts) for half in _halves(totals.episodes)),
+        *(part(players=half) for half in _halves(totals.players)),
         *(Totals(verdicts=half) for half in _halves(totals.verdicts)),
         *([Totals(progress=totals.progress)] if totals.progress else []),
     ]

@@ -31,7 +31,10 @@ class ScoreStage:
             origin = origin_of(message)
             for frame in envelope.frames:
                 frame.origin = frame.origin or origin
-        await self._publish(self._scorer.apply(envelopes))
+        scored = self._scorer.apply(envelopes)
+        if messages:
+            scored.totals.position = messages[-1].partition, messages[-1].offset
+        await self._publish(scored)
 
     async def pass_time(self, seconds: float) -> None:
         await self._publish(self._scorer.pass_time(seconds))
