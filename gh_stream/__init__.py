@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gh_stream.metrics.steps import Steps
     from gh_stream.recording import Episode, Match, Player, Recorder
     from gh_stream.recording.feedback_client import fetch_feedback
+    from gh_stream.sources import Source
 
 __all__ = [
     "Episode",
@@ -21,6 +22,7 @@ __all__ = [
     "Metric",
     "Player",
     "Recorder",
+    "Source",
     "Steps",
     "Windows",
     "fetch_feedback",
@@ -31,6 +33,7 @@ _HOMES = {
     "GhStreamError": "errors",
     "Metric": "metrics.metric",
     "Windows": "metrics.metric",
+    "Source": "sources",
     "Steps": "metrics.steps",
     "fetch_feedback": "recording.feedback_client",
     **dict.fromkeys(("Episode", "Match", "Player", "Recorder"), "recording"),

@@ -20,6 +20,7 @@ from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.figures import Report
 from gh_stream.records.step import Step
 from gh_stream.runtime.kafka.topics import Names
+from gh_stream.sources.source import BUILT_IN as SOURCES
 from tests.support.services import ROOT
 
 MODULES = ["", ".gymnasium", ".pettingzoo", ".decisions", ".decisions.werewolf"]
@@ -58,6 +59,7 @@ def commands():
     for name in COMMANDS:
         for parameter in main.get_command(None, name).params:
             choices = parameter.type.choices if isinstance(parameter.type, click.Choice) else [""]
+            choices = SOURCES if parameter.name == "source" else choices
             variable = f" ${parameter.envvar}" if parameter.envvar else ""
             for choice in choices:
                 yield f"command {name} {parameter.opts[0]} {choice}".rstrip() + variable

@@ -70,12 +70,26 @@ paths_argument = click.argument(
     type=click.Path(exists=True, path_type=Path),
 )
 
+
+def _source_name(context: click.Context, parameter: click.Parameter, name: str) -> str:
+    from gh_stream.errors import GhStreamError
+    from gh_stream.sources.source import BUILT_IN, find_source
+
+    try:
+        find_source(name)
+    except GhStreamError as error:
+        raise click.BadParameter(str(error)) from None
+    return name.lower() if name.lower() in BUILT_IN else name
+
+
 file_options = combine(
     option(
         "--source",
-        type=click.Choice(["table", "aiwolf", "rllib", "sb3"], case_sensitive=False),
+        callback=_source_name,
+        metavar="NAME",
         default="table",
-        help="What wrote the files. `table` is JSON Lines, CSV or Parquet.",
+        help="What wrote the files: table (JSON, CSV or Parquet), pgn, kaggle, aiwolf, rllib, sb3, "
+        "or a plug-in.",
     ),
     label_options,
 )

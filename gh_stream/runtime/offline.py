@@ -12,6 +12,7 @@ from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Totals
 from gh_stream.results import Aggregator, Reporter, Results
 from gh_stream.scoring import Scored, Scorer
+from gh_stream.sources import Reading
 from gh_stream.state import State
 
 logger = logging.getLogger(__name__)
@@ -55,4 +56,7 @@ def run_stages(
 
         aggregator.apply(Totals(verdicts=judge_all(reviews, config.judge)))
     results = aggregator.results()
-    return Evaluated(Reporter(config).report(results), results)
+    report = Reporter(config).report(results)
+    if isinstance(envelopes, Reading):
+        report.warnings[:0] = envelopes.warnings
+    return Evaluated(report, results)

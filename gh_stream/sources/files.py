@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from gh_stream.errors import GhStreamError
 from gh_stream.limits import MAX_RECORD_BYTES
+from gh_stream.records.envelope import Rejection
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +34,15 @@ _ROTATED_OR_GZIPPED = re.compile(r"([.-]\d+)?(\.gz)?$")
 _BLOCK_BYTES = 8 * 2**20
 
 
-def list_files(paths: Iterable[Path | str], source: str = "table") -> list[Path]:
+def find_files(paths: Iterable[Path | str], endings: tuple[str, ...], source: str) -> list[Path]:
     """Each file once: the paths in the order given, a folder's files in natural name order."""
     files: dict[Path, Path] = {}
     for path in map(Path, paths):
         if path.is_dir():
-            found = sorted(_files_under(path, SOURCE_ENDINGS[source]), key=_natural_order)
+            found = sorted(_files_under(path, endings), key=_natural_order)
             if not found:
                 raise GhStreamError(
-                    f"{path} has no file whose name ends in {', '.join(SOURCE_ENDINGS[source])}, "
+                    f"{path} has no file whose name ends in {', '.join(endings)}, "
                     f"which is what --source {source} reads"
                 )
         elif path.is_file():
@@ -99,14 +100,28 @@ def _recency(name: str) -> float:
 class InputFile:
     """One file, gzipped or not. `on_read` hears how many of its stored bytes have been read."""
 
-    def __init__(self, path: Path, on_read: Callable[[int], None] = lambda position: None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        warn: Callable[[str], None] = log.warning,
+        on_read: Callable[[int], None] = lambda position: None,
+    ) -> None:
         self.path = path
+        self.warn = warn
         self.on_read = on_read
         self.name = str(path).encode(errors="replace").decode()
         self.is_gzipped = path.suffix.lower() == ".gz"
 
     def __str__(self) -> str:
         return self.name
+
+    def rejection(self, reason: object, line: int = 0, payload: bytes = b"") -> Rejection:
+        """What a source yields for a record that it can't read."""
+        return Rejection.of(reason, payload, f"{self} line {line}" if line else self.name)
+
+    @property
+    def run_name(self) -> str:
+        return self.content_hash
 
     @cached_property
     def content_hash(self) -> str:

@@ -45,6 +45,13 @@ def read_parquet(file: InputFile, plan: Plan) -> Iterator[Batch]:
             file.on_read(stored * done // total)
 
 
+def arrow_batch(file: InputFile, plan: Plan, rows: pa.Table | pa.RecordBatch) -> Batch:
+    table = pa.table(rows)
+    places = plan.locate(table.column_names, file)
+    columns = {name: plain_cells(table[at].combine_chunks()) for name, at in places.items()}
+    return _ParquetBatch(file, plan, columns, 0)
+
+
 def record_batches(table: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
     """Batches of a size that suits the width of the rows."""
     first = next(table.iter_batches(16, columns=names, use_threads=False), None)

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
 from gh_stream.config.fields import FieldsConfig, parse_fields
@@ -12,7 +13,7 @@ from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.frame import Frame
 from gh_stream.records.identity import DEFAULT_NAME, EpisodeKey
 from gh_stream.records.plain import VERSION_KEY, Framer, PlainReader
-from gh_stream.records.step import EpisodeEnd, Step
+from gh_stream.records.step import VALUE_FIELDS, EpisodeEnd, Step
 from gh_stream.sources.batches import Batch, IrregularError, Plan, list_names
 from gh_stream.sources.columnar import ColumnarSteps
 from gh_stream.sources.csv_files import read_csv
@@ -28,6 +29,7 @@ from gh_stream.sources.files import (
 from gh_stream.sources.json_lines import read_json_lines
 from gh_stream.sources.mapping import field_mapper
 from gh_stream.sources.probing import SeenPaths, Traits, is_known
+from gh_stream.sources.source import Rows
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +47,45 @@ def read_tables(
     counter, seen = RowCounter(), SeenPaths(plan)
     unended: set[EpisodeKey] = set()
     for file in files:
-        yield from _FileReader(file, plan, reader, counter, seen).read(unended)
+        yield from _FileReader(file, plan, reader, counter, seen).read(
+            unended, _batches(file, plan)
+        )
     seen.require_mapped_paths()
     # A Recorder writes every end. Live, an episode without one would be abandoned too.
     yield Envelope(frames=[Frame(key, end="abandoned") for key in sorted(unended)])
+
+
+def read_arrow(
+    parts: Iterable[tuple[InputFile, Rows]],
+    fields: FieldsConfig,
+    game: str | None,
+    agent: str | None,
+) -> Iterator[Envelope]:
+    """A source's rows, in the order given."""
+    from gh_stream.sources.parquet import arrow_batch
+
+    plan = Plan(parse_fields(fields))
+    reader = PlainReader(field_mapper(fields), game or DEFAULT_NAME, agent or DEFAULT_NAME)
+    counter, seen = RowCounter(), SeenPaths(plan)
+    for file, rows in parts:
+        if isinstance(rows, Rejection | Envelope):
+            yield rows if isinstance(rows, Envelope) else Envelope(rejections=[rows])
+        elif rows.num_rows:
+            names = set(rows.column_names)
+            if fields or not names.isdisjoint({"step_id", *VALUE_FIELDS} - {"timestamp"}):
+                batch = arrow_batch(file, plan, rows)
+                yield from _FileReader(file, plan, reader, counter, seen).read(set(), [batch])
+            else:
+                yield Envelope([_episode_row(row, reader) for row in rows.to_pylist()])
+
+
+def _episode_row(row: dict[str, Any], reader: PlainReader) -> Frame:
+    end = msgspec.convert({k: v for k, v in row.items() if v is not None}, EpisodeEnd)
+    return msgspec.structs.replace(
+        end.to_frame(end.episode(reader.game, reader.agent)),
+        episode_return=row.get("episode_return"),
+        episode_length=row.get("episode_length"),
+    )
 
 
 def format_of(file: InputFile) -> Literal["json", "csv", "parquet"]:
@@ -84,9 +121,11 @@ class _FileReader:
         self._traits = Traits()
         self._first_number = self._rows = 0
 
-    def read(self, unended: set[EpisodeKey]) -> Iterator[Envelope]:
+    def read(
+        self, unended: set[EpisodeKey], batches: Iterable[Batch | Rejection]
+    ) -> Iterator[Envelope]:
         """`unended` is kept up to date with the recorded episodes that have no end so far."""
-        for batch in _batches(self._file, self._plan):
+        for batch in batches:
             if isinstance(batch, Rejection):
                 yield Envelope(rejections=[batch])
                 continue

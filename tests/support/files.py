@@ -19,6 +19,7 @@ class Episode:
     labels: tuple = ("", "", "")
     outcome: str | None = None
     end: str | None = None
+    frames: list = field(default_factory=list, compare=False)
 
     def __getitem__(self, name):
         return [step.get(name) for step in self.steps]
@@ -29,6 +30,7 @@ class Log:
     episodes: list
     rejections: list
     match_records: list
+    warnings: list = field(default_factory=list, compare=False)
 
     @property
     def rejected_at(self):
@@ -42,7 +44,9 @@ def write_lines(path, records):
 
 
 def read(*paths, source="table", fields=None, game=None, agent=None):
-    log = unpack(read_paths(paths, source, Config(fields=fields or {}), game, agent))
+    reading = read_paths(paths, source, Config(fields=fields or {}), game, agent)
+    log = unpack(reading)
+    log.warnings = reading.warnings
     assert all(episode.end for episode in log.episodes)
     return log
 
@@ -56,6 +60,7 @@ def unpack(envelopes):
             frame.check()
             episode = episodes.setdefault(frame.episode, Episode(frame.episode))
             assert episode.end is None, "a frame came after its episode's end"
+            episode.frames.append(frame)
             episode.ids += frame.ids().tolist()
             episode.steps += _steps(frame)
             labels = (frame.opponent, frame.role, frame.seed)

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gh_stream.config import Config
-from gh_stream.sources.files import list_files
 from gh_stream.sources.proposal.guessing import Guesses, guess_fields
 from gh_stream.sources.proposal.sampling import sample_columns
 from gh_stream.sources.proposal.survey import Survey
 from gh_stream.sources.proposal.writing import write_config
-from gh_stream.sources.reading import read_paths
+from gh_stream.sources.reading import list_files, read_paths
 
 
 def propose_config(paths: Iterable[Path], source: str, game: str | None, agent: str | None) -> str:
