@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import iterate
 
-from gh_stream.recording import Episode, Recorder
+from gh_stream.recording import Recorder
+from gh_stream.recording.lanes import Lane
 from gh_stream.recording.transitions import (
     Describe,
-    Fields,
     StepWriter,
     Transition,
     check_fields,
@@ -19,51 +19,6 @@ from gh_stream.recording.transitions import (
 )
 
 __all__ = ["RecordSteps", "RecordVectorSteps", "Transition"]
-
-
-class _Lane:
-    """The episodes that one environment plays, one after another."""
-
-    def __init__(self, recorder: Recorder, writer: StepWriter, labels: dict[str, Any]) -> None:
-        self._recorder, self._writer, self._labels = recorder, writer, labels
-        self._episode: Episode | None = None  # opened by its first step, so a reset is never one
-        self._state: Any = None
-        self._seed: int | None = None
-        self._playing = False
-        self._over = False
-        self.notes: Fields = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy made for looking ahead records nothing until it is reset."""
-        return type(self), (self._recorder, self._writer, self._labels)
-
-    def reset(self, observation: Any, seed: int | None = None) -> None:
-        self.close()
-        self._state, self._seed, self._playing = self._writer.state(observation), seed, True
-
-    def begin(self, action: Any) -> Fields:
-        notes, self.notes = self.notes, {}
-        return self._writer.begin(self._state, action, notes)
-
-    def finish(self, begun: Fields, space: gym.Space[Any], result: Transition) -> None:
-        ends = result.terminated or result.truncated
-        if not self._playing:
-            if self._over and not ends:  # the environment spent this step on resetting itself
-                self.reset(result.observation)
-            return
-        if self._episode is None:
-            self._episode = self._recorder.episode(seed=self._seed, **self._labels)
-        self._writer.write(self._episode, begun, space, result)
-        if ends:
-            self._episode.end(truncated=not result.terminated)
-            self._episode, self._playing, self._over = None, False, True
-        else:
-            self._state = self._writer.state(result.observation)
-
-    def close(self) -> None:
-        if self._episode:
-            self._episode.abandon()
-        self._episode, self._playing, self._over, self.notes = None, False, False, {}
 
 
 class RecordSteps(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -88,17 +43,25 @@ class RecordSteps(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
         agent: str | None = None,
         opponent: str | None = None,
         role: str | None = None,
+        team: str | None = None,
+        labels: Mapping[str, object] | None = None,
+        training_step: int | None = None,
     ) -> None:
-        labels: dict[str, Any] = {"agent": agent, "opponent": opponent, "role": role}
+        given: dict[str, Any] = {"agent": agent, "opponent": opponent, "role": role, "team": team}
+        given |= {"labels": labels, "training_step": training_step}
         gym.utils.RecordConstructorArgs.__init__(
-            self, _disable_deepcopy=True, recorder=recorder, describe=describe, **labels
+            self, _disable_deepcopy=True, recorder=recorder, describe=describe, **given
         )
         gym.Wrapper.__init__(self, env)
-        self._lane = _Lane(recorder, StepWriter(describe), labels)
+        self._lane = Lane(recorder, StepWriter(describe), given)
 
     def annotate(self, **fields: Any) -> None:
         """Add step fields, such as `action_prob`, to the next step."""
         self._lane.notes |= snapshot(fields)
+
+    def label_episodes(self, **changes: Any) -> None:
+        """Change `agent`, `training_step` or another label, for episodes that have no step yet."""
+        self._lane.relabel(changes)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -141,11 +104,15 @@ class RecordVectorSteps(VectorWrapper):
         agent: str | None = None,
         opponent: str | None = None,
         role: str | None = None,
+        team: str | None = None,
+        labels: Mapping[str, object] | None = None,
+        training_step: int | None = None,
     ) -> None:
         super().__init__(env)
-        labels = {"agent": agent, "opponent": opponent, "role": role}
+        given: dict[str, Any] = {"agent": agent, "opponent": opponent, "role": role, "team": team}
+        given |= {"labels": labels, "training_step": training_step}
         self._writer = StepWriter(describe)
-        self._lanes = [_Lane(recorder, self._writer, labels) for _ in range(self.num_envs)]
+        self._lanes = [Lane(recorder, self._writer, given) for _ in range(self.num_envs)]
         mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._resets_at_once = mode is AutoresetMode.SAME_STEP
 
@@ -158,6 +125,11 @@ class RecordVectorSteps(VectorWrapper):
                 raise ValueError(f"{name} needs one entry for each of {self.num_envs} environments")
             for lane, value in zip(self._lanes, batch, strict=True):
                 lane.notes |= snapshot({name: value})
+
+    def label_episodes(self, **changes: Any) -> None:
+        """Change `agent`, `training_step` or another label, for episodes that have no step yet."""
+        for lane in self._lanes:
+            lane.relabel(changes)
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from gymnasium import Space
@@ -9,7 +10,14 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.wrappers import BaseParallelWrapper, BaseWrapper
 
 from gh_stream.recording import Episode, Match, Recorder
-from gh_stream.recording.transitions import Describe, Fields, StepWriter, Transition, snapshot
+from gh_stream.recording.transitions import (
+    Describe,
+    Fields,
+    StepWriter,
+    Transition,
+    relabelled,
+    snapshot,
+)
 
 __all__ = ["RecordAECSteps", "RecordParallelSteps", "Transition"]
 
@@ -20,6 +28,7 @@ _MAX_ROLES = 8  # in a larger crowd, a row for every seat would bury the results
 class _Seat:
     episode: Episode
     space: Space[Any]
+    side: object  # team-mates share one
     move: Fields | None = None  # a step whose result is not in yet
     reward: float | None = 0.0  # since the last recorded step; None if it could not be read
     total: float | None = 0.0
@@ -39,10 +48,13 @@ class _Players:
         self._seats: dict[Any, _Seat] = {}
         self._open_seat: Callable[[Match, Any], _Seat] | None = None
         self._notes: dict[Any, Fields] = {}
+        self.labels: Fields = {}
+        self._match_labels: Fields = {}  # as they were when this match began
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy made for looking ahead records nothing until it is reset."""
-        return type(self), (self._recorder, self._writer, self._highest_return_wins)
+        settings = self._recorder, self._writer, self._highest_return_wins
+        return type(self), settings, {"labels": self.labels}
 
     @property
     def is_set(self) -> bool:
@@ -52,11 +64,18 @@ class _Players:
     def has_begun(self) -> bool:
         return bool(self._seats)
 
-    def start(self, env: Any, agent_names: Mapping[Any, str], seed: int | None) -> None:
+    def relabel(self, **changes: Any) -> None:
+        self.labels = relabelled(self.labels, changes, ("labels", "training_step"))
+
+    def start(
+        self, env: Any, agent_names: Mapping[Any, str], teams: Mapping[Any, str], seed: int | None
+    ) -> None:
         self.close()
-        names, players = dict(agent_names), list(getattr(env, "possible_agents", ()))
-        if players and (unknown := [player for player in names if player not in players]):
-            raise ValueError(f"agent_names has {unknown[0]!r}, but the players are {players}")
+        names, teams = dict(agent_names), dict(teams)
+        players = list(getattr(env, "possible_agents", ()))
+        for what, given in ("agent_names", names), ("teams", teams):
+            if players and (unknown := [player for player in given if player not in players]):
+                raise ValueError(f"{what} has {unknown[0]!r}, but the players are {players}")
 
         def open_seat(match: Match, player: Any) -> _Seat:
             others = [other for other in players if other != player]
@@ -65,8 +84,11 @@ class _Players:
                 opponent=names.get(others[0]) if len(others) == 1 else None,
                 role=player if 0 < len(players) <= _MAX_ROLES else None,
                 seed=seed,
+                team=teams.get(player),
+                **self._match_labels,
             )
-            return _Seat(episode, env.action_space(player))
+            side = ("team", teams[player]) if player in teams else ("player", player)
+            return _Seat(episode, env.action_space(player), side)
 
         self._open_seat = open_seat
 
@@ -116,13 +138,17 @@ class _Players:
     def finish(self) -> None:
         """The game is over, unless some player left it without an end."""
         seats = self._seats.values()
-        totals = [seat.total for seat in seats if seat.total is not None]
-        decided = len(totals) == len(seats) > 1 and all(s.truncated is not None for s in seats)
-        if self._highest_return_wins and decided:
+        decided = all(seat.total is not None and seat.truncated is not None for seat in seats)
+        if self._highest_return_wins and decided and len(sides := {s.side for s in seats}) > 1:
+            means = {side: fmean(s.total or 0 for s in seats if s.side == side) for side in sides}
+            tied = len(set(means.values())) == 1
             for seat in seats:
-                outcome = "win" if seat.total == max(totals) else "loss"
-                tied = min(totals) == max(totals)
-                seat.episode.end("draw" if tied else outcome, truncated=bool(seat.truncated))
+                rank = 1 + sum(mean > means[seat.side] for mean in means.values())
+                seat.episode.end(
+                    "draw" if tied else "win" if rank == 1 else "loss",
+                    truncated=bool(seat.truncated),
+                    rank=rank if len(sides) > 2 else None,
+                )
         self.close()
 
     def close(self) -> None:
@@ -138,7 +164,8 @@ class _Players:
         if self._open_seat is None:
             return None
         if player not in self._seats:
-            self._match = self._match or self._recorder.match()
+            if self._match is None:
+                self._match, self._match_labels = self._recorder.match(), self.labels
             self._seats[player] = self._open_seat(self._match, player)
         seat = self._seats[player]
         return seat if seat.truncated is None else None
@@ -148,8 +175,9 @@ class RecordAECSteps(BaseWrapper):  # type: ignore[misc]
     """Records a turn-based game. A move's reward is all that its player gets until its next turn.
 
     `agent_names` maps players to the agents that play them; it may be replaced before any `reset`.
-    With `highest_return_wins`, the players with the highest return win, and a tie of all is a
-    draw. `describe` gets each `Transition` and may return more step fields.
+    `teams` maps players to their teams. With `highest_return_wins`, the players or teams with the
+    highest mean return win, a tie of all is a draw, and three or more are ranked.
+    `describe` gets each `Transition` and may return more step fields.
     """
 
     def __init__(
@@ -160,17 +188,26 @@ class RecordAECSteps(BaseWrapper):  # type: ignore[misc]
         agent_names: Mapping[Any, str] | None = None,
         highest_return_wins: bool = False,
         describe: Describe | None = None,
+        teams: Mapping[Any, str] | None = None,
+        labels: Mapping[str, object] | None = None,
+        training_step: int | None = None,
     ) -> None:
         super().__init__(env)
         self.agent_names = agent_names or {}
+        self._teams = teams or {}
         self._writer = StepWriter(describe)
         self._table = _Players(recorder, self._writer, highest_return_wins)
+        self._table.relabel(labels=labels, training_step=training_step)
         # Observing again could cost much, or draw from the game's random numbers.
         self._seen: dict[Any, tuple[Any, Any]] = {}
 
     def annotate(self, **fields: Any) -> None:
         """Add step fields, such as `action_prob`, to the move that is about to be made."""
         self._table.annotate(self.agent_selection, fields)
+
+    def label_episodes(self, **changes: Any) -> None:
+        """Change `labels` or `training_step`, for games that have no move yet."""
+        self._table.relabel(**changes)
 
     def observe(self, agent: Any) -> Any:
         observation = super().observe(agent)
@@ -180,7 +217,7 @@ class RecordAECSteps(BaseWrapper):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self._leave_game()
         super().reset(seed=seed, options=options)
-        self._table.start(self.env, self.agent_names, seed)
+        self._table.start(self.env, self.agent_names, self._teams, seed)
         self._seen = {}
 
     def step(self, action: Any) -> None:
@@ -225,20 +262,29 @@ class RecordParallelSteps(BaseParallelWrapper):  # type: ignore[misc]
         agent_names: Mapping[Any, str] | None = None,
         highest_return_wins: bool = False,
         describe: Describe | None = None,
+        teams: Mapping[Any, str] | None = None,
+        labels: Mapping[str, object] | None = None,
+        training_step: int | None = None,
     ) -> None:
         super().__init__(env)
         self.agent_names = agent_names or {}
+        self._teams = teams or {}
         self._writer = StepWriter(describe)
         self._table = _Players(recorder, self._writer, highest_return_wins)
+        self._table.relabel(labels=labels, training_step=training_step)
         self._states: dict[Any, Any] = {}
 
     def annotate(self, player: Any, **fields: Any) -> None:
         """Add step fields, such as `action_prob`, to this player's next step."""
         self._table.annotate(player, fields)
 
+    def label_episodes(self, **changes: Any) -> None:
+        """Change `labels` or `training_step`, for games that have no move yet."""
+        self._table.relabel(**changes)
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observations, infos = super().reset(seed=seed, options=options)
-        self._table.start(self.env, self.agent_names, seed)
+        self._table.start(self.env, self.agent_names, self._teams, seed)
         self._remember(observations)
         return observations, infos
 

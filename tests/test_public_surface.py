@@ -1,6 +1,6 @@
 """Everything that users may write programs against. Lines are added to the list, never removed.
 
-To list a new name: python -m tests.test_public_surface > tests/public_surface.txt
+To list a new name: python -m tests.test_public_surface
 """
 
 import inspect
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 import msgspec
+import pytest
 
 from gh_stream.analysis.summary import Summary
 from gh_stream.cli import COMMANDS, main
@@ -27,13 +28,29 @@ MODULES = ["", ".gymnasium", ".pettingzoo", ".decisions", ".decisions.werewolf"]
 # Users are handed these, and don't make them.
 MADE_BY_US = {"Episode", "Match", "Steps", "Windows", "Transition", "GameState"}
 INTERNAL = {"remember_in", "living", "names", "open_ballot", "place_of", "target_of"}
+LIST = Path(__file__).with_name("public_surface.txt")
+LISTED = LIST.read_text().splitlines()
 SOURCE = "".join(path.read_text() for path in sorted((ROOT / "gh_stream").rglob("*.py")))
 
 
-def signature(name, function):
+def signatures(name, function, listed=LISTED):
+    """The signature, and each listed one that it has only added optional parameters to."""
     parameters = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return f"python {name}{inspect.Signature(bare)}"
+    yield f"python {name}{inspect.Signature(bare)}"
+    for line in listed:
+        if line.startswith(f"python {name}("):
+            names = re.findall(r"(?:\(|, )\*{0,2}(\w+)", line)
+            kept = [p for p in bare if p.name in names or is_required(p)]
+            by_place = [p for p in kept if p.kind < p.KEYWORD_ONLY]
+            unmoved = by_place == bare[: len(by_place)]
+            if unmoved and line == f"python {name}{inspect.Signature(kept)}":
+                yield line
+
+
+def is_required(parameter):
+    is_rest = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    return parameter.default is parameter.empty and not is_rest
 
 
 def python_names():
@@ -42,7 +59,7 @@ def python_names():
             name, thing = f"{module.__name__}.{short_name}", getattr(module, short_name)
             is_exception = inspect.isclass(thing) and issubclass(thing, Exception)
             is_handed = is_exception or short_name in MADE_BY_US
-            yield f"python {name}" if is_handed else signature(name, thing)
+            yield from [f"python {name}"] if is_handed else signatures(name, thing)
             ours = (
                 kind for kind in getattr(thing, "__mro__", ()) if "gh_stream" in kind.__module__
             )
@@ -50,7 +67,7 @@ def python_names():
                 if member.startswith("_") or member in INTERNAL:
                     continue
                 if inspect.isfunction(value):
-                    yield signature(f"{name}.{member}", value)
+                    yield from signatures(f"{name}.{member}", value)
                 elif not inspect.ismemberdescriptor(value):
                     yield f"python {name}.{member}"
 
@@ -102,9 +119,25 @@ def surface():
 
 
 def test_the_public_surface_is_the_one_listed():
-    listed = Path(__file__).with_name("public_surface.txt").read_text().splitlines()
-    assert set(listed) - set(surface()) == set(), "released names must keep working"
-    assert set(surface()) - set(listed) == set(), "list a new public name on purpose"
+    assert set(LISTED) - set(surface()) == set(), "released names must keep working"
+    assert set(surface()) - set(LISTED) == set(), "list a new public name on purpose"
+
+
+@pytest.mark.parametrize(
+    ("now", "keeps_working"),
+    [
+        (lambda a, b=1, *, c=2: 0, True),
+        (lambda a, b=1, new=0, *, newer=0, c=2, **rest: 0, True),
+        (lambda a, new=0, b=1, *, c=2: 0, False),
+        (lambda a, b=1, *, c=2, new: 0, False),
+        (lambda a, b=3, *, c=2: 0, False),
+        (lambda a, *, b=1, c=2: 0, False),
+        (lambda a, b=1: 0, False),
+    ],
+)
+def test_a_signature_may_only_gain_optional_parameters(now, keeps_working):
+    released = "python f(a, b=1, *, c=2)"
+    assert (released in signatures("f", now, [released])) == keeps_working
 
 
 def test_every_commands_help_has_an_example():
@@ -113,4 +146,4 @@ def test_every_commands_help_has_an_example():
 
 
 if __name__ == "__main__":
-    print(*sorted(set(surface())), sep="\n")
+    LIST.write_text("".join(f"{line}\n" for line in sorted({*LISTED, *surface()})))

@@ -5,11 +5,12 @@ import math
 import secrets
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gh_stream.errors import GhStreamError
-from gh_stream.recording.batch import RecordedBatch
+from gh_stream.recording.batch import RecordedBatch, RecordedSteps
 from gh_stream.recording.delivery import DeliveryThread
 from gh_stream.recording.outbox import Outbox
 from gh_stream.recording.packing import RecordedStep
@@ -96,6 +97,7 @@ class Buffer:
         with self._gathering:
             if self._open.get(track.key) is track:
                 del self._open[track.key]
+                track.closed = True
                 gathered = self._gather()
                 gathered.steps[track] = []
                 gathered.ended.add(track)
@@ -113,6 +115,18 @@ class Buffer:
             self._gathered_bytes += RECORD_BYTES
         if self._gathered_bytes > self._pack_bytes:
             self.pack()
+
+    def lose_field(self, track: EpisodeTrack, step_id: int, field: str, why: object) -> None:
+        for rejection in track.lose_field(step_id, field, why):
+            self.reject(rejection.reason, rejection.origin)
+
+    def set_facts(self, track: EpisodeTrack, step_id: int, facts: Mapping[str, object]) -> None:
+        for name, value in facts.items():
+            try:
+                if value is not None:
+                    track.set_fact(name, value)
+            except Exception as error:  # a game's own types may raise anything
+                self.lose_field(track, step_id, name, error)
 
     def notice(self, topic: str, message: str) -> None:
         """Warn once for each topic."""
@@ -191,7 +205,7 @@ class Buffer:
             for track, rows in gathered.steps.items():
                 ends = track in gathered.ended
                 if rows or (ends and (track.begun or not track.gaps)):
-                    batch.add_steps(track.blank_frame(ends), rows)
+                    batch.add_steps(track, ends, rows)
             self._store(batch)
         except BaseException as error:  # a full disk, or Ctrl-C: the loss must still be known
             self._drop(gathered, repr(error))
@@ -204,7 +218,7 @@ class Buffer:
         for match, _ in kept:
             match.begun = True
         for rejection in batch.rejections:
-            message = f"Left out {rejection.origin}: {rejection.reason}"
+            message = f"In {rejection.origin}: {rejection.reason}"
             self.notice(
                 rejection.reason.partition(":")[0], f"{message}. Others like it are counted"
             )
@@ -216,9 +230,9 @@ class Buffer:
         for track, rows in gathered.steps.items():
             self._dropped += len(rows)
             if rows and (last := track.lose_steps()):
-                ends.add_steps(last, [])
+                ends.runs.append(RecordedSteps(last, []))
             elif track.begun and track in gathered.ended:
-                ends.add_steps(track.blank_frame(ends=True), [])
+                ends.add_steps(track, True, [])
         for match, record in gathered.records:
             if match.begun and _closes(record):
                 ends.match_records.append(record)

@@ -1,6 +1,6 @@
 """One player's trajectory, step by step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from time import perf_counter
 from types import TracebackType
 from typing import Any, Self
@@ -9,10 +9,9 @@ from numpy import ndarray
 
 from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_VECTOR_WIDTH
-from gh_stream.recording.batch import place
 from gh_stream.recording.buffer import RECORD_BYTES, Buffer
 from gh_stream.recording.packing import ROW_FIELDS, RecordedStep
-from gh_stream.recording.tracks import EpisodeTrack
+from gh_stream.recording.tracks import EpisodeTrack, place
 from gh_stream.recording.values import (
     NUMBER_OR_NONE,
     SCALAR_OR_NONE,
@@ -22,6 +21,7 @@ from gh_stream.recording.values import (
     to_extras,
     to_flag_names,
     to_number,
+    to_whole_number,
 )
 from gh_stream.records.identity import as_flag, as_name, outcome_among
 from gh_stream.records.step import as_outcome
@@ -76,11 +76,16 @@ class Episode:
         lead: Any = None,
         resources: Any = None,
         extras: Any = None,
+        win_chance: Any = None,
+        team: object = None,
+        labels: Mapping[str, object] | None = None,
+        training_step: int | None = None,
+        rank: int | None = None,
     ) -> None:
         """Record one step. docs/recording.md describes the fields.
 
         It copies its arguments and never waits for the network. A value that can't be read costs
-        this step and one warning, and raises nothing.
+        that field and one warning, and raises nothing.
         """
         # This runs on every step of every game, so the usual cases are spelled out in line.
         track, buffer = self._track, self._buffer
@@ -89,72 +94,63 @@ class Episode:
         if track.end:
             buffer.reject("the episode has already ended", place(track.key, number))
             return
+        if step_id is not None and (given := self._copy("step_id", step_id)[0]) is not None:
+            number, self._next_id = given, given + 1
+        if event_flag is not None:
+            event_flag = self._copy("event_flag", event_flag)[0]
+            outcome = outcome or outcome_among(event_flag or ())
+        if timestamp is _NOW:
+            timestamp = perf_counter()
+        elif timestamp is not None:
+            timestamp = self._copy("timestamp", timestamp)[0]
         numbers = 0
-        field = "step_id"
-        try:
-            if step_id is not None:
-                number = _whole_number(step_id)
-                self._next_id = number + 1
-            if event_flag is not None:
-                field = "event_flag"
-                event_flag = (
-                    [as_flag(event_flag)] if type(event_flag) is str else to_flag_names(event_flag)
-                )
-                outcome = outcome or outcome_among(event_flag)
-            if timestamp is _NOW:
-                timestamp = perf_counter()
-            else:
-                field = "timestamp"
-                timestamp = to_number(timestamp)
-            if (
-                type(state) is ndarray
-                and state.dtype is SINGLE
-                and 1 < (size := state.size) <= MAX_VECTOR_WIDTH
-            ):
-                state, numbers = state.tobytes(), size
-            elif state is not None:
-                field = "state"
-                try:
-                    state, numbers = pack_vector(state)
-                except TooWideError:
-                    state = None
-                    buffer.notice("wide", _WIDE_STATE)
-            if type(action) not in SCALAR_OR_NONE:
-                field = "action"
-                action, size = pack_vector(action)
+        if (
+            type(state) is ndarray
+            and state.dtype is SINGLE
+            and 1 < (size := state.size) <= MAX_VECTOR_WIDTH
+        ):
+            state, numbers = state.tobytes(), size
+        elif state is not None:
+            state, numbers = self._copy("state", state)
+        if type(action) not in SCALAR_OR_NONE:
+            action, size = self._copy("action", action)
+            numbers += size
+        if (
+            type(action_prob) is ndarray
+            and action_prob.dtype is SINGLE
+            and 1 < (size := action_prob.size) <= MAX_VECTOR_WIDTH
+        ):
+            action_prob, numbers = action_prob.tobytes(), numbers + size
+        elif action_prob is not None:
+            action_prob, size = self._copy("action_prob", action_prob)
+            numbers += size
+        if type(reward) not in NUMBER_OR_NONE:
+            reward = self._copy("reward", reward)[0]
+        row: RecordedStep = (number, event_flag, timestamp, state, action, action_prob, reward)
+        if not (
+            action_logits is optimal_action is potential_reward is None
+            and lead is win_chance is resources is extras is None
+        ):
+            rest = (action_logits, optimal_action, potential_reward, lead, win_chance, resources)
+            for field, value in zip(_LATER_FIELDS, (*rest, extras), strict=True):
+                value, size = (None, 0) if value is None else self._copy(field, value)
+                row += (value,)
                 numbers += size
-            if (
-                type(action_prob) is ndarray
-                and action_prob.dtype is SINGLE
-                and 1 < (size := action_prob.size) <= MAX_VECTOR_WIDTH
-            ):
-                action_prob, numbers = action_prob.tobytes(), numbers + size
-            elif action_prob is not None:
-                field = "action_prob"
-                action_prob, size = pack_vector(action_prob)
-                numbers += size
-            if type(reward) not in NUMBER_OR_NONE:
-                field = "reward"
-                reward = to_number(reward)
-            row: RecordedStep = (number, event_flag, timestamp, state, action, action_prob, reward)
-            if not (
-                action_logits is optimal_action is potential_reward is None
-                and lead is resources is extras is None
-            ):
-                rest = (action_logits, optimal_action, potential_reward, lead, resources, extras)
-                for field, copy, value in zip(_LATER_FIELDS, _LATER_COPIES, rest, strict=True):  # noqa: B007
-                    value, size = (None, 0) if value is None else copy(value)
-                    row += (value,)
-                    numbers += size
-        except Exception as error:  # a game's own types may raise anything
-            buffer.reject(f"can't read {field}: {error}", place(track.key, number))
-        else:
-            buffer.add_step(track, row, RECORD_BYTES + _NUMBER_BYTES * numbers)
+        if labels is not None or not (team is training_step is rank is None):
+            self._note_facts(team=team, labels=labels, training_step=training_step, rank=rank)
+        buffer.add_step(track, row, RECORD_BYTES + _NUMBER_BYTES * numbers)
         if terminated is not None or truncated is not None or outcome is not None:
             self._note_end(terminated, truncated, outcome)
 
-    def end(self, outcome: str | None = None, *, truncated: bool = False) -> None:
-        """End the episode, with "win", "loss", "draw" or no outcome. Later calls do nothing."""
+    def end(
+        self, outcome: str | None = None, *, truncated: bool = False, rank: int | None = None
+    ) -> None:
+        """End the episode, with "win", "loss", "draw" or no outcome. Later calls do nothing.
+
+        `rank` is the player's final place, 1 being best.
+        """
+        if rank is not None and not self._track.closed:
+            self._note_facts(rank=rank)
         self._note_outcome(outcome)
         self._track.end = self._track.end or ("truncated" if truncated else "terminated")
         self._buffer.end_episode(self._track)
@@ -180,6 +176,19 @@ class Episode:
 
     def __del__(self) -> None:
         self.abandon()
+
+    def _copy(self, field: str, value: Any) -> tuple[Any, int]:
+        try:
+            return _COPIERS[field](value)
+        except Exception as error:  # a game's own types may raise anything
+            if field == "state" and isinstance(error, TooWideError):
+                self._buffer.notice("wide", _WIDE_STATE)
+            else:
+                self._buffer.lose_field(self._track, self._next_id - 1, field, error)
+            return None, 0
+
+    def _note_facts(self, **facts: Any) -> None:
+        self._buffer.set_facts(self._track, self._next_id - 1, facts)
 
     def _note_end(self, terminated: Any, truncated: Any, outcome: Any) -> None:
         """End as a plain JSON step would. With no outcome yet, `end` may still add one."""
@@ -210,25 +219,24 @@ class Episode:
             self._buffer.reject(f"can't read outcome: {error}", place(track.key, self._next_id - 1))
 
 
-def _whole_number(value: Any) -> int:
-    if int(value) != value:
-        raise ValueError("it must be a whole number")
-    return int(value)
-
-
 def _copy_number(value: Any) -> tuple[Any, int]:
     return value if type(value) in NUMBER_OR_NONE else to_number(value), 1
 
 
-def _copy_extras(value: Any) -> tuple[Any, int]:
-    return to_extras(value), len(value)
+def _copy_flags(value: Any) -> tuple[Any, int]:
+    return [as_flag(value)] if type(value) is str else to_flag_names(value), 0
 
 
 _LATER_FIELDS = ROW_FIELDS[ROW_FIELDS.index("action_logits") :]
-_LATER_COPIES: tuple[Callable[[Any], tuple[Any, int]], ...] = (
-    *(pack_vector, pack_vector),
-    *(_copy_number, _copy_number, _copy_number, _copy_extras),
-)
+_VECTOR_FIELDS = ("state", "action", "action_prob", "action_logits", "optimal_action")
+# Each gives a copy, and how many numbers it holds.
+_COPIERS: dict[str, Callable[[Any], tuple[Any, int]]] = {
+    **dict.fromkeys(ROW_FIELDS, _copy_number),
+    **dict.fromkeys(_VECTOR_FIELDS, pack_vector),
+    "step_id": lambda value: (to_whole_number(value, -(2**63), 2**63 - 2), 0),
+    "event_flag": _copy_flags,
+    "extras": lambda value: (to_extras(value), len(value)),
+}
 _WIDE_STATE = (
     f"States of more than {MAX_VECTOR_WIDTH} numbers, such as images, are left out; the rest of "
     "each step is recorded. Pass a smaller `state` for the metrics that read it"

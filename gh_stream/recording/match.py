@@ -1,7 +1,7 @@
 """One game played: its players' episodes, and its decisions in the order they were made."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from types import TracebackType
 from typing import Any, Self
@@ -50,6 +50,10 @@ class Match:
         role: object = None,
         seed: object = None,
         episode_id: object = None,
+        team: object = None,
+        labels: Mapping[str, object] | None = None,
+        training_step: int | None = None,
+        rank: int | None = None,
     ) -> Episode:
         """One player's episode in this match. If it is still open, it ends with the match."""
         with self._in_order:
@@ -60,6 +64,10 @@ class Match:
                 seed=seed,
                 match_id=self.match_id,
                 episode_id=len(self._episodes) if episode_id is None else episode_id,
+                team=team,
+                labels=labels,
+                training_step=training_step,
+                rank=rank,
             )
             self._episodes.append(episode)
         return episode

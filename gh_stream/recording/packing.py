@@ -1,6 +1,7 @@
 """Steps to a frame's columns. Regular fields are joined as bytes, with no work for each step."""
 
 import struct
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
@@ -16,11 +17,13 @@ from gh_stream.records.frame import SCALAR_COLUMNS, Column, Frame, pack_columns
 # A step is a tuple of these. Most steps set none of the later ones, and stop after `reward`.
 ROW_FIELDS = (
     *("step_id", "event_flag", "timestamp", "state", "action", "action_prob", "reward"),
-    *("action_logits", "optimal_action", "potential_reward", "lead", "resources", "extras"),
+    *("action_logits", "optimal_action", "potential_reward", "lead", "win_chance", "resources"),
+    "extras",
 )
 RecordedStep = tuple[Any, ...]
 
 _ABSENT = {type(None)}
+_ALWAYS_FIT = {type(None), float, *PACKED_TYPES}
 
 
 def fill_frame(blank: Frame, rows: list[RecordedStep]) -> Frame:
@@ -41,18 +44,30 @@ def fill_frame(blank: Frame, rows: list[RecordedStep]) -> Frame:
             irregular["action"] = list(map(unpack_vector, fields["action"]))
         for column, buffer in zip(*pack_columns(to_columns(irregular)), strict=True):
             packed[column.name] = column, buffer
-    try:
-        ids = struct.pack(f"<{len(rows)}q", *step_ids)
-    except struct.error:
-        raise BadRecordError("can't read step_id: it must fit in 64 bits") from None
     columns, buffers = zip(*map(packed.get, sorted(packed)), strict=True) if packed else ((), ())
     return msgspec.structs.replace(
         blank,
-        step_ids=ids,
+        step_ids=struct.pack(f"<{len(rows)}q", *step_ids),
         columns=columns,
         buffers=buffers,
         flags=to_flags(flags) if any(flags) else {},
     )
+
+
+def readable(row: RecordedStep, on_loss: Callable[[int, str, object], None]) -> RecordedStep:
+    """The step without the fields that fit no frame. `on_loss` hears of each, and why."""
+    kept = list(row)
+    for at, (field, value) in enumerate(zip(ROW_FIELDS[1:], row[1:], strict=False), 1):
+        if type(value) not in _ALWAYS_FIT:
+            try:
+                if field == "event_flag":
+                    to_flags([value])
+                else:
+                    pack_columns(to_columns({field: [value]}))
+            except BadRecordError as error:
+                kept[at] = None
+                on_loss(row[0], field, str(error).removeprefix(f"can't read {field}: "))
+    return tuple(kept)
 
 
 def _join(field: str, values: tuple[Any, ...], kinds: set[type]) -> tuple[Column, bytes] | None:

@@ -4,6 +4,7 @@ import multiprocessing.util
 import os
 import secrets
 import threading
+from collections.abc import Mapping
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -93,8 +94,16 @@ class Recorder:
         seed: object = None,
         match_id: object = None,
         episode_id: object = None,
+        team: object = None,
+        labels: Mapping[str, object] | None = None,
+        training_step: int | None = None,
+        rank: int | None = None,
     ) -> Episode:
-        """Begin one player's episode. Ids that are not given are made up."""
+        """Begin one player's episode. Ids that are not given are made up.
+
+        `labels`, such as `{"map": "dust"}`, are what results can be sliced by. `training_step` is
+        how far the learner has trained.
+        """
         buffer = self._open_buffer()
         given_id = as_name(episode_id, "episode_id")
         match_name = as_name(match_id, "match_id") or given_id or self._new_id(buffer)
@@ -109,6 +118,9 @@ class Recorder:
         while not buffer.open_episode(track):
             unique = f"{key.episode_id[:_MAX_ID_CHARS]}/{self._new_id(buffer)}"
             track.key = msgspec.structs.replace(key, episode_id=unique)
+        if labels is not None or not (team is training_step is rank is None):
+            facts = {"team": team, "labels": labels, "training_step": training_step, "rank": rank}
+            buffer.set_facts(track, 0, facts)
         return Episode(buffer, track)
 
     def match(self, match_id: object = None) -> Match:

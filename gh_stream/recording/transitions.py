@@ -1,7 +1,7 @@
 """Turn what an environment is given and returns into a recorded step, for every wrapper."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from time import perf_counter
@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete, Space
 
+from gh_stream.errors import BadRecordError
 from gh_stream.recording.episode import Episode
 from gh_stream.recording.packing import ROW_FIELDS
-from gh_stream.recording.values import copy_value, to_flag_names, to_number
+from gh_stream.recording.tracks import FACT_FIELDS
+from gh_stream.recording.values import copy_value, to_flag_names, to_labels, to_number
 from gh_stream.records.identity import outcome_among
 
 log = logging.getLogger(__name__)
 
 Fields = dict[str, Any]
 
-_FIELD_NAMES = frozenset({*ROW_FIELDS, "outcome"})
-_UNREADABLE = (TypeError, ValueError)
+_FIELD_NAMES = frozenset({*ROW_FIELDS, *FACT_FIELDS, "outcome"})
+_UNREADABLE = (TypeError, ValueError, RuntimeError, BadRecordError)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +54,20 @@ def snapshot(fields: Mapping[str, Any]) -> Fields:
     copies = dict(fields)
     for name, value in fields.items():
         with suppress(*_UNREADABLE):
-            copies[name] = to_flag_names(value) if name == "event_flag" else copy_value(value)[0]
+            if name == "event_flag":
+                copies[name] = to_flag_names(value)
+            elif name == "labels":
+                copies[name] = to_labels(value, {})
+            elif name != "team":
+                copies[name] = copy_value(value)[0]
     return copies
+
+
+def relabelled(labels: Fields, changes: Fields, allowed: Collection[str]) -> Fields:
+    """What a wrapper says of its episodes, after `label_episodes`."""
+    if unknown := changes.keys() - allowed:
+        raise TypeError(f"episodes have no {min(unknown)!r}; use {', '.join(allowed)}")
+    return labels | {k: dict(v) if isinstance(v, Mapping) else v for k, v in changes.items()}
 
 
 class StepWriter:
@@ -123,7 +137,7 @@ def _decided(fields: Fields) -> bool:
     return bool(fields.get("outcome") or outcome_among(flags))
 
 
-def _index(action: Any, space: Discrete[Any]) -> Any:
+def _index(action: Any, space: "Discrete[Any]") -> Any:
     """The action's place in `action_prob`, also where the space does not start at 0."""
     with suppress(*_UNREADABLE, OverflowError):
         if not isinstance(action, str) and (number := to_number(action)) is not None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from gh_stream.limits import MAX_NESTING, MAX_VECTOR_WIDTH
-from gh_stream.records.identity import as_flag
+from gh_stream.limits import MAX_LABELS, MAX_NESTING, MAX_VECTOR_WIDTH
+from gh_stream.records.identity import as_flag, as_name
 
 # Values of these types never change, so they need no copy.
 NUMBERS = frozenset({bool, int, float, *(np.dtype(code).type for code in "?bBhHiIlLqQefd")})
@@ -82,6 +82,23 @@ def to_number(value: Any) -> float | None:
     return float(numbers.item())
 
 
+def to_whole_number(value: Any, least: int, most: int) -> int:
+    number = int(value)
+    if number != value or not least <= number <= most:
+        raise ValueError(f"it must be a whole number from {least} to {most}")
+    return number
+
+
+def to_labels(value: Any, earlier: dict[str, str]) -> dict[str, str]:
+    """The labels as text, added to the earlier ones, which keep their values."""
+    if not isinstance(value, Mapping):
+        raise TypeError("it must map names to text")
+    given = {as_name(k, "a label"): as_name(v, k) for k, v in value.items() if v is not None}
+    if len(labels := given | earlier) > MAX_LABELS:
+        raise ValueError(f"it has {len(labels)} names; the limit is {MAX_LABELS}")
+    return dict(sorted(labels.items()))
+
+
 def to_extras(value: Any) -> dict[str, float | None] | None:
     if value is None:
         return None
@@ -128,9 +145,13 @@ def _simplify(value: Any) -> Any:
             return kind(value)
     if hasattr(value, "detach"):  # a PyTorch tensor, which may be on a GPU or in a graph
         value = value.detach().cpu()
+        if "bfloat16" in str(getattr(value, "dtype", "")):  # which numpy does not have
+            value = value.float()
     if not hasattr(value, "__array__") and not hasattr(value, "__len__"):
         raise TypeError(f"a {type(value).__name__} is not a number, a name or an array")
     array = np.asarray(value)
+    if array.dtype.name == "bfloat16":  # JAX's and TensorFlow's
+        array = array.astype(SINGLE)
     if array.dtype.kind in "fiub" and array.ndim:
         return array
     if array.dtype.kind in "fiubU" or (array.dtype.kind == "O" and array.ndim):

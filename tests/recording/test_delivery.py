@@ -174,7 +174,7 @@ def test_a_file_is_appended_to_even_after_a_cut_off_line(tmp_path):
         play(recorder)
         recorder.episode().step(reward="bad")
     envelope = read_recording(path)
-    assert [got["reward"] for got in episodes_of([envelope])] == [[1, 1, 1], [1, 1, 1], []]
+    assert [got["reward"] for got in episodes_of([envelope])] == [[1, 1, 1], [1, 1, 1], [None]]
     assert len(envelope.rejections) == 2
 
 

@@ -156,20 +156,46 @@ def _loop():
         {"event_flag": "x" * 1000},
         {"extras": [1]},
         {"step_id": "next"},
+        {"step_id": 2**70},
+        {"win_chance": "even"},
+        {"labels": ["dust"]},
+        {"labels": dict.fromkeys(range(17), "x")},
+        {"training_step": -1},
+        {"rank": 1.5},
     ],
     ids=lambda bad: next(iter(bad)),
 )
-def test_a_bad_value_costs_its_step_and_one_warning(recorder, sink, caplog, bad):
+def test_a_bad_value_costs_its_field_and_one_warning(recorder, sink, caplog, bad):
     with recorder.episode() as episode:
         episode.step(reward=1)
-        episode.step(**bad)
+        episode.step(**{"reward": 5, "lead": 1} | bad)
         episode.step(reward=2)
-        episode.step(**bad, outcome="win")
+        episode.step(**{"reward": 5, "lead": 2} | bad, outcome="win")
     recorder.flush(30)
     (got,) = sink.episodes
-    assert (got["reward"], got["step_id"], got.outcome) == ([1, 2], [0, 2], "win")
-    assert [next(iter(bad)) in reason for reason in sink.reasons] == [True, True]
+    kept = None if "reward" in bad else 5
+    assert (got["reward"], got["lead"]) == ([1, kept, 2, kept], [None, 1, None, 2])
+    assert (got["step_id"], got.outcome) == ([0, 1, 2, 3], "win")
+    assert [next(iter(bad)) in reason for reason in sink.reasons] == [True]
     assert len(caplog.records) == 1
+
+
+def test_what_belongs_to_the_episode_arrives_in_frames_and_in_a_file(sink, tmp_path):
+    for destination in sink.url, tmp_path / "a.jsonl":
+        with Recorder(destination) as recorder, recorder.match() as match:
+            red = match.episode(team="red", labels={"map": "dust"}, training_step=np.int64(0))
+            red.step(win_chance=0.25)
+            recorder.flush(30)
+            red.step(win_chance=np.float32(0.5), labels={"map": "later", "patch": 7.0})
+            red.end("loss", rank=3)
+            red.end(rank=1)
+            match.episode().step(team=2, training_step=1e6, rank=1, outcome="win")
+    for envelopes in sink.envelopes, [read_recording(tmp_path / "a.jsonl")]:
+        red, blue = (got.facts for got in episodes_of(envelopes))
+        assert (red["team"], red["training_step"], red["rank"]) == ("red", 0, 3)
+        assert red["labels"] == {"map": "dust", "patch": "7"}
+        assert (blue["team"], blue["training_step"], blue["rank"]) == ("2", 10**6, 1)
+        assert episodes_of(envelopes)[0]["win_chance"] == [0.25, 0.5]
 
 
 def test_an_image_is_left_out_and_its_steps_are_kept(recorder, recorded, caplog):

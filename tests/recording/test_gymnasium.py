@@ -190,7 +190,7 @@ class Succeeds(gym.Wrapper):
 
 
 @pytest.mark.parametrize("notes", [{}, {"event_flag": "hit"}])
-def test_an_unreadable_flag_costs_its_step_and_not_the_game(recorder, sink, notes):
+def test_an_unreadable_flag_costs_itself_and_not_the_game(recorder, sink, notes):
     def describe(result):
         return {"event_flag": "x" * 300 if result.truncated else None}
 
@@ -201,10 +201,29 @@ def test_an_unreadable_flag_costs_its_step_and_not_the_game(recorder, sink, note
         env.step(env.action_space.sample())
     assert recorder.flush(30)
     (got,) = episodes_of(sink.envelopes)
-    assert (len(got.steps), got.outcome) == (6, "win")
-    assert sink.reasons == [
-        "can't read event_flag: event_flag has 300 characters; the limit is 256"
+    assert (len(got.steps), got.outcome) == (7, "win")
+    assert ["the limit is 256" in reason for reason in sink.reasons] == [True]
+
+
+def test_labels_may_change_while_environments_run(recorder, sink):
+    def describe(result):
+        return {"labels": {"arm": "up"}, "rank": 2} if result.truncated else None
+
+    envs = RecordVectorSteps(
+        SyncVectorEnv([pendulum] * 2), recorder, describe=describe, labels={"g": 9}, training_step=0
+    )
+    envs.reset(seed=0)
+    for step in range(15):
+        envs.step(envs.action_space.sample())
+        envs.label_episodes(agent="later", training_step=step)
+    recorder.flush(30)
+    assert [(e.key.agent, e.facts["training_step"], e.facts["rank"]) for e in sink.episodes] == [
+        *[("a", 0, 2)] * 2,
+        *[("later", 7, 2)] * 2,
     ]
+    assert sink.episodes[-1].facts["labels"] == {"g": "9", "arm": "up"}
+    with pytest.raises(TypeError, match="no 'step'"):
+        envs.label_episodes(step=1)
 
 
 def test_an_outcome_flag_stands_over_is_success(recorder, recorded):

@@ -4,6 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
+from pettingzoo import ParallelEnv
 from pettingzoo.butterfly.cooperative_pong import cooperative_pong
 from pettingzoo.classic.connect_four import connect_four
 from pettingzoo.classic.rps import rps
@@ -169,3 +171,38 @@ def test_a_game_of_images_is_recorded_without_them(recorder, recorded, caplog):
         env.step(dict.fromkeys(env.agents, 0))
     assert [(got["state"], got.outcome) for got in recorded()] == [([None] * 3, None)] * 2
     assert len(caplog.records) == 1
+
+
+class PaysBySeat(ParallelEnv):
+    possible_agents = ["a", "b", "c", "d"]
+
+    def action_space(self, agent):
+        return Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.agents = list(self.possible_agents)
+        return dict.fromkeys(self.agents, 0), {}
+
+    def step(self, actions):
+        self.agents, over = [], dict.fromkeys(actions, True)
+        return dict.fromkeys(actions, 0), {"a": 9, "b": 0, "c": 5, "d": 5}, over, {}, {}
+
+
+@pytest.mark.parametrize(
+    ("teams", "outcomes", "ranks"),
+    [
+        ({}, ["win", "loss", "loss", "loss"], [1, 4, 2, 2]),
+        (dict(zip("abcd", "xxyy", strict=True)), ["loss", "loss", "win", "win"], [None] * 4),
+    ],
+)
+def test_returns_rank_a_crowd_and_decide_between_teams(recorder, recorded, teams, outcomes, ranks):
+    env = RecordParallelSteps(
+        PaysBySeat(), recorder, teams=teams, highest_return_wins=True, labels={"map": "dust"}
+    )
+    env.reset()
+    env.label_episodes(training_step=5)
+    env.step(dict.fromkeys("abcd", 0))
+    facts = [got.facts for got in recorded()]
+    assert ([f["outcome"] for f in facts], [f.get("rank") for f in facts]) == (outcomes, ranks)
+    assert [f.get("team") for f in facts] == [teams.get(player) for player in "abcd"]
+    assert {(f["labels"]["map"], f["training_step"]) for f in facts} == {("dust", 5)}

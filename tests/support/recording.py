@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from gh_stream.records.envelope import decode_envelope
+from gh_stream.records.frame import episode_facts
 from gh_stream.records.plain import PlainReader
 
 
@@ -73,6 +74,7 @@ class Recorded:
     steps: list = field(default_factory=list)  # each a dict of columns, `step_id` and `flags`
     end: str | None = None
     outcome: str | None = None
+    facts: dict = field(default_factory=dict, compare=False)  # such as team, labels and rank
 
     def __getitem__(self, column):
         return [step.get(column) for step in self.steps]
@@ -90,6 +92,7 @@ def episodes_of(envelopes):
             step = {name: values[row] for name, values in columns.items() if _given(values[row])}
             flags = sorted(name for name, rows in frame.flags.items() if row in rows)
             episode.steps.append(step | {"step_id": step_id, "flags": flags})
+        episode.facts |= episode_facts([frame])
         episode.end, episode.outcome = frame.end, frame.outcome or episode.outcome
     return list(found.values())
 

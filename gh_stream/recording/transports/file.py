@@ -19,6 +19,7 @@ from gh_stream.records.identity import OUTCOMES
 from gh_stream.records.plain import VERSION, VERSION_KEY
 
 _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz", ".zst")
+_ON_EVERY_LINE = ("opponent", "role", "seed", "team", "labels", "training_step")
 _UNCOUNTED = (b'"record":"episode_end"', b'"record":"rejected"')
 
 
@@ -64,8 +65,9 @@ class FileTransport(Transport):
 
 def _episode_records(run: RecordedSteps) -> Iterator[dict[str, Any]]:
     frame = run.frame
-    labels = {"opponent": frame.opponent, "role": frame.role, "seed": frame.seed}
-    labels = msgspec.structs.asdict(frame.episode) | {k: v for k, v in labels.items() if v}
+    facts = {name: getattr(frame, name) for name in _ON_EVERY_LINE}
+    labels = msgspec.structs.asdict(frame.episode)
+    labels |= {name: value for name, value in facts.items() if value or value == 0}
     outcome_rows = {row for outcome in OUTCOMES for row in frame.flags.get(outcome, ())}
     for number, row in enumerate(run.rows):
         pairs = zip(ROW_FIELDS, row, strict=False)
@@ -73,8 +75,8 @@ def _episode_records(run: RecordedSteps) -> Iterator[dict[str, Any]]:
         # Such a flag would end the episode by itself, ahead of the record that does.
         yield step | {"terminated": False} if number in outcome_rows else step
     if frame.end:
-        outcome = {"outcome": frame.outcome} if frame.outcome else {}
-        yield {"record": "episode_end", **labels, "end": frame.end, **outcome}
+        result = {"end": frame.end, "outcome": frame.outcome, "rank": frame.rank}
+        yield {"record": "episode_end", **labels, **{k: v for k, v in result.items() if v}}
 
 
 def _line(record: dict[str, Any]) -> bytes:
