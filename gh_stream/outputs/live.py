@@ -12,9 +12,9 @@ from gh_stream.outputs.plots import Chart, history_chart
 from gh_stream.outputs.rankings import GameRankings
 from gh_stream.outputs.row_tables import row_blocks
 from gh_stream.records.figures import Report, Row
-from gh_stream.records.frame import Floats
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.results import Results, drilldown
+from gh_stream.results.history import AgentHistory
 from gh_stream.scoring.catalog import Catalog
 
 AGENTS_PLOTTED = 5
@@ -30,7 +30,7 @@ class LivePage:
     report: Report
     summary: Summary
     results: Results
-    history: Mapping[tuple[str, str, str, str], Floats]
+    history: Mapping[tuple[str, str], AgentHistory]
     catalog: Catalog
     health: Health
     now: float
@@ -82,7 +82,9 @@ class LivePage:
 
     def chart(self, rows: Sequence[Row]) -> Chart | None:
         histories = {
-            self.styles[row.agent]: self.history[row.game, row.agent, row.horizon, row.metric]
+            self.styles[row.agent]: self.history[row.game, row.agent].points(
+                row.horizon, row.metric
+            )
             for row in rows
         }
         return history_chart(histories, self.now, rows[0].unit)

@@ -103,8 +103,8 @@ def line_chart(
 
 def curve_chart(details: RowDetails, y_label: str) -> Chart:
     points = np.array([[p.middle, p.mean, *(p.ci or (np.nan, np.nan))] for p in details.curve])
-    fade = details.fade
-    marks = [Mark(fade.from_step, "fades from about here", "bad")] if fade and fade.fades else []
+    step = details.fade.from_step if details.fade and details.fade.fades else None
+    marks = [] if step is None else [Mark(step, "fades from about here", "bad")]
     return line_chart({0: points}, "step, in the episodes that last so long", y_label, marks)
 
 

@@ -91,6 +91,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     counts: dict[str, int] = {}
     open_episodes: int = 0
     recorded_at: float = 0.0  # Unix time of the oldest step in the batch just scored, or 0
+    rejection: str = ""  # why the latest rejected record was
 
 
 class Totals(msgspec.Struct, omit_defaults=True):

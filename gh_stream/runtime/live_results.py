@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
 
@@ -11,11 +11,14 @@ from prometheus_client import CollectorRegistry, Histogram
 
 from gh_stream.analysis import Summarizer
 from gh_stream.analysis.summary import Summary
+from gh_stream.analysis.timeline import Timeline, TimelineEntry
 from gh_stream.config import Config
 from gh_stream.records.figures import Report
 from gh_stream.records.totals import Status, Totals
 from gh_stream.results import Aggregator, Reporter, Results
-from gh_stream.results.history import History, extend_history
+from gh_stream.results.aggregator import AgentKey
+from gh_stream.results.history import AgentHistory, History
+from gh_stream.results.incidents import Incident, Incidents
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
 
@@ -37,8 +40,10 @@ class Snapshot:
     results: Results
     computed_at: float  # Unix time
     last_data_at: float | None
-    history: History
+    history: Mapping[AgentKey, AgentHistory]
+    incidents: Mapping[str, Incident]
     summary: Summary = field(default_factory=Summary)
+    timeline: list[TimelineEntry] = field(default_factory=list)
     summarized: bool = False  # until then, an empty summary means "not known yet"
 
 
@@ -85,6 +90,7 @@ class LiveResults:
         assert self._session, "open it first"
         with self._session.lock:
             self._session.aggregator.pass_time(seconds)
+            self._session.save()
 
     def refresh(self) -> None:
         """Return once the snapshot holds all that has been applied, whatever that costs."""
@@ -104,6 +110,8 @@ class _Session:
         self._reporter = Reporter(config)
         self._summarizer = Summarizer(catalog)
         self._times = state.table("board", str, float)  # a stored name
+        self._history, self._timeline = History(catalog, state), Timeline(state)
+        self._incidents = Incidents(state, self.aggregator.results().progress)
         self._delay = delay
         self._oldest_unshown = inf
         self._summarized: Results | None = None
@@ -121,36 +129,46 @@ class _Session:
                 self._times["last data"] = time.time()
             if totals.progress and totals.progress.recorded_at:
                 self._oldest_unshown = min(self._oldest_unshown, totals.progress.recorded_at)
+            self._incidents.note(totals, time.time())
+            self.save()
+
+    def save(self) -> None:
+        """Only the feeding thread may write to the state, since the driver reads it there."""
+        self._history.save()
+        self._timeline.save()
 
     def _refresh_rows(self) -> None:
         with self.lock:
             results, last_data_at = self.aggregator.results(), self._times.get("last data")
             oldest, self._oldest_unshown = self._oldest_unshown, inf
+            incidents = dict(self._incidents.latest)
         report, old = self._reporter.report(results), self.snapshot
         if old and report == old.report and results.versions == old.results.versions:
             return
         now = time.time()
-        history = extend_history(old.history if old else {}, report.rows, now)
+        self._history.add(report.rows, now)
+        new = Snapshot(report, results, now, last_data_at, self._history.agents, incidents)
         with self.lock:
-            new, old = Snapshot(report, results, now, last_data_at, history), self.snapshot
-            if old:
+            if old := self.snapshot:
                 new = replace(new, summary=old.summary, summarized=old.summarized)
-            self.snapshot = new
+            self.snapshot = replace(new, timeline=self._timeline.entries)
         if oldest < inf:
             self._delay.observe(max(now - oldest, 0.0))  # another machine's clock may be ahead
 
     def _refresh_summary(self) -> None:
         if self.snapshot is None:
             return
-        results = self.snapshot.results
+        results, rows = self.snapshot.results, self.snapshot.report.rows
         is_recent = time.monotonic() - self._summarized_at < _QUIET_SUMMARY_SECONDS
         if is_recent and self._summarized and results.versions == self._summarized.versions:
             return
         summary = self._summarizer.summarize(results)
         self._summarized, self._summarized_at = results, time.monotonic()
-        if summary != self.snapshot.summary or not self.snapshot.summarized:
-            with self.lock:
-                self.snapshot = replace(self.snapshot, summary=summary, summarized=True)
+        self._timeline.add(summary, rows, results.versions, time.time())
+        with self.lock:
+            old, timeline = self.snapshot, self._timeline.entries
+            if not old.summarized or (summary, timeline) != (old.summary, old.timeline):
+                self.snapshot = replace(old, summary=summary, timeline=timeline, summarized=True)
 
 
 class _Job:

@@ -155,6 +155,8 @@ class Scorer:
             name: self._layouts[name].horizon.definitions for name in sorted(used)
         }
         self._counts["rejected"] += len(out.dead_letters)
+        if out.dead_letters:
+            self._progress.rejection = out.dead_letters[-1].reason
         self._progress.counts = dict(self._counts)
         self._progress.open_episodes = self._episodes.open_episodes
         self._stored_progress["progress"] = self._progress

@@ -1,7 +1,6 @@
 import threading
 import time
 
-import numpy as np
 import pytest
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
@@ -11,12 +10,11 @@ from gh_stream.config import Config
 from gh_stream.config.loading import parse_config
 from gh_stream.errors import ConfigError
 from gh_stream.results import Reporter
-from gh_stream.results.history import MAX_POINTS, extend_history
 from gh_stream.runtime import live_results
 from gh_stream.runtime.live_results import LiveResults
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
-from tests.support.play import envelope, report_of, row_of
+from tests.support.play import envelope
 from tests.support.serve import games
 from tests.support.services import eventually
 
@@ -113,17 +111,3 @@ def test_delay_and_time_of_last_data(live):
 def test_a_wrong_comparison_is_refused_before_taking_over():
     with pytest.raises(ConfigError, match="no_such"):
         LiveResults(parse_config({"comparisons": [{"primary": "no_such"}]}), CollectorRegistry())
-
-
-def test_history_is_bounded_and_spans_the_whole_run():
-    row, history = row_of(report_of(games("a", [1])), "episode_return"), {}
-    for second in range(3000):
-        rows = [replace(row, mean=second // 2), replace(row, role="seer", mean=-1)]
-        history = extend_history(history, rows, second)
-    (points,) = history.values()
-    assert len(points) == MAX_POINTS
-    assert (points[0, 0], points[-1, 0]) == (0, 2998)
-    assert (points[:, 1] == points[:, 0] / 2).all()
-    assert np.isnan(points[:, 2:4]).all()
-    assert np.diff(points[:, 0]).max() <= 3 * 3000 / MAX_POINTS
-    assert extend_history(history, [], 3000) == {}

@@ -143,7 +143,8 @@ class _Evaluator:
     def _app(self, pipeline: Pipeline) -> web.Application:
         lag = lag_gauge(self._registry)
         lag.labels("steps", "0").set_function(pipeline.lag)
-        app = create_app(self.live, pipeline, self._registry, self._reader, self._endpoint)
+        store = ["--data-dir", str(self._folder.resolve())]
+        app = create_app(self.live, pipeline, self._registry, self._reader, self._endpoint, store)
         app.router.add_get("/v1/match", self._match)
         return app
 

@@ -1,7 +1,8 @@
 """The routes."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from math import isnan
 from typing import TypeVar
 
 import msgspec
@@ -9,6 +10,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary
+from gh_stream.analysis.timeline import TimelineEntry
 from gh_stream.outputs.prometheus import render_figures
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import Row
@@ -21,7 +23,7 @@ from gh_stream.runtime.http.ingest import Ingest
 from gh_stream.runtime.http.page import add_page
 from gh_stream.runtime.live_results import LiveResults, Snapshot
 
-T = TypeVar("T", Row, Comparison, Drop, SelfPlay, Feedback)
+T = TypeVar("T", Row, Comparison, Drop, SelfPlay, Feedback, TimelineEntry)
 
 
 def create_app(
@@ -30,8 +32,12 @@ def create_app(
     registry: CollectorRegistry,
     reader: PlainReader,
     endpoint: Endpoint,
+    store_options: Sequence[str] = (),
 ) -> web.Application:
-    """`registry` holds the process's own series; the live figures are added to them."""
+    """`registry` holds the process's own series; the live figures are added to them.
+
+    `store_options` are those with which `gh-stream dead-letters` finds this evaluator's.
+    """
     app = web.Application(middlewares=[guard(endpoint), forward_reads])
     app[LIVE_RESULTS], app[DRIVER] = live, driver
     app.cleanup_ctx.append(keep_session)
@@ -44,12 +50,14 @@ def create_app(
             web.get("/v1/comparisons", _comparisons),
             web.get("/v1/self-play", _self_play),
             web.get("/v1/feedback", _feedback),
+            web.get("/v1/history", _history),
+            web.get("/v1/timeline", _timeline),
             web.get("/metrics", _Metrics(registry).get),
             web.get("/healthz", _health),
             web.get("/readyz", _readiness),
         ]
     )
-    add_page(app)
+    add_page(app, store_options)
     return app
 
 
@@ -74,6 +82,29 @@ async def _self_play(request: web.Request) -> web.Response:
 
 async def _feedback(request: web.Request) -> web.Response:
     return json_reply({"feedback": _chosen(request, _summary(request).feedback)})
+
+
+async def _history(request: web.Request) -> web.Response:
+    snapshot, query = snapshot_of(request), request.query
+    rows = [
+        row
+        for row in _chosen(request, snapshot.report.rows)
+        if not row.role and query.get("horizon", row.horizon) == row.horizon
+        if query.get("metric") == row.metric
+    ]
+    if "metric" not in query or len(rows) > 1:
+        raise refusal(400, "name one row: /v1/history?game=...&agent=...&horizon=...&metric=...")
+    points = [
+        {"time": time, "mean": mean, "ci": None if isnan(low) else (low, high)}
+        for row in rows
+        for own in [snapshot.history[row.game, row.agent].points(row.horizon, row.metric)]
+        for time, mean, low, high in own.tolist()
+    ]
+    return json_reply({"points": points})
+
+
+async def _timeline(request: web.Request) -> web.Response:
+    return json_reply({"timeline": _chosen(request, snapshot_of(request).timeline)})
 
 
 def _summary(request: web.Request) -> Summary:

@@ -1,7 +1,9 @@
 """The routes of the live page."""
 
 import asyncio
+import shlex
 import time
+from collections.abc import Sequence
 
 from aiohttp import web
 
@@ -12,9 +14,11 @@ from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, refusal, snapsho
 
 _ASSETS = {"style.css": "text/css", "live.js": "text/javascript"}
 _RENDERING = web.AppKey("rendering", asyncio.Lock)
+_DEAD_LETTERS = web.AppKey("dead letters", str)
 
 
-def add_page(app: web.Application) -> None:
+def add_page(app: web.Application, store_options: Sequence[str]) -> None:
+    app[_DEAD_LETTERS] = shlex.join(["gh-stream", "dead-letters", *store_options])
     # One page at a time, so that visitors can't take every thread from storing steps.
     app[_RENDERING] = asyncio.Lock()
     app.add_routes([web.get("/", _page), web.get("/static/{name}", _asset)])

@@ -64,7 +64,8 @@ async def run_worker(
         watchdog.dismiss("the start")
         context = WorkerContext(names, settings.timing, publisher, watchdog, registry, stopping)
         live, driver = LiveResults(config, registry), _Driver(context, admin)
-        app = create_app(live, driver, registry, reader, settings.endpoint)
+        store = ["--kafka", ",".join(names.address.servers), "--topic-prefix", names.address.prefix]
+        app = create_app(live, driver, registry, reader, settings.endpoint, store)
         own_url = await stack.enter_async_context(listening(app, settings.endpoint))
         url = settings.advertise_url or _reachable(own_url)
 
