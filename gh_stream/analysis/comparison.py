@@ -56,29 +56,26 @@ def comparison_of(
 
 
 def _elo(head_to_head: HeadToHead, ratings: Ratings | None) -> EloDifference | None:
-    """From the matches behind the verdict, so that the two agree; or else from the ratings."""
-    by_rank = head_to_head.result and head_to_head.result.metric == "rank"
-    for measure, row in head_to_head.rows.items():
-        if (
-            measure.metric == "match_score"
-            and row.ci
-            and row.difference is not None
-            and not by_rank
-        ):
-            pairing, middle = head_to_head.pairing, (row.agent_mean + row.baseline_mean) / 2
-            # In a match between the two, both scores show the same gap.
-            shown = 1 + float(np.mean(pairing.met[pairing.used]))
-            least = 0.5 / (row.matches + 1)  # an imagined draw keeps a clean sweep finite
-            low, value, high = (
-                (
-                    elo_of(min(max(middle + gap / 2, least), 1 - least))
-                    - elo_of(min(max(middle - gap / 2, least), 1 - least))
-                )
-                / shown
-                for gap in (row.ci[0], row.difference, row.ci[1])
-            )
-            return EloDifference(difference=value, ci=(low, high))
-    return ratings.difference(*head_to_head.names) if ratings else None
+    """From the matches behind the verdict, or where others took part, from ratings that agree."""
+    rated = ratings.difference(*head_to_head.names) if ratings else None
+    rows = (row for row in head_to_head.rows.values() if row.metric == "match_score")
+    row, pairing, result = next(rows, None), head_to_head.pairing, head_to_head.result
+    if not row or not row.ci or row.difference is None or (result and result.metric == "rank"):
+        return rated
+    met = float(np.mean(pairing.met[pairing.used]))
+    if rated and met < 1 and (np.sign(rated.ci) == np.sign(row.ci)).all():
+        return rated
+    middle = (row.agent_mean + row.baseline_mean) / 2
+
+    def in_elo(gap: float, least: float) -> float:
+        ours, theirs = (min(max(middle + half, least), 1 - least) for half in (gap / 2, -gap / 2))
+        # In a match between the two, both scores show the same gap.
+        return (elo_of(ours) - elo_of(theirs)) / (1 + met)
+
+    # An imagined draw keeps a clean sweep finite. Its interval reaches well beyond that.
+    least = 0.5 / (row.matches + 1)
+    value, (low, high) = in_elo(row.difference, least), (in_elo(end, least / 20) for end in row.ci)
+    return EloDifference(difference=value, ci=(min(low, value), max(high, value)))
 
 
 def _why_no_verdict(head_to_head: HeadToHead, verdict: Verdict) -> Iterator[str]:
@@ -200,6 +197,14 @@ def _what_disagrees(
             yield f"{agent} is {word} on {names}, but {decided_by.metric} {reason}."
     if not opposite or row.difference is None:
         return
+    pairing, side = head_to_head.pairing, 1 if verdict == "better" else -1
+    points = np.nan_to_num(pairing.matches.points) * (pairing.met & ~pairing.as_mates)
+    ours, theirs = points[~pairing.is_b].sum(), points[pairing.is_b].sum()
+    if (ours - theirs) * side < 0 and not is_veto and not pairing.uneven_seats:
+        yield (
+            f"Between the two, {agent} scored {ours:,g} to {theirs:,g}. The verdict also counts "
+            "their play against others, or goes by another metric."
+        )
     evidence = head_to_head.evidence[decided_by]
     recent = (
         head_to_head.league.config.rolling_matches if head_to_head.league.clock is not None else 0

@@ -9,11 +9,11 @@ from gh_stream.config import Config
 from gh_stream.config.mistakes import suggest
 from gh_stream.errors import ConfigError
 from gh_stream.records.judging import DECISION_HORIZON
+from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.results.matches import Matches
 from gh_stream.scoring.catalog import Catalog, Measure
 
 RESULT_METRICS = ("rank", "match_score", "win_rate", "episode_return")  # the first that is fed
-_DECIDING_SHARE = 0.75
 _MOST_PLAYERS = 1_024
 
 
@@ -53,12 +53,21 @@ def has_a_say(measure: Measure, named: Iterable[str]) -> bool:
     return bool(measure.better) and (not measure.diagnostic or any(map(measure.is_named, named)))
 
 
-def shares(measures: Collection[Measure], favoured: Collection[Measure]) -> dict[Measure, float]:
-    """Each metric's share of an error rate. They add up to 1."""
-    if not favoured or len(favoured) >= _DECIDING_SHARE * len(measures):
+def shares(
+    measures: Collection[Measure], favoured: Collection[Measure], most: float = 0.75
+) -> dict[Measure, float]:
+    """Each metric's share of an error rate, of which the `favoured` get at least `most`."""
+    if not favoured or len(favoured) >= most * len(measures):
         return dict.fromkeys(measures, 1 / max(len(measures), 1))
-    rest = (1 - _DECIDING_SHARE) / (len(measures) - len(favoured))
-    return {m: _DECIDING_SHARE / len(favoured) if m in favoured else rest for m in measures}
+    rest = (1 - most) / (len(measures) - len(favoured))
+    return {m: most / len(favoured) if m in favoured else rest for m in measures}
+
+
+def one_test_each(measures: Sequence[Measure], sides: Sequence[Matches]) -> dict[Measure, Measure]:
+    """The metric whose test stands for each. With no draw, win_rate and match_score are one."""
+    has_draws = any((side.points == 0.5).any() for side in sides)
+    twins = [m for m in measures if m.metric in OUTCOME_METRICS and not has_draws]
+    return {m: twins[0] if m in twins else m for m in measures}
 
 
 def check_names(catalog: Catalog) -> None:

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gh_stream.analysis.deciding import has_a_say, named_metrics, result_measure, shares
+from gh_stream.analysis.deciding import (
+    has_a_say,
+    named_metrics,
+    one_test_each,
+    result_measure,
+    shares,
+)
 from gh_stream.analysis.league import League
 from gh_stream.analysis.summary import Drop
 from gh_stream.analysis.verdicts import HeadToHead
@@ -37,22 +43,19 @@ class _Fall(NamedTuple):
     detected: int
     before: float
     after: float
-    recovered: bool
+    ended: int  # where the level last changed again, or 0
 
 
 def own_drops(league: League, agent: str) -> Iterator[Drop]:
-    """The latest fall of each metric that has a say."""
-    played, named = league.played(agent), named_metrics(league.config)
+    """The latest fall of each metric that has a better direction."""
+    played = league.played(agent)
     watched = [
         measure
         for measure in league.measures
-        if has_a_say(measure, named) and played.scores[measure.definition][:, 1].any()
+        if measure.better and played.scores[measure.definition][:, 1].any()
     ]
     result = result_measure(watched, [played])
-    # With no draw, win_rate falls exactly when match_score does.
-    twins = ("match_score", "win_rate") if not (played.points == 0.5).any() else ()
-    outcomes = [measure for measure in watched if measure.metric in twins]
-    twin = {m: outcomes[0] if m in outcomes else m for m in watched}
+    twin = one_test_each(watched, [played])
     rates = shares(dict.fromkeys(twin.values()), [twin[result]] if result else [])
     for measure in watched:
         own = league.distinct(played, measure.definition)
@@ -63,7 +66,9 @@ def own_drops(league: League, agent: str) -> Iterator[Drop]:
         fall = _latest_fall(values, league.pools(own), threshold)
         if fall and not _is_an_opponents_gain(league, own, values, fall):
             levels = measure.merit * fall.before, measure.merit * fall.after
-            yield _drop(league, own, measure, fall.began, fall.detected, levels, not fall.recovered)
+            yield _drop(
+                league, own, measure, fall.began, fall.detected, levels, not _is_back(values, fall)
+            )
 
 
 def checkpoint_drop(head_to_head: HeadToHead) -> Drop | None:
@@ -107,6 +112,7 @@ def _drop(
         detected_at=detected_at,
         run_id=own.run_id[began],
         match_id=own.match_id[began],
+        diagnostic=not has_a_say(measure, named_metrics(league.config)),
         fell_from=fell_from,
     )
 
@@ -114,38 +120,50 @@ def _drop(
 def _latest_fall(values: Floats, pools: Ints, threshold: float) -> _Fall | None:
     """A fall that goes on in steps is one fall."""
     start = watched_from = 0
-    fall, changes = None, None
+    fall = None
     while True:
         ranks = ranks_so_far(values[start:], pools[start:])[watched_from - start :]
         if not len(alarms := np.flatnonzero(fall_evidence(ranks) >= threshold)):
             return fall
         detected = watched_from + int(alarms[0])
-        changes = proven_changes(values, pools) if changes is None else changes
-        # Later matches place the fall better, as far as the next change.
-        start = max(start, detected - 2 * REFERENCE)
-        stop = next((at for at in changes if at > detected), len(values))
+        watched_from = detected + 1
+        if new := _fall_at(values, pools, max(start, detected - 2 * REFERENCE), detected):
+            start = new.began
+            if fall and new.before < fall.before and not _is_back(values[: new.began], fall):
+                new = fall._replace(after=new.after, ended=new.ended)
+            fall = new
+
+
+def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> _Fall | None:
+    """The fall behind an alarm, placed by the later matches too. None if they don't bear it out."""
+
+    def steepest(start: int, stop: int) -> tuple[int, float]:
         scores = split_scores(values[start:stop], pools[start:stop])[: detected - start]
-        rise = max(
-            (at for at in changes if start < at < start + 1 + scores.argmin()), default=start
-        )
-        scores = split_scores(values[rise:stop], pools[rise:stop])[: detected - rise]
-        began = rise + 1 + int(scores.argmin())
-        before, after = _levels(values, pools, max(rise, began - REFERENCE), began, stop)
-        if scores.min() > -_STILL_SHOWS:
-            # Later matches don't bear it out. It was chance, or a short dip that is over.
-            dip = split_scores(values[rise : detected + 1], pools[rise : detected + 1])
-            began = rise + 1 + int(dip.argmin())
-            before, after = _levels(values, pools, rise, began, detected + 1)
-            if dip.min() < -_SHOWS_ALONE and after < before and not (fall and not fall.recovered):
-                fall = _Fall(began, detected, before, after, True)
-            watched_from = detected + 1
-            continue
-        if after < before:  # ranks may fall while a few large values lift the mean
-            first = _Fall(began, detected, before, after, False)
-            if fall and not _has_recovered(values[:began], fall, []) and before < fall.before:
-                first = fall._replace(after=after)
-            fall = first._replace(recovered=_has_recovered(values, first, changes, began))
-        start, watched_from = began, detected + 1
+        return start + 1 + int(scores.argmin()), -float(scores.min())
+
+    began, score = steepest(start, detected + 1)
+    start += max(proven_changes(values[start:began], pools[start:began]), default=0)
+    later = [began + at for at in proven_changes(values[began:], pools[began:])]
+    stop = next((at for at in later if at > detected), len(values))
+    in_hindsight, later_score = steepest(start, stop)
+    if later_score >= _STILL_SHOWS:
+        began = in_hindsight
+    elif score >= _SHOWS_ALONE:
+        stop = detected + 1  # a short dip
+    else:
+        return None
+    before, after = _levels(values, pools, max(start, began - REFERENCE), began, stop)
+    # Ranks may fall while a few large values lift the mean.
+    ended = max([stop, *later]) if stop < len(values) else 0
+    return _Fall(began, detected, before, after, ended) if after < before else None
+
+
+def _is_back(values: Floats, fall: _Fall) -> bool:
+    """Whether the level since the last change, or else of the latest matches, is nearly the old."""
+    if not 0 < fall.ended < len(values) and len(values) - fall.detected < _RECOVERY_MATCHES:
+        return False
+    since = fall.ended if 0 < fall.ended < len(values) else -_RECOVERY_MATCHES
+    return bool(values[since:].mean() >= fall.after + _RECOVERED * (fall.before - fall.after))
 
 
 def _levels(values: Floats, pools: Ints, start: int, began: int, stop: int) -> tuple[float, float]:
@@ -159,16 +177,6 @@ def _levels(values: Floats, pools: Ints, start: int, began: int, stop: int) -> t
         return 0.0, 0.0
     before, after = np.average(means, axis=0, weights=weights).tolist()
     return before, after
-
-
-def _has_recovered(values: Floats, fall: _Fall, changes: list[int], began: int = 0) -> bool:
-    """Whether the level since the last change, or else of the latest matches, is nearly the old."""
-    began = max(began, fall.began)
-    since = max((at for at in changes if at > max(began, fall.detected)), default=None)
-    if since is None and len(values) - began < 2 * _RECOVERY_MATCHES:
-        return False
-    level = values[-_RECOVERY_MATCHES if since is None else since :].mean()
-    return bool(level >= fall.after + _RECOVERED * (fall.before - fall.after))
 
 
 def _is_an_opponents_gain(league: League, own: Matches, values: Floats, fall: _Fall) -> bool:

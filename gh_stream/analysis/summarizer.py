@@ -166,7 +166,7 @@ class GameAnalysis:
             if drop and (drop.active or (drop.horizon, drop.metric) not in found):
                 found[drop.horizon, drop.metric] = drop
             for place, drop in enumerate(sorted(found.values(), key=_most_pressing)):
-                yield replace(drop, first=drop.active and not place)
+                yield replace(drop, first=drop.active and not place and not drop.diagnostic)
 
     @cached_property
     def _by_strength(self) -> Leaderboard | None:
@@ -276,8 +276,8 @@ class GameAnalysis:
         return self._known[key]
 
 
-def _most_pressing(drop: Drop) -> tuple[bool, int, int, int]:
+def _most_pressing(drop: Drop) -> tuple[bool, bool, int, int]:
     rank = (
         RESULT_METRICS.index(drop.metric) if drop.metric in RESULT_METRICS else len(RESULT_METRICS)
     )
-    return not drop.active, rank, drop.began_at_match, drop.detected_at_match
+    return not drop.active, drop.diagnostic, rank, drop.began_at_match

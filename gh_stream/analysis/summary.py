@@ -57,6 +57,11 @@ class Comparison(msgspec.Struct, kw_only=True, frozen=True):
     rows: list[ComparisonRow]
     notes: tuple[str, ...] = ()
 
+    @property
+    def deciding_row(self) -> ComparisonRow | None:
+        wanted = self.decided_on, self.decided_by
+        return next((row for row in self.rows if (row.horizon, row.metric) == wanted), None)
+
 
 class Drop(msgspec.Struct, kw_only=True, frozen=True):
     """The latest fall of one metric. Matches are counted from the agent's first."""
@@ -75,6 +80,7 @@ class Drop(msgspec.Struct, kw_only=True, frozen=True):
     detected_at: float | None = None
     run_id: str = ""  # these two name the match at which it began
     match_id: str = ""
+    diagnostic: bool = False  # its metric has no say, and so it is never `first`
     fell_from: str | None = None  # the earlier checkpoint that had the level `before`
 
 

@@ -7,7 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from gh_stream.analysis.deciding import has_a_say, named_metrics, result_measure, shares
+from gh_stream.analysis.deciding import (
+    has_a_say,
+    named_metrics,
+    one_test_each,
+    result_measure,
+    shares,
+)
 from gh_stream.analysis.league import League
 from gh_stream.analysis.pairing import Pairing, with_other_sides
 from gh_stream.analysis.summary import ComparisonRow, Verdict
@@ -134,13 +140,19 @@ class HeadToHead:
     def verdict(self) -> tuple[Verdict, Measure | None]:
         """With the metric that gave it."""
         for measure, row in self.rows.items():
-            if row.verdict == "worse" and any(map(measure.is_named, self.rule.guardrails)):
+            is_tolerated = abs(row.difference or 0.0) < (self._given_margin(measure) or 0.0)
+            is_guardrail = any(map(measure.is_named, self.rule.guardrails))
+            if is_guardrail and row.verdict == "worse" and not is_tolerated:
                 return "worse", measure
         found = {self.rows[measure].verdict: measure for measure in reversed(self.deciding)}
         if "better" in found and "worse" in found:
             return "different", None
         order: tuple[Verdict, ...] = ("worse", "better", "different", "undecided", "equivalent")
         return next(((each, found[each]) for each in order if each in found), ("undecided", None))
+
+    def _given_margin(self, measure: Measure) -> float | None:
+        margins = self.rule.margins
+        return margins.get(f"{measure.horizon}.{measure.metric}") or margins.get(measure.metric)
 
     def _current(self, agent: str, other: str) -> Matches:
         own = self.league.current(agent)
@@ -168,11 +180,8 @@ class HeadToHead:
         return min(Pairing(*self.sides, conditions, by_seed=False), paired, key=width)
 
     def _error_rates(self) -> dict[Measure, float]:
-        # With no draw, win_rate and match_score are one test, and have one share.
-        outcomes = [m for m in self.measures if m.metric in ("match_score", "win_rate")]
-        is_one = not any((side.points == 0.5).any() for side in self.sides)
-        twin = {m: outcomes[0] if is_one and m in outcomes else m for m in self.measures}
-        found = shares(dict.fromkeys(twin.values()), {twin[m] for m in self.deciding})
+        twin, most = one_test_each(self.measures, self.sides), 0.75 if self.rule.primary else 0.9
+        found = shares(dict.fromkeys(twin.values()), {twin[m] for m in self.deciding}, most)
         # Once old matches are let go, the test starts anew again and again, and pays for that.
         played = [self.league.played(name) for name in self.names]
         kept = self.league.config.limits.kept_matches
@@ -188,8 +197,7 @@ class HeadToHead:
             ci, sequence_ci = evidence.by_run.interval(), evidence.by_run.interval(error_rate)
         elif found and sequence:
             ci, sequence_ci = found.interval(measure.bounds, seed), sequence.interval(error_rate)
-        margins = self.rule.margins
-        margin = margins.get(f"{measure.horizon}.{measure.metric}") or margins.get(measure.metric)
+        margin = self._given_margin(measure)
         if not margin and sequence and sequence.pairs >= MIN_PAIRS:
             margin = DEFAULT_MARGIN * evidence.deviation
         notes = [] if ci else ["too few matches for an interval" if found else "no common ground"]

@@ -2,6 +2,9 @@
 
 import logging
 import os
+import signal
+import sys
+import traceback
 from importlib import import_module
 from typing import Any
 
@@ -40,11 +43,21 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly on this one, as `| head` expects
-        except (GhStreamError, OSError) as error:
-            failure = click.ClickException(str(error))
-            failure.exit_code = 2  # 1 is left for a verdict that fails a gate
+        # Exit code 1 is left for a verdict that fails a gate.
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:  # quietly, as `| head` expects
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(128 + signal.SIGPIPE)
+        except Exception as error:
+            message = str(error)
+            if not isinstance(error, GhStreamError | OSError):
+                traceback.print_exc()
+                message = f"the program or a plug-in failed with {type(error).__name__}: {error}"
+            failure = click.ClickException(message)
+            failure.exit_code = 2
             raise failure from None
 
 

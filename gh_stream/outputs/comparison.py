@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gh_stream.analysis.summary import Comparison, ComparisonRow, Drop, SelfPlay, Summary
+from gh_stream.analysis.summary import Comparison, ComparisonRow, SelfPlay, Summary
 from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph, Table, TableColumn
 from gh_stream.outputs.formats import format_blocks, to_json
-from gh_stream.outputs.numbers import counted, number, with_interval
+from gh_stream.outputs.headline import drop_sentence, seat_sentences, verdict_line, verdict_reason
+from gh_stream.outputs.numbers import number, with_interval
 from gh_stream.outputs.row_tables import input_sentence
 from gh_stream.outputs.spreadsheet import Cell, to_csv
 from gh_stream.records.feedback import Feedback
@@ -18,13 +19,6 @@ _CSV_TITLES = (
     *("agent_mean", "baseline_mean", "margin", "error_rate", "unit", "better", "primary", "notes"),
 )
 _GAME_KEYS = ("game", "verdict", "decided_by", "unit", "units", "waiting", "elo", "notes")
-_HEADLINES = {
-    "better": "{} is better than {}",
-    "worse": "{} is worse than {}",
-    "different": "{} differs from {}",
-    "equivalent": "{} is equivalent to {}",
-    "undecided": "{} against {} is undecided",
-}
 _METHOD = (
     "Intervals describe these matches. Verdicts come from confidence sequences, which stay valid "
     "however often you look, and so ask for more evidence than an interval that excludes 0."
@@ -91,9 +85,9 @@ def _cells(comparison: Comparison, row: ComparisonRow) -> list[Cell]:
 def _blocks(summary: Summary) -> Iterator[Block]:
     for comparison in summary.comparisons:
         game, names = comparison.game, (comparison.agent, comparison.baseline)
-        yield Heading(f"{game}: {_HEADLINES[comparison.verdict].format(*names)}")
+        yield Heading(f"{game}: {verdict_line(comparison)}")
         yield from _verdict_blocks(comparison)
-        if drops := [_drop_sentence(drop) for drop in summary.drops if drop.game == game]:
+        if drops := [drop_sentence(drop) for drop in summary.drops if drop.game == game]:
             yield from (Heading("Drops", 3), Bullets(drops))
         for feedback in summary.feedback:
             if feedback.game == game:
@@ -104,6 +98,10 @@ def _blocks(summary: Summary) -> Iterator[Block]:
 
 
 def _verdict_blocks(comparison: Comparison) -> Iterator[Block]:
+    if reason := verdict_reason(comparison):
+        yield Paragraph(reason)
+    if comparison.notes:
+        yield Bullets(comparison.notes)
     if rows := comparison.rows:
         columns = [
             *(TableColumn("horizon"), TableColumn("metric")),
@@ -112,14 +110,10 @@ def _verdict_blocks(comparison: Comparison) -> Iterator[Block]:
             *(TableColumn("overlap", optional=True), TableColumn("verdict", "prose")),
         ]
         yield Table(columns, [_row_cells(row) for row in rows])
-    if matches := max((row.matches for row in rows), default=0):
-        paired = ", paired by seed or match" if rows[0].paired else ", not paired"
-        yield Paragraph(
-            f"Verdicts rest on {counted(matches, 'match')} each{paired}. "
-            f"The metrics share an error rate of {100 * comparison.error_rate:g}%."
-        )
-    if comparison.notes:
-        yield Bullets(comparison.notes)
+    if any(row.matches for row in rows):
+        paired = "paired by seed or match" if any(row.paired for row in rows) else "not paired"
+        share = f"The metrics share an error rate of {100 * comparison.error_rate:g}%."
+        yield Paragraph(f"The matches are {paired}. {share}", quiet=True)
 
 
 def _row_cells(row: ComparisonRow) -> list[str]:
@@ -145,15 +139,6 @@ def _verdict_words(row: ComparisonRow) -> str:
         return f"undecided, about {row.matches_needed:,} more"
     reasons = [note for note in row.notes if not note.startswith("too few")]
     return ": ".join([row.verdict, *reasons])
-
-
-def _drop_sentence(drop: Drop) -> str:
-    state = " It fell first." if drop.first else "" if drop.active else " That is over."
-    return (
-        f"{drop.agent}: {drop.horizon} {drop.metric} went from {number(drop.before)} to "
-        f"{number(drop.after)} near match {drop.began_at_match:,}, and was caught at "
-        f"{drop.detected_at_match:,}.{state}"
-    )
 
 
 def _feedback_blocks(feedback: Feedback) -> Iterator[Block]:
@@ -196,5 +181,5 @@ def _league_blocks(league: SelfPlay, names: tuple[str, str]) -> Iterator[Block]:
     flags = [f"Cycle: {' beats '.join([*cycle, cycle[0]])}." for cycle in league.cycles] + [
         f"Forgetting: {one.agent} loses to the older {one.loses_to}." for one in league.forgetting
     ]
-    if flags:
+    if flags := [*seat_sentences(league), *flags]:
         yield Bullets(flags)

@@ -11,6 +11,11 @@ from gh_stream.outputs import details as parts
 from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph
 from gh_stream.outputs.findings import findings_of, warnings_of
 from gh_stream.outputs.formats import format_blocks, to_json
+from gh_stream.outputs.headline import (
+    headline,
+    headline_reasons,
+    leaderboard_blocks,
+)
 from gh_stream.outputs.numbers import counted
 from gh_stream.outputs.provenance import Provenance
 from gh_stream.outputs.rankings import GameRankings
@@ -74,7 +79,10 @@ class FullReport:
             return rows_csv(report.rows, report.cascade)
         if output_format == "json":
             fixed = {"rows": report.rows, "input": report.input, "cascade": report.cascade}
-            said = {"warnings": self.warnings, "findings": self.findings}
+            said: dict[str, object] = {"warnings": self.warnings, "findings": self.findings}
+            summary = self.summary
+            said |= {"leaderboards": summary.leaderboards, "comparisons": summary.comparisons}
+            said |= {"drops": summary.drops, "self_play": summary.self_play}
             return to_json(fixed | said | {"details": self.explained, "reproduce": self.provenance})
         if output_format == "html":
             from gh_stream.outputs.html import render
@@ -118,7 +126,18 @@ class FullReport:
             ", ".join(f"{name} {version}" for name, version in made.versions.items()),
         ]
 
+    def _leaders(self) -> Iterator[Block]:
+        summary = self.summary
+        for board in summary.leaderboards:
+            yield Heading(f"{board.game}: {headline(summary, board.game)}")
+            if reasons := headline_reasons(summary, board.game):
+                yield Bullets(reasons)
+            if len(board.places) > 1:
+                league = next((each for each in summary.self_play if each.game == board.game), None)
+                yield from leaderboard_blocks(board, league)
+
     def _blocks(self, in_detail: bool) -> Iterator[Block]:
+        yield from self._leaders()
         for part in self.agents:
             yield Heading(f"{part.game} / {part.agent}")
             yield from row_blocks(part.rows)

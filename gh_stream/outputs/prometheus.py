@@ -44,7 +44,7 @@ class _FigureCollector(Collector):
         yield from _input(self._report.input)
         yield from _cascade(self._report.cascade)
         yield from _comparisons(self._summary.comparisons)
-        yield _drops(self._summary.drops)
+        yield from _drops(self._summary.drops)
         yield from _self_play(self._summary.self_play)
         yield from _feedback(self._summary.feedback)
         yield _gauge(
@@ -112,6 +112,24 @@ def _comparisons(comparisons: list[Comparison]) -> Iterator[Metric]:
         (*_PAIR, "configured", "verdict"),
         [((c.game, c.agent, c.baseline, _flag(c.configured), c.verdict), 1) for c in comparisons],
     )
+    yield _gauge(
+        "comparison_units",
+        "What the verdict rests on, of the agent that has fewer, and the metric that gave it.",
+        (*_PAIR, "unit", "decided_by"),
+        [((*_pair(c), c.unit, c.decided_by or ""), min(c.units)) for c in comparisons],
+    )
+    yield _gauge(
+        "comparison_waiting_matches",
+        "Ended matches that wait for earlier ones before they count.",
+        _PAIR,
+        [(_pair(c), c.waiting) for c in comparisons],
+    )
+    yield from _estimate(
+        "elo_difference",
+        "Agent minus baseline, on the Elo scale.",
+        _PAIR,
+        [(_pair(c), c.elo.difference, c.elo.ci) for c in comparisons if c.elo],
+    )
     names = (*_PAIR, "horizon", "metric")
     rows = [
         ((c.game, c.agent, c.baseline, row.horizon, row.metric), row)
@@ -132,8 +150,18 @@ def _comparisons(comparisons: list[Comparison]) -> Iterator[Metric]:
     )
 
 
-def _drops(drops: list[Drop]) -> Metric:
-    return _gauge(
+def _pair(comparison: Comparison) -> Labels:
+    return comparison.game, comparison.agent, comparison.baseline
+
+
+def _drops(drops: list[Drop]) -> Iterator[Metric]:
+    yield _gauge(
+        "drop_began_timestamp_seconds",
+        "When a metric's latest drop probably began.",
+        _ROW,
+        [((d.game, d.agent, d.horizon, d.metric), d.began_at) for d in drops],
+    )
+    yield _gauge(
         "drop",
         "1 while a metric has dropped, and 0 once that is over.",
         (*_ROW, "first"),
@@ -153,6 +181,12 @@ def _self_play(games: list[SelfPlay]) -> Iterator[Metric]:
         "Share of the points that an agent takes from an opponent.",
         ("game", "agent", "opponent"),
         [((g.game, m.agent, m.opponent), m.score, m.ci) for g in games for m in g.matchups],
+    )
+    yield from _estimate(
+        "seat_advantage",
+        "What a role is worth in Elo, over the worst one.",
+        ("game", "role", "group"),
+        [((g.game, s.role, str(s.group)), s.elo, s.ci) for g in games for s in g.seats],
     )
     cycles = [([g.game], len(g.cycles)) for g in games]
     yield _gauge("cycles", "Rings of agents in which each beats the next.", ["game"], cycles)

@@ -44,13 +44,7 @@ def stratum_weights(counts: Floats, designs: Ints) -> Floats:
 
 
 class Difference:
-    """A's mean minus B's, as both would have them on one schedule. Make one with `of`.
-
-    >>> wins = np.array([[1.0, 1, 1]] * 30 + [[0.0, 1, 1]] * 10)
-    >>> found = Difference.of(unpaired(wins, wins[20:]))
-    >>> found.mean_a, found.mean_b
-    (0.75, 0.5)
-    """
+    """A's mean minus B's, as both would have them on one schedule. Make one with `of`."""
 
     @classmethod
     def of(cls, samples: Samples) -> Self | None:
@@ -131,12 +125,3 @@ class Difference:
             self.value - combine(a.mean - a.ci[0], b.ci[1] - b.mean),
             self.value + combine(a.ci[1] - a.mean, b.mean - b.ci[0]),
         )
-
-
-def unpaired(a: Floats, b: Floats) -> Samples:
-    """One stratum, from a row of sum, weight and windows for each match. The two take turns."""
-    half = np.repeat([0, 1], [len(a), len(b)])
-    sides = np.vstack([a, np.zeros_like(b)]), np.vstack([np.zeros_like(a), b])
-    design, matches = np.full(len(half), Design.UNPAIRED), np.column_stack([1 - half, half])
-    turns = np.argsort(np.r_[np.arange(len(a)), np.arange(len(b))], kind="stable")
-    return Samples(half, design, *sides, matches, half).take(turns)

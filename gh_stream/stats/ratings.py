@@ -62,12 +62,12 @@ def bradley_terry(games: Games, met: Bools) -> tuple[Floats, Floats]:
             break
     real = len(games.scores)
     pulls = sparse.csr_array((surprise[:real], (games.clusters, np.arange(real)))) @ games.design
-    # Few games show too little of their own variance, so the model's makes up for it.
+    # Few games, or one-sided ones, show too little of their variance. The model's makes up for it.
     present = abs(games.design[:, :players]).sign()
-    fewest = present.multiply(1 / np.maximum(present.T @ (1 / games.repeats), 1)).max(axis=1)
-    doubt = _FEW_GAMES * fewest.toarray().ravel()
-    assumed = np.r_[games.repeats * doubt / (1 + doubt), np.ones(imagined.shape[0])]
-    spread = (pulls.T @ pulls).toarray() + outer(curvature * assumed)
+    open_games = present.T @ (4 * curvature[:real] / games.repeats)
+    doubt = present.multiply(_FEW_GAMES / (_FEW_GAMES + open_games)).max(axis=1).toarray().ravel()
+    assumed = np.r_[curvature[:real] * games.repeats * doubt, weights[real:] / 4]
+    spread = (pulls.T @ pulls).toarray() + outer(assumed)
     return strengths * ELO_PER_LOGIT, inverse @ spread @ inverse * ELO_PER_LOGIT**2
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gh_stream.records.frame import Floats, Range
+from gh_stream.records.frame import Bools, Floats, Range
 from gh_stream.stats.difference import Design, Difference, stratum_weights
 
 MIN_PAIRS = 9  # nothing is proven on fewer; 5 matches against very many count as nearly 10
@@ -13,6 +13,7 @@ _MIXTURE_PAIRS = 20
 _HORIZON_PAIRS = 10_000_000
 # Past matches are looked at after each of the first hundred, and then at every 1% more.
 _LOOKS = np.unique(np.r_[1:100, np.ceil(100 * 1.01 ** np.arange(1500))])
+_ROUNDING = 1e-12
 _MOST_CELLS = 500_000
 
 
@@ -57,19 +58,25 @@ class ConfidenceSequence:
         self._variances = (squares[..., 0] * doubled**2) @ ~has_halves + np.maximum(
             (pairs**2 * own) @ has_halves, (pairs**2 * alike) @ has_halves
         )
+        # What is left of equal leads that cancel is rounding.
+        self._totals[self._totals**2 <= _ROUNDING * squares.sum(axis=(1, 2))] = 0.0
+        self._variances = np.maximum(self._variances, 0.0)
         self._pairs = np.maximum(pairs @ (1 + (designs == Design.SWAPPED)), 1e-9)
         self.pairs = float(self._pairs[-1])
-        self._error = math.sqrt(max(self._variances[-1], 0.0)) / difference.size
+        self._error = math.sqrt(self._variances[-1]) / difference.size
+
+    def proven(self, error_rate: float) -> Bools:
+        """Whether the sequence lay clear of 0, at each look."""
+        is_clear = self._totals**2 > self._variances * boundary(self._pairs, error_rate)
+        return is_clear & (self._pairs >= MIN_PAIRS)
 
     def proof(self, error_rate: float) -> tuple[int, int | None]:
         """The side that is proven, 1 or -1, and after how many matches; or 0 and None.
 
         A proof holds for as long as the difference stays on its side of 0.
         """
-        totals, side = self._totals, int(np.sign(self._totals[-1]))
-        proven = totals**2 >= self._variances * boundary(self._pairs, error_rate)
-        proven &= self._pairs >= MIN_PAIRS
-        proven[: np.flatnonzero(totals * side <= 0).max(initial=-1) + 1] = False
+        proven, side = self.proven(error_rate), int(np.sign(self._totals[-1]))
+        proven[: np.flatnonzero(self._totals * side <= 0).max(initial=-1) + 1] = False
         return (side, int(self.matches[proven.argmax()])) if proven.any() else (0, None)
 
     def interval(self, error_rate: float) -> Range | None:

@@ -58,7 +58,7 @@ def match(*seats, match_id=None, run=""):
 def meeting(a, b, a_won, roles=("", ""), **both):
     return match(
         seat(a, float(a_won), opponent=b, role=roles[0], **both),
-        seat(b, 1 - a_won, opponent=a, role=roles[1], **both),
+        seat(b, 1 - float(a_won), opponent=a, role=roles[1], **both),
     )
 
 

@@ -1,0 +1,160 @@
+"""The first line of every output, and the sentences that say why. Each format shows the same."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from gh_stream.analysis.deciding import RESULT_METRICS
+from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
+from gh_stream.outputs.document import Block, Paragraph, Table, TableColumn
+from gh_stream.outputs.numbers import counted, number, span, with_interval
+from gh_stream.records.frame import Range
+from gh_stream.stats.estimate import MIN_MATCHES
+
+_VERDICTS = {
+    "better": "{} is better than {}",
+    "worse": "{} is worse than {}",
+    "different": "{} differs from {}",
+    "equivalent": "{} is equivalent to {}",
+    "undecided": "{} against {} is undecided",
+}
+
+
+def headline(summary: Summary, game: str) -> str:
+    """A learner's fall if there is one, and otherwise who leads. It has no full stop."""
+    board = next((each for each in summary.leaderboards if each.game == game), None)
+    if drop := headline_drop(summary, game):
+        earlier = f" with {drop.fell_from}" if drop.fell_from else ""
+        levels = f"from {number(drop.before)}{earlier} to {number(drop.after)}"
+        return f"{drop.agent} got worse: {drop.metric} fell {levels}"
+    if board is None or not board.places:
+        return "No metric here says how well an agent plays"
+    first, *others = board.places
+    if not others:
+        mean, ci = with_interval(first.mean, first.ci)
+        sure = f" (95% interval {ci})" if first.ci else ""
+        return f"{first.agent}: {board.metric} {mean}{sure} over {counted(first.matches, 'match')}"
+    second, found = others[0], leading_comparison(summary, game)
+    verdict = found.verdict if found else "undecided"
+    if found and verdict in ("better", "worse"):
+        names = (found.agent, found.baseline)[:: 1 if verdict == "better" else -1]
+        if names[0] == first.agent:
+            return "{} is ahead of {}".format(*names)
+        return f"{verdict_line(found)} on {found.decided_by}"  # as a guardrail may have it
+    if verdict == "equivalent":
+        return f"{first.agent} and {second.agent} are level"
+    if min(first.matches, second.matches) < MIN_MATCHES:
+        return "Too early to say who is ahead"
+    if found and _looks_ahead(found, first.agent):
+        return f"{first.agent} looks ahead of {second.agent}, but that is not proven"
+    if found and not any(found.units):
+        return f"{first.agent} and {second.agent} are on top, and have no like matches to compare"
+    return f"Too close to call between {first.agent} and {second.agent}"
+
+
+def headline_reasons(summary: Summary, game: str) -> list[str]:
+    """What stands under the headline: its figures, the active drops, and what was left out."""
+    drops = [drop_sentence(drop) for drop in summary.drops if drop.game == game and drop.first]
+    if (found := leading_comparison(summary, game)) is None:
+        return drops
+    leader = next(each.places[0].agent for each in summary.leaderboards if each.game == game)
+    reason = verdict_reason(found, leader)
+    if headline_drop(summary, game):
+        return [*drops, f"Of the best two, {verdict_line(found)}. {reason}".strip(), *found.notes]
+    return [*filter(None, [reason]), *drops, *found.notes]
+
+
+def headline_drop(summary: Summary, game: str) -> Drop | None:
+    """The drop that outranks who leads: of a learner's checkpoint, or of a game's only agent."""
+    is_alone = all(len(each.places) < 2 for each in summary.leaderboards if each.game == game)
+    drops = [
+        drop
+        for drop in summary.drops
+        if drop.game == game and drop.first and drop.metric in RESULT_METRICS
+        if drop.fell_from or is_alone
+    ]
+    return max(drops, key=lambda drop: drop.detected_at or 0.0, default=None)
+
+
+def leading_comparison(summary: Summary, game: str) -> Comparison | None:
+    """That of the first two on the game's leaderboard."""
+    best = {p.agent for each in summary.leaderboards if each.game == game for p in each.places[:2]}
+    own = (each for each in summary.comparisons if each.game == game)
+    return next((each for each in own if {each.agent, each.baseline} == best), None)
+
+
+def _looks_ahead(comparison: Comparison, agent: str) -> bool:
+    if (row := comparison.deciding_row) is None or row.ci is None:
+        return False
+    sign = (1 if row.better == "higher" else -1) * (1 if agent == comparison.agent else -1)
+    return all(end * sign > 0 for end in row.ci)
+
+
+def verdict_line(comparison: Comparison) -> str:
+    return _VERDICTS[comparison.verdict].format(comparison.agent, comparison.baseline)
+
+
+def verdict_reason(comparison: Comparison, first: str | None = None) -> str:
+    """The figures behind a verdict, from the side of `first`. Empty where there are none."""
+    if (row := comparison.deciding_row) is None or row.difference is None:
+        return ""
+    sign = -1 if first == comparison.baseline else 1
+
+    def turned(ci: Range) -> Range:
+        return sign * ci[::sign][0], sign * ci[::sign][1]
+
+    sides = [(comparison.agent, row.agent_mean), (comparison.baseline, row.baseline_mean)][::sign]
+    means = ", ".join(f"{name} {number(mean)}" for name, mean in sides)
+    difference, ci = with_interval(sign * row.difference, row.ci and turned(row.ci), signed=True)
+    own, theirs = comparison.units[::sign]
+    count = counted(own, comparison.unit) + (" each" if own == theirs else f" against {theirs:,}")
+    sure = f" (95% interval {ci})" if row.ci else ""
+    text = f"By {row.metric}: {means}, a difference of {difference}{sure}, over {count}."
+    if elo := comparison.elo:
+        gap, ci = (
+            number(sign * elo.difference, 0, signed=True),
+            span(turned(elo.ci), 0, signed=True),
+        )
+        text += f" In Elo {gap} ({ci})."
+    if row.verdict == "equivalent" and row.margin:
+        text += f" The difference is proven to be under {number(row.margin)}."
+    elif row.matches_needed:
+        text += f" At this rate, about {row.matches_needed:,} more matches each would decide it."
+    return text
+
+
+def drop_sentence(drop: Drop) -> str:
+    levels = f"{drop.horizon} {drop.metric} went from {number(drop.before)}"
+    if drop.fell_from:
+        text = f"{drop.agent}: {levels}, which {drop.fell_from} had, to {number(drop.after)}"
+    else:
+        text = f"{drop.agent}: {levels} to {number(drop.after)} near match {drop.began_at_match:,}"
+    if drop.began_at:
+        text += f", at {datetime.fromtimestamp(drop.began_at, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    state = " This metric raises no alert." if drop.diagnostic else ""
+    state = state if drop.active else " That is over."
+    return f"{text}. It was caught at its match {drop.detected_at_match:,}.{state}"
+
+
+def seat_sentences(league: SelfPlay) -> Iterator[str]:
+    for seat in league.seats:
+        yield (
+            f"Playing {seat.role} rather than {seat.over} is worth "
+            f"{number(seat.elo, 0)} Elo ({span(seat.ci, 0)}). Ratings allow for it."
+        )
+
+
+def leaderboard_blocks(board: Leaderboard, league: SelfPlay | None) -> Iterator[Block]:
+    titles = [board.metric, "95% interval", "matches"] + ["Elo", "Elo, 95%"] * board.by_rating
+    rows = [
+        [f"{at:,}", place.agent, *with_interval(place.mean, place.ci), f"{place.matches:,}"]
+        + ([number(own.elo, 0), span(own.ci, 0)] if (own := place.rating) else ["", ""])
+        for at, place in enumerate(board.places, 1)
+    ]
+    columns = [TableColumn("place", "number"), TableColumn("agent")]
+    columns += (TableColumn(title, "number") for title in titles)
+    yield Table(columns, [row[: len(columns)] for row in rows])
+    notes = ["The order is by Elo, which allows for the opponents that each met."] * board.by_rating
+    if len(board.places) > 1 and any(place.matches < MIN_MATCHES for place in board.places):
+        notes.append(f"Agents with under {MIN_MATCHES} matches come last.")
+    if notes := notes + list(seat_sentences(league) if league and board.by_rating else ()):
+        yield Paragraph(" ".join(notes), quiet=True)
