@@ -16,6 +16,7 @@ ENTRY_POINT_GROUP = "gh_stream.sources"
 BUILT_IN = {
     "table": "gh_stream.sources.source:Source",
     "aiwolf": "gh_stream.sources.source:Source",
+    "pgn": "gh_stream.sources.pgn:PgnSource",
     "rllib": "gh_stream.sources.source:Source",
     "sb3": "gh_stream.sources.source:Source",
 }
