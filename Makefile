@@ -33,7 +33,7 @@ bench: .venv/dev build/peers/installed  ## Speed beside its peers, into build/be
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 simulate: .venv/dev  ## The simulations behind docs/statistics.md
-	$(BIN)/python benchmarks/statistics/simulate.py $(ARGS)
+	$(BIN)/python -m benchmarks.statistics.simulate $(ARGS)
 
 generated: .venv/dev  ## Schemas and dashboards, from their sources
 	$(BIN)/python scripts/schemas.py

@@ -1,131 +1,120 @@
 """The simulations behind docs/statistics.md. Each is seeded, and checks the product's own code.
 
-python benchmarks/statistics/simulate.py [PART...]
+python -m benchmarks.statistics.simulate [PART...]
 """
 
 import argparse
-import itertools
 import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
-from gh_stream.analysis.columns import Columns
-from gh_stream.analysis.duel import Duel
-from gh_stream.analysis.head_to_head import HeadToHead
-from gh_stream.records.results import MatchResult, Seat
 from scipy import stats
 
-from gh_stream.analysis import Standings
-from gh_stream.analysis.self_play import self_play_of
-from gh_stream.config import Config
-from gh_stream.config.comparisons import ComparisonConfig
-from gh_stream.records.identity import MatchKey
-from gh_stream.scoring.catalog import Catalog
-from gh_stream.state import State
-from gh_stream.stats.bootstrap import interval
-from gh_stream.stats.difference import Stratum, difference
-from gh_stream.stats.sequence import PairedSequence
+from gh_stream.analysis.drops import latest_fall
+from gh_stream.stats.change import proven_changes
+from gh_stream.stats.difference import Difference
+from gh_stream.stats.estimate import estimate
+from gh_stream.stats.runs import ByRun, runs_differ
+from gh_stream.stats.sequence import ConfidenceSequence
+from tests.support.matches import compared, configured, match, seat, summary_after
+from tests.support.samples import rows, unpaired
 
 Rng = np.random.Generator
-CATALOG = Catalog(Config())
-ALL_METRICS = [(h.name, metric.name) for h in CATALOG.horizons for metric in h.metrics]
-WINS, SCORE, RETURN = ("long", "win_rate"), ("long", "match_score"), ("long", "episode_return")
-FIVE_METRICS = [WINS, SCORE, RETURN, ("long", "episode_length"), ("long", "recovery_ability")]
 UNBOUNDED = -math.inf, math.inf
-_match_ids = itertools.count()
-
-
-def unweighted(values: np.ndarray) -> np.ndarray:
-    return np.column_stack([values, np.ones(len(values))])
+HEADLINE_ERROR_RATE = 0.9 * 0.05  # the share of the metric that decides
 
 
 def per_step(rng: Rng, count: int) -> np.ndarray:
     """Sums and weights of a rate, in matches whose lengths vary widely and bear on the rate."""
     steps = np.ceil(rng.lognormal(4, 1, count))
-    return np.column_stack([steps * rng.gamma(2, np.log1p(steps)), steps])
+    return rows(rng.gamma(2, np.log1p(steps)), steps)
 
 
-def metric_sums(rng: Rng, metrics: list, win_rates: np.ndarray) -> Iterator[dict]:
-    """One agent's matches. Every metric but the wins is steady, skewed and independent."""
-    values = rng.lognormal(0, 1, (len(win_rates), len(metrics)))
-    values[:, [name in (WINS, SCORE) for name in metrics]] = (
-        rng.random(len(win_rates)) < win_rates
-    )[:, None]
-    for row in values.tolist():
-        yield {name: (value, 1.0) for name, value in zip(metrics, row, strict=True)}
-
-
-def result(*seats: Seat) -> MatchResult:
-    return MatchResult(match=MatchKey("game", "", str(next(_match_ids))), seats=list(seats))
-
-
-def run_duel(rng: Rng, metrics: list, rates: tuple[float, float], count: int) -> Iterator[dict]:
-    """The tallies by metric, after each match."""
-    columns, duel = Columns(CATALOG), Duel(ComparisonConfig(), configured=True)
-    numbers = [columns.number(name) for name in metrics]
-    for a, b in zip(*(metric_sums(rng, metrics, np.full(count, p)) for p in rates), strict=True):
-        sides = (dict(zip(numbers, side.values(), strict=True)) for side in (a, b))
-        duel.add(*sides, 1, False, columns)
-        yield dict(zip(metrics, duel.tallies.values(), strict=True))
-
-
-def product_proofs(pairs: np.ndarray) -> Iterator[bool]:
-    sequence = PairedSequence()
-    for pair in pairs.tolist():
-        sequence.add(*pair)
-        yield bool(sequence.proven_side(0.05))
-
-
-def proofs(pairs: np.ndarray) -> np.ndarray:
-    """The same for all looks at once, which is many times quicker. Some runs are checked."""
-    sum_a, weight_a, sum_b, weight_b = pairs.T
-    all_sums_a, all_a, all_sums_b, all_b = pairs.cumsum(axis=0).T
-    centre = (all_sums_a + all_sums_b) / (all_a + all_b)
-    leads = (sum_a - centre * weight_a) / all_a - (sum_b - centre * weight_b) / all_b
-    leads *= np.arange(1, len(pairs) + 1)
-    untied = np.abs(leads) > 1e-9 * np.abs(centre)
-    mixture = 20 * np.mean(leads[untied][:10] ** 2)
-    total, variance = leads.cumsum(), (leads**2).cumsum() + mixture
-    crossed = total**2 >= variance * np.log(variance / mixture / 0.05**2)
-    agrees = total * (all_sums_a / all_a - all_sums_b / all_b) > 0
-    return crossed & agrees & (untied.cumsum() >= 10)
+def watched(a: np.ndarray, b: np.ndarray) -> ConfidenceSequence:
+    return ConfidenceSequence(Difference.of(unpaired(a, b)), every_match=True)
 
 
 def false_verdicts(rng: Rng) -> None:
     def lottery(n: int) -> np.ndarray:
-        return unweighted(rng.normal(0, 0.01, n) + 100 * (rng.random(n) < 0.01))
+        return rows(rng.normal(0, 0.01, n) + 100 * (rng.random(n) < 0.01))
 
     draws: dict[str, Callable[[int], np.ndarray]] = {
-        "wins at 50%": lambda n: unweighted(rng.random(n) < 0.5),
-        "wins at 99%": lambda n: unweighted(rng.random(n) < 0.99),
-        "log-normal returns, sigma 1.5": lambda n: unweighted(rng.lognormal(0, 1.5, n)),
+        "wins at 50%": lambda n: rows(rng.random(n) < 0.5),
+        "wins at 99%": lambda n: rows(rng.random(n) < 0.99),
+        "log-normal returns, sigma 1.5": lambda n: rows(rng.lognormal(0, 1.5, n)),
         "a 1% jackpot": lottery,
         "a rate per step": lambda n: per_step(rng, n),
     }
     cases = {name: (draw, draw) for name, draw in draws.items()}
     cases["equal means only: exponential against normal"] = (
-        lambda n: unweighted(rng.exponential(1, n)),
-        lambda n: unweighted(rng.normal(1, 1, n)),
+        lambda n: rows(rng.exponential(1, n)),
+        lambda n: rows(rng.normal(1, 1, n)),
     )
     cases["equal means only: a 1% jackpot against a constant"] = (
         lottery,
-        lambda n: unweighted(np.ones(n)),
+        lambda n: rows(np.ones(n)),
     )
     for name, (a, b) in cases.items():
-        false = 0
-        for run in range(1000):
-            pairs = np.hstack([a(5000), b(5000)])
-            proven = proofs(pairs)
-            false += proven.any()
-            if run < 5 or (proven.any() and false <= 5):
-                assert proven.tolist() == list(product_proofs(pairs))
+        false = sum(
+            watched(a(5000), b(5000)).proven(HEADLINE_ERROR_RATE).any() for _ in range(1000)
+        )
         print(f"{name}: a false verdict in {false} of 1000 runs")
-    false = 0
-    for _ in range(100):
-        *_, tallies = run_duel(rng, FIVE_METRICS, (0.5, 0.5), 5000)
-        false += any(tally.side for tally in tallies.values())
-    print(f"five metrics: a false verdict on any in {false} of 100 runs")
+    false = sum(
+        watched(rows(rng.lognormal(0, 1.5, 12)), rows(rng.lognormal(0, 1.5, 5000)))
+        .proven(HEADLINE_ERROR_RATE)
+        .any()
+        for _ in range(1000)
+    )
+    print(f"log-normal returns, 12 matches against 5000: a false verdict in {false} of 1000 runs")
+    pool, changed = np.zeros(5000, np.int64), 0
+    for _ in range(500):
+        wins = (rng.random(5000) < 0.5) * 1.0
+        changed += any(proven_changes(wins[:n], pool[:n]) for n in range(50, 5001, 50))
+    print(f"steady wins, a look every 50 matches: a false change in {changed} of 500 runs")
+
+
+def training_runs(rng: Rng) -> None:
+    """Runs of 30 episodes. The first of each size and share also goes through the whole product."""
+
+    def verdicts(
+        counts: list[int], episodes: int, share: float, lead: float, check: bool
+    ) -> list[bool]:
+        sides = [
+            rng.normal(
+                rng.normal(level, math.sqrt(share), (count, 1)),
+                math.sqrt(1 - share),
+                (count, episodes),
+            )
+            for level, count in zip((lead, 0), counts, strict=True)
+        ]
+        runs = np.repeat(np.arange(sum(counts)), episodes)
+        found = Difference.of(unpaired(*(rows(side.ravel()) for side in sides), runs=runs))
+        side, _ = ConfidenceSequence(found).proof(0.05)
+        by_run = side and all(end * side > 0 for end in ByRun(found).interval(0.05))
+        answers = [bool(by_run if runs_differ(found) else side), bool(by_run), bool(side)]
+        if check:
+            played = [
+                match(seat(agent, episode_return=side[run, at]), run=f"{agent}{run}")
+                for run, at in np.ndindex(sides[0].shape)
+                for agent, side in zip(("new", "old"), sides, strict=True)
+            ]
+            for unit, expected in zip((None, "run"), answers, strict=False):
+                config = configured(comparisons=[{"unit": unit}])
+                assert (compared(played, config=config).verdict in ("better", "worse")) == expected
+        return answers
+
+    for share in (0, 0.05, 0.2, 0.5):
+        for count in (3, 5, 10):
+            for episodes in (30, 200):
+                trials = [verdicts([count] * 2, episodes, share, 0, not n) for n in range(1000)]
+                default, by_run, by_match = np.mean(trials, axis=0)
+                print(
+                    f"{share:.0%} between {count} runs of {episodes}: false verdicts {default:.1%} "
+                    f"by default, {by_run:.1%} by run, {by_match:.1%} by match"
+                )
+    trials = [verdicts([64, 64], 8, 0, 0.2, not n) for n in range(1000)]
+    default, _, by_match = np.mean(trials, axis=0)
+    print(f"64 recorders a side: decided {default:.1%} by default, {by_match:.1%} by match")
 
 
 def power(rng: Rng) -> None:
@@ -133,14 +122,12 @@ def power(rng: Rng) -> None:
         half, most = np.quantile(needed, [0.5, 0.8], method="inverted_cdf")
         print(f"{name}: {np.mean(needed <= 1000):.1%} by 1000; median {half}, 80% by {most}")
 
-    for metrics, runs in (([WINS], 500), (FIVE_METRICS, 500), (ALL_METRICS, 200)):
-        needed = np.full(runs, np.inf)
-        for run in range(runs):
-            for tallies in run_duel(rng, metrics, (0.6, 0.5), 1500):
-                if tallies[WINS].side:
-                    needed[run] = tallies[WINS].decided_after if tallies[WINS].side > 0 else np.inf
-                    break
-        report(f"{len(metrics)} metrics, {runs} runs", needed)
+    needed = np.full(2000, np.inf)
+    for run in range(len(needed)):
+        sequence = watched(*(rows(rng.random(3000) < rate) for rate in (0.6, 0.5)))
+        if (proven := sequence.proven(HEADLINE_ERROR_RATE)).any():
+            needed[run] = sequence.matches[proven.argmax()]
+    report("ours, 2000 runs", needed)
     # Wald's test on the pairs that differ: A won 60% of them, or 50%. Errors of 2.5% and 20%.
     lead = (rng.random((4000, 3000)) < 0.6) * 1 - (rng.random((4000, 3000)) < 0.5)
     evidence = np.log1p(0.2 * lead).cumsum(axis=1)
@@ -153,72 +140,56 @@ def power(rng: Rng) -> None:
 
 
 def like_with_like(rng: Rng) -> None:
-    def compare(seats: list[Seat]):
-        return HeadToHead("a", "b", Config()).compare("game", list(map(result, seats)))[0].rows[0]
-
     for seeded in (True, False):
         widths = []
         for _ in range(50):
             levels = rng.normal(0, 3, 200)
-            seats = [
-                Seat(agent=agent, seed=str(n) if seeded else "", sums={RETURN: (value, 1.0)})
-                for agent in "ab"
+            played = [
+                match(seat(agent, seed=n if seeded else "", episode_return=value))
+                for agent in ("new", "old")
                 for n, value in enumerate(rng.normal(levels, 1).tolist())
             ]
-            widths.append(np.ptp(compare(seats).ci))
+            widths.append(np.ptp(compared(played).rows[0].ci))
         print(f"seeds explain 90% of the variance, paired {seeded}: width {np.mean(widths):.2f}")
     called = 0
     for _ in range(200):
-        seats = [
-            Seat(agent=agent, opponent="weak" if weak else "strong", sums={WINS: (won, 1.0)})
-            for agent, share in (("a", 0.9), ("b", 0.1))
+        played = [
+            match(seat(agent, rng.random() < (0.8 if weak else 0.3), opponent=str(weak)))
+            for agent, share in (("new", 0.9), ("old", 0.1))
             for weak in rng.random(500) < share
-            for won in [float(rng.random() < (0.8 if weak else 0.3))]
         ]
-        called += compare(seats).verdict == "better"
+        called += compared(played).verdict == "better"
     print(f"equal agents, 90% against 10% weak opponents: better in {called} of 200 runs")
 
 
-def alarms(rng: Rng, metrics: list, win_rates: np.ndarray) -> Iterator[tuple[int, set[str]]]:
-    """The matches at which drops are raised, with their metrics."""
-    standings, seen = Standings(Config(), CATALOG, State()), set()
-    for count, sums in enumerate(metric_sums(rng, metrics, win_rates), 1):
-        standings.add(result(Seat(agent="a", sums=sums)))
-        if count % 20 == 0:
-            view = standings.view()
-            falls = view.members["game", "a"].falls.items()
-            found = {(fall.detected, view.columns[number].metric) for number, fall in falls}
-            for at in sorted({at for at, _ in found - seen}):
-                yield at, {metric for when, metric in found if when == at}
-            seen |= found
-
-
 def drops(rng: Rng) -> None:
-    for metrics, before in [(FIVE_METRICS, n) for n in (200, 500, 1000)] + [(ALL_METRICS, 1000)]:
-        rates, delays = np.repeat([0.6, 0.4], [before, 600]), []
+    """Of the metric that decides, which has three quarters of the false alarms."""
+    threshold = math.log(20_000 / 0.75)
+
+    def falls(wins: np.ndarray, looks: range) -> list:
+        pool = np.zeros(len(wins), np.int64)
+        return [latest_fall(wins[:n], pool[:n], threshold) for n in looks]
+
+    for before in (200, 500, 1000):
+        delays, levels, looks = [], [], range(before + 10, before + 601, 10)
         for _ in range(100):
-            raised = alarms(rng, metrics, rates)
-            caught = (at - before for at, names in raised if at > before and "win_rate" in names)
-            delays.append(next(caught, math.inf))
+            found = falls(
+                (rng.random(before + 600) < np.repeat([0.6, 0.4], [before, 600])) * 1.0, looks
+            )
+            shown = (
+                n for n, fall in zip(looks, found, strict=True) if fall and fall.detected >= before
+            )
+            delays.append(next(shown, math.inf) - before)
+            levels += [(found[-1].before, found[-1].after)] if found[-1] else []
         print(
-            f"{len(metrics)} metrics, after {before} steady matches: median delay "
-            f"{np.median(delays)}, caught within 600 in {np.isfinite(delays).sum()} of 100 runs"
+            f"after {before} steady matches: median delay {np.median(delays)}, caught within 600 "
+            f"in {np.isfinite(delays).sum()} of 100 runs; levels {np.mean(levels, axis=0).round(3)}"
         )
-    count_false_alarms(rng, FIVE_METRICS, runs=25)
-
-
-def false_alarms(rng: Rng) -> None:
-    count_false_alarms(rng, ALL_METRICS, runs=15)
-
-
-def count_false_alarms(rng: Rng, metrics: list, runs: int) -> None:
-    started = time.process_time()
-    counts = [len(list(alarms(rng, metrics, np.full(20_000, 0.6)))) for _ in range(runs)]
-    each = (time.process_time() - started) / runs / 20_000
-    print(
-        f"{len(metrics)} metrics: {sum(counts)} false alarms in {runs} runs of 20,000 matches; "
-        f"runs by their count {np.bincount(counts)}; {each * 1e6:.0f} us a match"
-    )
+    alarms = 0
+    for _ in range(100):
+        found = falls((rng.random(5000) < 0.6) * 1.0, range(50, 5001, 50))
+        alarms += len({fall.detected for fall in found if fall})
+    print(f"steady wins, a look every 50 matches: {alarms} false drops in 500,000 matches")
 
 
 def cycles(rng: Rng) -> None:
@@ -230,14 +201,9 @@ def cycles(rng: Rng) -> None:
     for name, (pairs, rate) in leagues.items():
         flagged = 0
         for _ in range(100):
-            standings, raised = Standings(Config(), CATALOG, State()), False
-            for count in range(1, 301):
-                for a, b in pairs:
-                    outcome = "win" if rng.random() < rate else "loss"
-                    standings.add(result(Seat(agent=a, opponent=b, outcome=outcome)))
-                if count % 20 == 0 and (raised := self_play_of(standings.view(), None)[0].cycles):
-                    break
-            flagged += bool(raised)
+            played = [match(seat(a, rng.random() < rate, opponent=b)) for a, b in pairs * 300]
+            looks = (summary_after(played[:n]).self_play[0] for n in range(150, 901, 150))
+            flagged += any(league.cycles for league in looks)
         print(f"{name}: a cycle in {flagged} of 100 runs")
 
 
@@ -247,10 +213,10 @@ def coverage(rng: Rng) -> None:
     def windows(draw: Callable[..., np.ndarray]) -> np.ndarray:
         counts = rng.integers(5, 41, 30)
         within = np.add.reduceat(draw(size=counts.sum()), counts.cumsum() - counts)
-        return np.column_stack([counts * draw(size=30) + within, counts])
+        return np.column_stack([counts * draw(size=30) + within, counts, counts])
 
     def wins(rate: float) -> np.ndarray:
-        return unweighted(rng.random(30) < rng.beta(4 * rate, 4 * (1 - rate), 30))
+        return rows(rng.random(30) < rng.beta(4 * rate, 4 * (1 - rate), 30))
 
     cases = {
         "normal": (lambda: windows(rng.normal), 0.0, UNBOUNDED),
@@ -263,16 +229,16 @@ def coverage(rng: Rng) -> None:
         of_mean = of_difference = 0
         for seed in range(2000):
             a, b = draw(), draw()
-            low, high, _ = interval(a[:, 0], a[:, 1], bounds, seed)
+            low, high = estimate(a[:, 0], a[:, 1], bounds=bounds, seed=seed).ci
             of_mean += low <= truth <= high
-            low, high = difference([Stratum(a, b, paired=False)], bounds, seed).ci
+            low, high = Difference.of(unpaired(a, b)).interval(bounds, seed)
             of_difference += low <= 0 <= high
         print(f"{name}: mean {of_mean / 2000:.1%}, difference {of_difference / 2000:.1%}")
 
 
 PARTS = {
     f.__name__: f
-    for f in (coverage, false_verdicts, power, like_with_like, drops, false_alarms, cycles)
+    for f in (coverage, false_verdicts, training_runs, power, like_with_like, drops, cycles)
 }
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ _MATCHES_A_CHECKPOINT = 20  # what a checkpoint's test is charged, of `matches_p
 _LEAST_TO_CLEAR_AN_AGENT = 30
 
 
-class _Fall(NamedTuple):
+class Fall(NamedTuple):
     """Places in a series, and levels that are turned so that higher is better."""
 
     began: int
@@ -63,7 +63,7 @@ def own_drops(league: League, agent: str) -> Iterator[Drop]:
             own = own.take(np.delete(np.arange(len(own)), glitches))
         values = measure.merit * own.values(measure.definition)
         threshold = log(league.config.watch.matches_per_false_alarm / rates[twin[measure]])
-        fall = _latest_fall(values, league.pools(own), threshold)
+        fall = latest_fall(values, league.pools(own), threshold)
         if fall and not _is_an_opponents_gain(league, own, values, fall):
             levels = measure.merit * fall.before, measure.merit * fall.after
             yield _drop(
@@ -117,7 +117,7 @@ def _drop(
     )
 
 
-def _latest_fall(values: Floats, pools: Ints, threshold: float) -> _Fall | None:
+def latest_fall(values: Floats, pools: Ints, threshold: float) -> Fall | None:
     """A fall that goes on in steps is one fall."""
     start = watched_from = 0
     fall = None
@@ -134,7 +134,7 @@ def _latest_fall(values: Floats, pools: Ints, threshold: float) -> _Fall | None:
             fall = new
 
 
-def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> _Fall | None:
+def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> Fall | None:
     """The fall behind an alarm, placed by the later matches too. None if they don't bear it out."""
 
     def steepest(start: int, stop: int) -> tuple[int, float]:
@@ -145,7 +145,9 @@ def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> _Fall | 
     start += max(proven_changes(values[start:began], pools[start:began]), default=0)
     later = [began + at for at in proven_changes(values[began:], pools[began:])]
     stop = next((at for at in later if at > detected), len(values))
-    in_hindsight, later_score = steepest(start, stop)
+    # A chance alarm must not borrow its evidence from a real fall that comes later.
+    likeliest = start + 1 + int(split_scores(values[start:stop], pools[start:stop]).argmin())
+    in_hindsight, later_score = steepest(start, likeliest if likeliest > detected else stop)
     if later_score >= _STILL_SHOWS:
         began = in_hindsight
     elif score >= _SHOWS_ALONE:
@@ -155,10 +157,10 @@ def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> _Fall | 
     before, after = _levels(values, pools, max(start, began - REFERENCE), began, stop)
     # Ranks may fall while a few large values lift the mean.
     ended = max([stop, *later]) if stop < len(values) else 0
-    return _Fall(began, detected, before, after, ended) if after < before else None
+    return Fall(began, detected, before, after, ended) if after < before else None
 
 
-def _is_back(values: Floats, fall: _Fall) -> bool:
+def _is_back(values: Floats, fall: Fall) -> bool:
     """Whether the level since the last change, or else of the latest matches, is nearly the old."""
     if not 0 < fall.ended < len(values) and len(values) - fall.detected < _RECOVERY_MATCHES:
         return False
@@ -179,7 +181,7 @@ def _levels(values: Floats, pools: Ints, start: int, began: int, stop: int) -> t
     return before, after
 
 
-def _is_an_opponents_gain(league: League, own: Matches, values: Floats, fall: _Fall) -> bool:
+def _is_an_opponents_gain(league: League, own: Matches, values: Floats, fall: Fall) -> bool:
     """Whether the fall is against one agent alone, while results against the others hold."""
     opponents = group(own.opponents)
     if not opponents.any():

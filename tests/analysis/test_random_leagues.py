@@ -50,6 +50,8 @@ def random_league(rng, lead):
                 sides = [["ann"], ["bob"]][:: 1 if rng.random() < ann_first else -1]
                 for side, mate in zip(sides, rng.sample(list(level)[2:], 2), strict=True):
                     side += [mate] * (kind == "teams")
+                if kind == "teams" and rng.random() < 0.3:  # or no one could tell them from mates
+                    sides = rng.sample(list(zip(*sides, strict=True)), 2)
                 first, second = (sum(level[name] + luck() for name in side) for side in sides)
                 gap = first - second + seat_edge
                 score = 0.5 if abs(gap) < draws else float(gap > 0)
