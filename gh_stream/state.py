@@ -1,6 +1,6 @@
 """A stage's memory: typed tables that turn into versioned bytes, whole or as changes."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
@@ -114,13 +114,20 @@ class State:
         return changes
 
     def everything(self) -> dict[bytes, bytes]:
+        return dict(self.entries())
+
+    def entries(self) -> Iterator[tuple[bytes, bytes]]:
+        """As `everything`, encoded one by one. Nothing may change until the last is taken."""
         self._discarded = []
-        entries = {key: value for kept in self._unopened.values() for key, value in kept.items()}
+        for kept in self._unopened.values():
+            yield from kept.items()
         for name, table in self._tables.items():
             for key in table:
-                entries[_encode((name, key))] = table.encode(key)
+                yield _encode((name, key)), table.encode(key)
             table.stored, table.changed = set(table), set()
-        return entries
+
+    def count(self) -> int:
+        return sum(map(len, self._unopened.values())) + sum(map(len, self._tables.values()))
 
 
 class Recent(Generic[K]):

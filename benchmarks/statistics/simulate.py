@@ -91,6 +91,7 @@ def training_runs(rng: Rng) -> None:
         found = Difference.of(unpaired(*(rows(side.ravel()) for side in sides), runs=runs))
         side, _ = ConfidenceSequence(found).proof(0.05)
         by_run = side and all(end * side > 0 for end in ByRun(found).interval(0.05))
+        side = side and all(end * side > 0 for end in found.interval(UNBOUNDED, 0))
         answers = [bool(by_run if runs_differ(found) else side), bool(by_run), bool(side)]
         if check:
             played = [

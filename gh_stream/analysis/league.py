@@ -33,11 +33,21 @@ class League:
             ready = _settled(own, clock or 0.0)
             self.settled[own.agent[0]] = own if ready.all() else own.take(ready)
             self.waiting[own.agent[0]] = int(np.count_nonzero(~ready & ~own.running))
+        self._fingerprints: dict[str, int] = {}
         self._changes: dict[str, int] = {}
 
     def played(self, agent: str) -> Matches:
         """Its settled matches. A name that has only been an opponent has none."""
         return self.settled.get(agent) or self.matches.take(slice(0))
+
+    def fingerprint(self, agent: str) -> int:
+        """The same for as long as all that can be said of the agent's settled matches is."""
+        if agent not in self._fingerprints:
+            own = self.played(agent)
+            columns = own.order, own.side, own.points, own.unfinished, *own.scores.values()
+            data = (column.tobytes() for column in columns)
+            self._fingerprints[agent] = hash((self.waiting.get(agent), *own.opponents, *data))
+        return self._fingerprints[agent]
 
     def changed_at(self, agent: str) -> int:
         """The `order` of the first match since the agent's results last changed; 0 if never."""

@@ -40,6 +40,7 @@ class Summarizer:
     def __init__(self, catalog: Catalog, is_live: bool = True) -> None:
         check_names(catalog)
         self._catalog, self._is_live = catalog, is_live
+        self._room = catalog.config.watch.agents_per_game if is_live else _MOST_AGENTS
         self._games: dict[str, tuple[object, GameAnalysis]] = {}
 
     def summarize(self, results: Results) -> Summary:
@@ -72,26 +73,45 @@ class Summarizer:
         # Time alone can end the wait for a match that has gone silent.
         if before is None or known != versions or any(before.league.waiting.values()):
             clock = results.clock if self._is_live else None
-            league = League(game, results.episodes(game), self._catalog, clock)
-            self._games[game] = versions, GameAnalysis(league, versions, before)
+            agents = self._followed_agents(results, game)
+            episodes = results.episodes(game, agents if self._is_live else None)
+            league = League(game, episodes, self._catalog, clock)
+            self._games[game] = versions, GameAnalysis(league, agents, self._room, before)
         return self._games[game][1]
+
+    def _followed_agents(self, results: Results, game: str) -> list[str]:
+        """As many as there is room for, in order of arrival. Named baselines come first.
+
+        Of those that still play, the newest are followed, so that a crowd which takes turns does
+        not keep replacing each other.
+        """
+        spans, rules = results.spans(game), self._catalog.config.comparisons
+        newest = max((last for _, last in spans.values()), default=0)
+        recent = newest - _QUIET_ROUNDS * max(self._room, len(spans) // 2)
+        baselines = {rule.baseline for rule in rules if fits(game, rule.game)}
+
+        def claim(name: str) -> tuple[bool, bool, int]:
+            first, last = spans[name]
+            return name in baselines, last >= recent, first if last >= recent else last
+
+        kept = set(sorted(spans, key=claim)[-self._room :])
+        return [name for name in spans if name in kept]
 
 
 class GameAnalysis:
     """One game's answers, each worked out when asked for, or taken from `before` if still true."""
 
     def __init__(
-        self, league: League, versions: dict[str, int], before: "GameAnalysis | None"
+        self, league: League, agents: list[str], room: int, before: "GameAnalysis | None"
     ) -> None:
-        self.league, self._config, self._versions = league, league.config, versions
+        self.league, self._config = league, league.config
         self._known: dict[Hashable, Any] = {}
         self._known_before = before._known if before else {}
         self._rules = [rule for rule in self._config.comparisons if fits(league.game, rule.game)]
-        self._room = _MOST_AGENTS if league.clock is None else self._config.watch.agents_per_game
-        self.agents = self._followed_agents()
+        self.agents = [agent for agent in agents if agent in league.settled]
         self._ratings: Ratings | None = None
         self.self_play: SelfPlay | None = None
-        meetings = rated_meetings(league, self.agents, self._room) if self.agents else []
+        meetings = rated_meetings(league, self.agents, room) if self.agents else []
         # An opponent comes first, as the older checkpoint would.
         steps = {n: nan for m in meetings for n in m.sides[1] if n not in league.settled}
         for agent in self.agents:
@@ -173,26 +193,6 @@ class GameAnalysis:
         primary = next((rule.primary for rule in self._rules if rule.primary), None)
         return leaderboard_of(self.league, self.agents, self._ratings, primary)
 
-    def _followed_agents(self) -> list[str]:
-        """As many as there is room for, in order of arrival. Named baselines come first.
-
-        Of those that still play, the newest are followed, so that a crowd which takes turns does
-        not keep replacing each other.
-        """
-        settled = self.league.settled
-        if len(settled) <= self._room:
-            return list(settled)
-        order = self.league.matches.order
-        recent = order[max(len(order) - _QUIET_ROUNDS * self._room, 0)]
-        baselines = {rule.baseline for rule in self._rules}
-
-        def claim(name: str) -> tuple[bool, bool, float]:
-            first, last = settled[name].order[[0, -1]] if len(settled[name]) else (inf, inf)
-            return name in baselines, last >= recent, first if last >= recent else last
-
-        kept = set(sorted(settled, key=claim)[-self._room :])
-        return [name for name in settled if name in kept]
-
     def _configured_pairs(self, rule: ComparisonConfig) -> list[tuple[str, str]]:
         if rule.baseline is None:
             pattern = self._config.watch.checkpoints if rule.agent == "*" else None
@@ -266,11 +266,7 @@ class GameAnalysis:
         return bool(clock - last >= self._config.watch.drop_quiet_seconds)
 
     def _remember(self, job: Hashable, agents: tuple[str, ...], work: Callable[[], T]) -> T:
-        league = self.league
-        states = (
-            (self._versions.get(n), league.waiting.get(n), len(league.played(n))) for n in agents
-        )
-        key = job, agents, *states
+        key = job, agents, *map(self.league.fingerprint, agents)
         if key not in self._known:
             self._known[key] = self._known_before[key] if key in self._known_before else work()
         return self._known[key]

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import nan
@@ -43,18 +43,32 @@ class Results:
     clock: float  # as in the column `changed_at`
     _source: "Aggregator"
 
-    def episodes(self, game: str) -> Episodes:
-        """All that is kept of the game, in order of first appearance."""
+    def episodes(self, game: str, agents: Collection[str] | None = None) -> Episodes:
+        """All that is kept of the game, or of these agents' matches, in order of appearance."""
         with self._source.lock:
-            table = self._source.tables.get(game)
-            return table.columns.take(np.flatnonzero(table.all_rows())) if table else _NONE
+            if (table := self._source.tables.get(game)) is None:
+                return _NONE
+            wanted, match = table.all_rows(), table.columns.match[: table.size]
+            if agents is not None and not table.rows_of_agent.keys() <= set(agents):
+                own = [match[table.rows_of_agent.get(agent, [])] for agent in agents]
+                wanted &= np.isin(match, np.concatenate(own))
+            return table.columns.copy(np.flatnonzero(wanted))
+
+    def spans(self, game: str) -> dict[str, tuple[int, int]]:
+        """The `order` of each agent's first kept row and of its last, in order of arrival."""
+        with self._source.lock:
+            if (table := self._source.tables.get(game)) is None:
+                return {}
+            order = table.columns.order
+            own = table.rows_of_agent.items()
+            return {agent: (int(order[rows[0]]), int(order[rows[-1]])) for agent, rows in own}
 
     def of_match(self, match: MatchKey) -> Episodes:
         with self._source.lock:
             if not (table := self._source.tables.get(match.game)):
                 return _NONE
             rows = table.rows_of_match(match.run_id, match.match_id)
-            return table.columns.take(np.array(rows, np.int64))
+            return table.columns.copy(np.array(rows, np.int64))
 
     def rolling(self, game: str, agent: str) -> tuple[Episodes, int | None]:
         """The agent's rolling matches, and `RollingWindow.settled_before`."""
@@ -63,12 +77,12 @@ class Results:
             table = source.tables.get(game)
             if not table or agent not in table.rows_of_agent:
                 return _NONE, None
-            columns, rows = table.columns, np.array(table.rows_of_agent[agent])
+            columns, rows = table.columns, np.array(table.rows_of_agent[agent], np.int64)
             if not source.is_live:
-                return columns.take(rows), None
+                return columns.copy(rows), None
             turns, size = columns.turn[rows], source.config.rolling_matches
             window = rolling_window(turns, columns.running[rows], size)
-            return columns.take(rows[turns >= window.first_turn]), window.settled_before
+            return columns.copy(rows[turns >= window.first_turn]), window.settled_before
 
 
 _NONE = Episodes.blank(0)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from math import nan
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,12 +43,30 @@ class Selectable:
         return len(self.order)
 
     def take(self, rows: Ints | Bools | slice) -> Self:
-        def of(column: Any) -> Any:
-            is_many = isinstance(column, dict)
-            return {name: each[rows] for name, each in column.items()} if is_many else column[rows]
+        """These rows. A column is gathered when it is first read, so the source must not change."""
+        taken = object.__new__(type(self))
+        vars(taken)["_source"] = self, rows
+        return taken
 
-        names = (each.name for each in fields(self))  # type: ignore[arg-type]
-        return type(self)(**{name: of(getattr(self, name)) for name in names})
+    def copy(self, rows: Ints) -> Self:
+        """These rows, as they are now."""
+        taken = self.take(rows)
+        for column in fields(self):  # type: ignore[arg-type]
+            getattr(taken, column.name)
+        del vars(taken)["_source"]
+        return taken
+
+    if not TYPE_CHECKING:  # so that a misspelt column is still a type error
+
+        def __getattr__(self, name):
+            if name not in self.__dataclass_fields__:
+                raise AttributeError(name)
+            source, rows = self._source
+            column = getattr(source, name)
+            is_many = isinstance(column, dict)
+            taken = {key: each[rows] for key, each in column.items()} if is_many else column[rows]
+            vars(self)[name] = taken
+            return taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +133,9 @@ class Episodes(Selectable):
     def by_id(self) -> Self:
         """Sorted by identity, so that the order in which rows arrived changes no bit of a sum."""
         names = self.run_id, self.match_id, self.block, self.agent, self.episode_id
-        keys = list(zip(*(column.tolist() for column in names), strict=True))
+        keys: list[Any] = self.match_id.tolist()
+        if len(set(keys)) < len(keys) or len(set(self.run_id.tolist())) > 1:
+            keys = list(zip(*(column.tolist() for column in names), strict=True))
         return self.take(np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64))
 
     @cached_property

@@ -121,7 +121,7 @@ class ResultsTable:
         rows = self.all_rows()
         chunks = set((self.columns.order[: self.size] // CHUNK_ROWS).tolist())
         changed = set((self.columns.order[: self.size][~rows] // CHUNK_ROWS).tolist())
-        self._reset(self.columns.take(np.flatnonzero(rows)))
+        self._reset(self.columns.copy(np.flatnonzero(rows)))
         left = set((self.columns.order // CHUNK_ROWS).tolist())
         for chunk in chunks & changed:
             self._on_change(chunk, chunk in left)

@@ -5,6 +5,7 @@ the studentized bootstrap (bootstrap-t), with the delta method's standard error 
 """
 
 from functools import lru_cache
+from hashlib import blake2b
 from math import isfinite, sqrt
 from statistics import NormalDist
 from typing import Literal, NamedTuple
@@ -21,6 +22,8 @@ MAX_GROUPS = 256
 _TAILS = (0.025, 0.975)
 _Z = NormalDist().inv_cdf(_TAILS[1])
 _ROUNDING = 1e-12
+_MOST_REMEMBERED = 50_000
+_remembered: dict[tuple[bytes, int], tuple[float, float]] = {}
 
 
 class Interval(NamedTuple):
@@ -76,6 +79,16 @@ def wilson(share: float, count: float) -> tuple[float, float]:
 
 
 def _t_quantiles(residuals: Floats, shares: Floats, seed: int) -> tuple[float, float]:
+    """Remembered by their input: live, most of an agent's rows are as they were a moment ago."""
+    key = blake2b(residuals.tobytes() + shares.tobytes(), digest_size=16).digest(), seed
+    if (quantiles := _remembered.get(key)) is None:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        quantiles = _remembered[key] = _resample(residuals, shares, seed)
+    return quantiles
+
+
+def _resample(residuals: Floats, shares: Floats, seed: int) -> tuple[float, float]:
     units = min(len(residuals), MAX_GROUPS)
     group = np.random.default_rng(seed).permutation(len(residuals)) % units
     r, w = np.bincount(group, residuals), np.bincount(group, shares)

@@ -95,7 +95,7 @@ class Difference:
             estimate(side[:, 0], side[:, 1], windows=side[:, 2].sum(), bounds=bounds, seed=seed)
             for side in (self.samples.a, self.samples.b)
         )
-        if not a.ci or not b.ci:
+        if not a.has_interval or not b.has_interval:
             return None
         span, size = bounds[1] - bounds[0], len(self.pulls)
         found = estimate(

@@ -1,21 +1,42 @@
 """The one rule that turns scores into a mean, a 95% interval and a sample size."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from math import inf
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from gh_stream.records.frame import Floats, Ints, Range
-from gh_stream.stats.bootstrap import interval, is_count
+from gh_stream.stats.bootstrap import Interval, interval, is_count
 from gh_stream.stats.grouping import add_up
 
 MIN_WINDOWS = 30
 MIN_MATCHES = 10
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True)
+class Estimate:
+    """The interval is worked out when it is first read, since resampling is costly."""
+
     mean: float
-    ci: Range | None
-    method: Literal["bootstrap", "wilson"] | None
     size: int  # of independent units
+    _work_out: Callable[[], Interval] | None
+
+    @property
+    def has_interval(self) -> bool:
+        return self._work_out is not None
+
+    @property
+    def ci(self) -> Range | None:
+        return self._interval[:2] if self._interval else None
+
+    @property
+    def method(self) -> Literal["bootstrap", "wilson"] | None:
+        return self._interval.method if self._interval else None
+
+    @cached_property
+    def _interval(self) -> Interval | None:
+        return self._work_out() if self._work_out else None
 
 
 def estimate(
@@ -45,6 +66,5 @@ def estimate(
     mean = min(max(float(sums.sum() / weights.sum()), bounds[0]), bounds[1])
     is_enough = len(sums) >= MIN_MATCHES and (windows is None or windows >= MIN_WINDOWS)
     if not is_enough and not (weights.max() == 1 and is_count(sums, weights, bounds)):
-        return Estimate(mean, None, None, len(sums))
-    low, high, method = interval(sums, weights, bounds, seed)
-    return Estimate(mean, (low, high), method, len(sums))
+        return Estimate(mean, len(sums), None)
+    return Estimate(mean, len(sums), partial(interval, sums, weights, bounds, seed))

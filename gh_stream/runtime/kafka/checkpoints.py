@@ -6,7 +6,7 @@ record is ever overwritten, so a writer that has lost its partition can't harm i
 
 import uuid
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 import msgspec
 
@@ -25,13 +25,15 @@ class _Piece(msgspec.Struct):
     chain: str
     link: int  # 0 is the base
     index: int
-    pieces: int
+    pieces: int  # of the link; only its first piece has to know
     offset: int  # of the first message that the state does not reflect
     saves: int  # of all writers so far: time passes, and state changes, at one offset too
     data: bytes
 
 
 CHECKPOINT = Format("checkpoint", 1, _Piece)
+_MAP_OF_32_BITS = bytes([0xDF])  # in msgpack, what starts a map with a count of four bytes
+_encoder = msgspec.msgpack.Encoder()
 _changes = msgspec.msgpack.Decoder(dict[bytes, bytes | None])
 
 
@@ -56,32 +58,47 @@ class Checkpoints:
     async def save(self, offset: int) -> None:
         """Store `state` as it is now, which must reflect exactly the input below `offset`."""
         obsolete: list[bytes] = []
+        self._saves += 1
         if self._room <= 0 or self._links > _MOST_DELTAS:
             obsolete, self._keys = self._keys, []
             self._chain, self._links = uuid.uuid4().hex, 0
-            data = msgspec.msgpack.encode(self.state.everything())
-            self._room = max(len(data), _LEAST_BASE_BYTES)
+            size = await self._add_link(self.state.count(), self.state.entries(), offset)
+            self._room = max(size, _LEAST_BASE_BYTES)
         else:
-            data = msgspec.msgpack.encode(self.state.changes())
-            self._room -= len(data)
-        self._saves += 1
-        records = self._records(data, offset)
-        self._links += 1
-        self._keys += records
-        await self._write(records)
+            changes = self.state.changes()
+            self._room -= await self._add_link(len(changes), changes.items(), offset)
         self.offset = offset
         if obsolete:
             await self._write(dict.fromkeys(obsolete))
 
-    def _records(self, data: bytes, offset: int) -> dict[bytes, bytes]:
-        starts = range(0, len(data), MAX_MESSAGE_BYTES)
-        records = {}
-        for index, start in enumerate(starts):
-            part = data[start : start + MAX_MESSAGE_BYTES]
-            piece = _Piece(self._chain, self._links, index, len(starts), offset, self._saves, part)
-            key = f"{self._partition}/{self._chain}/{self._links}/{index}"
-            records[key.encode()] = CHECKPOINT.encode(piece)
-        return records
+    async def _add_link(
+        self, count: int, entries: Iterable[tuple[bytes, bytes | None]], offset: int
+    ) -> int:
+        """Write a msgpack map piece by piece, and return its size.
+
+        So a large state is never held twice, and other work goes on between pieces. The first
+        piece goes last, as it alone says how many there are.
+        """
+        data, first, pieces, size = bytearray(_MAP_OF_32_BITS + count.to_bytes(4)), b"", 0, 0
+
+        def record(index: int, part: bytes, count: int = 0) -> dict[bytes, bytes]:
+            piece = _Piece(self._chain, self._links, index, count, offset, self._saves, part)
+            self._keys.append(f"{self._partition}/{self._chain}/{self._links}/{index}".encode())
+            return {self._keys[-1]: CHECKPOINT.encode(piece)}
+
+        for entry in entries:
+            for part in entry:
+                _encoder.encode_into(part, data, -1)
+            while len(data) > MAX_MESSAGE_BYTES:
+                full = bytes(data[:MAX_MESSAGE_BYTES])
+                del data[:MAX_MESSAGE_BYTES]
+                if pieces:
+                    await self._write(record(pieces, full))
+                first, pieces, size = first or full, pieces + 1, size + len(full)
+        last = record(pieces, bytes(data)) if pieces else {}
+        await self._write(last | record(0, first or bytes(data), pieces + 1))
+        self._links += 1
+        return size + len(data)
 
 
 def partition_of(key: bytes) -> int:
