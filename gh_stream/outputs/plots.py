@@ -90,12 +90,13 @@ def line_chart(
     y_label: str,
     marks: Sequence[Mark] = (),
     y_range: Range | None = None,
+    x_range: Range | None = None,
 ) -> Chart:
     """By style: rows of x and mean, and perhaps of low and high, which are NaN where unknown."""
-    across = np.concatenate([points[:, 0] for points in series.values()])
+    across = np.array(x_range or np.concatenate([points[:, 0] for points in series.values()]))
     x = Scale.around(across)
     if np.ptp(across):
-        x = Scale(x.low, float(across.max()), x.step)
+        x = Scale(x_range[0] if x_range else x.low, float(across.max()), x.step)
     if (across == across.round()).all() and x.step < 1:
         x = Scale(x.low, x.high, 1)
     return _chart(series, x, x.ticks(), (x_label, y_label), marks, y_range)

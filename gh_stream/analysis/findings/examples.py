@@ -6,6 +6,7 @@ from gh_stream.analysis.findings.row_details import Example
 from gh_stream.analysis.findings.series import Series
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.totals import Sum
+from gh_stream.results.drilldown import worst_first
 
 EXAMPLES = 5
 
@@ -14,7 +15,7 @@ def worst(series: Series) -> list[Example]:
     """Of all windows, not of the sample. For a metric with no better direction, the lowest."""
     values = series.sums[:, Sum.WORST_VALUE]
     first, last = np.ascontiguousarray(series.sums[:, Sum.WORST_FIRST_STEP :]).view(np.int64).T
-    order = np.argsort((series.measure.merit or 1) * values, kind="stable")
+    order = worst_first(series.measure, values, series.block_order)
     return _first_of_each(series, order, series.block_episode, first, last, values)
 
 

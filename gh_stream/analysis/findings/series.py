@@ -25,6 +25,7 @@ class Series:
     # One entry a block, from every window.
     sums: Floats
     block_episode: Ints
+    block_order: Ints
     # One entry a sampled window that has a value.
     episode: Ints
     start: Ints
@@ -79,6 +80,7 @@ def each_series(
                     match=match,
                     sums=sums[blocks],
                     block_episode=episode[blocks],
+                    block_order=rows.order[blocks],
                     episode=windows.episode[own],
                     start=windows.start[own],
                     length=windows.length[own],

@@ -1,48 +1,63 @@
-"""What is kept for people to look at: every window and decision, and the dead letters."""
+"""What is kept for people to look at: each match's steps and scores, and the dead letters."""
 
+import asyncio
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-import msgspec
-import numpy as np
-
-from gh_stream.records.envelope import Rejection
+from gh_stream.records.envelope import ENVELOPE, Envelope, Rejection
 from gh_stream.records.identity import MatchKey, stable_hash
-from gh_stream.records.judging import ScoredDecision
-from gh_stream.records.scores import SCORES, Scores, Window, WindowScores
+from gh_stream.records.match_log import MAX_MATCH_SCORES, MAX_STEPS_SHOWN, MatchLog, MatchScores
+from gh_stream.records.scores import SCORES, Scores
 from gh_stream.records.versioned import Format
+from gh_stream.results.episodes import Episodes
 from gh_stream.runtime.embedded.database import reading
-
-MAX_MATCH_SCORES = 10_000
 
 _DEAD_LETTERS = Format("dead-letters", 1, list[Rejection])
 
 
 @dataclass(frozen=True)
 class Retention:
-    """Of scores, and again of dead letters. The oldest go at whichever limit comes first."""
+    """Of matches, and again of dead letters. The oldest go at whichever limit comes first."""
 
     days: float = 7.0
     megabytes: float = 1024.0
 
 
-class MatchScores(msgspec.Struct):
-    windows: list[Window] = []
-    decisions: list[ScoredDecision] = []
-    truncated: bool = False
+@dataclass(frozen=True)
+class StoredMatches:
+    """What the routes of a match read."""
+
+    folder: Path
+    retention: Retention
+
+    @property
+    def kept(self) -> str:
+        return (
+            f"within `--retention-days {self.retention.days:g}` and "
+            f"`--retention-mb {self.retention.megabytes:g}`"
+        )
+
+    async def log(self, match: MatchKey, rows: Episodes, step: int | None) -> MatchLog:
+        return await asyncio.to_thread(read_match, self.folder, match, step)
+
+    async def scores(self, match: MatchKey, rows: Episodes) -> MatchScores:
+        return await asyncio.to_thread(read_scores, self.folder, match)
 
 
-def keep_scores(db: sqlite3.Connection, scores: Scores, now: float) -> None:
+def keep_matches(db: sqlite3.Connection, played: Envelope, scores: Scores, now: float) -> None:
     """One row for all of them, since they are written all the time and seldom read."""
-    episodes = {episode for batch in scores.windows for episode in batch.episodes}
+    episodes = {frame.episode for frame in played.frames}
+    episodes.update(episode for batch in scores.windows for episode in batch.episodes)
     episodes.update(decision.episode for decision in scores.decisions)
-    if episodes:
-        marks = b"".join(map(_mark, {episode.match for episode in episodes}))
-        data = SCORES.encode(scores)
-        end = _end_byte(db, "scores") + len(marks) + len(data)
-        db.execute("INSERT INTO scores VALUES (?, ?, ?, ?)", (end, now, marks, data))
+    matches = {each.match for each in episodes} | {each.match for each in played.match_records}
+    if matches:
+        blobs = b"".join(map(_mark, matches)), SCORES.encode(scores), ENVELOPE.encode(played)
+        end = _end_byte(db, "scores") + sum(map(len, blobs))
+        db.execute("INSERT INTO scores VALUES (?, ?, ?, ?, ?)", (end, now, *blobs))
 
 
 def keep_dead_letters(db: sqlite3.Connection, letters: list[Rejection], now: float) -> None:
@@ -59,20 +74,46 @@ def forget_old(db: sqlite3.Connection, retention: Retention, now: float) -> None
         db.execute(f"DELETE FROM {log} WHERE stored_at < ?", (now - retention.days * 86_400,))
 
 
-def read_match(folder: Path, match: MatchKey) -> MatchScores:
+def read_scores(folder: Path, match: MatchKey) -> MatchScores:
     """In the order in which they were scored."""
-    found = MatchScores()
+    log = MatchLog(match)
     with reading(folder) as db:
         query = "SELECT data FROM scores WHERE instr(matches, ?) ORDER BY end_byte"
         for (data,) in db.execute(query, (_mark(match),)):
-            for item in _of_match(SCORES.decode(data), match):
-                if len(found.windows) + len(found.decisions) == MAX_MATCH_SCORES:
-                    found.truncated = True
-                    return found
-                if isinstance(item, Window):
-                    found.windows.append(item)
-                else:
-                    found.decisions.append(item)
+            log.add_scores(SCORES.decode(data))
+            if len(log.windows) + len(log.decisions) > MAX_MATCH_SCORES:
+                break
+    return log.first_scores()
+
+
+def read_match(folder: Path, match: MatchKey, step: int | None = None) -> MatchLog:
+    """Of a very long match, the part around this step id, or else its end."""
+    with reading(folder) as db:
+        db.execute("BEGIN")  # so that no row expires between the queries
+        query = "SELECT end_byte FROM scores WHERE instr(matches, ?) ORDER BY end_byte"
+        ends = [end for (end,) in db.execute(query, (_mark(match),))]
+
+        @cache
+        def part(at: int) -> MatchLog:
+            query, log = "SELECT data, steps FROM scores WHERE end_byte = ?", MatchLog(match)
+            scores, steps = db.execute(query, (ends[at],)).fetchone()
+            log.add_scores(SCORES.decode(scores))
+            if steps:  # version 1 kept none
+                log.add_input(ENVELOPE.decode(steps))
+            return log
+
+        places, middle = range(len(ends)), len(ends)
+        if step is not None:
+            middle = bisect_left(places, step, key=lambda at: part(at).last_step)
+        taken, size = [], 0
+        for at in sorted(places, key=lambda at: abs(at - middle)):
+            if size > MAX_STEPS_SHOWN * max(1, len({f.episode for f in part(at).frames})):
+                break
+            taken.append(at)
+            size += part(at).steps or len(part(at).windows)
+    found = MatchLog(match, is_cut=len(taken) < len(ends))
+    for at in sorted(taken):
+        found.extend(part(at))
     return found
 
 
@@ -86,24 +127,6 @@ def read_dead_letters(folder: Path) -> Iterator[tuple[float, Rejection]]:
             done, stored_at, data = rows[0]
             for letter in _DEAD_LETTERS.decode(data):
                 yield stored_at, letter
-
-
-def _of_match(scores: Scores, match: MatchKey) -> Iterator[Window | ScoredDecision]:
-    for batch in scores.windows:
-        yield from _only(batch, match).windows()
-    yield from (decision for decision in scores.decisions if decision.episode.match == match)
-
-
-def _only(batch: WindowScores, match: MatchKey) -> WindowScores:
-    wanted = [index for index, episode in enumerate(batch.episodes) if episode.match == match]
-    places, values, weights = batch.arrays()
-    rows = np.isin(places[:, 0], wanted)
-    return msgspec.structs.replace(
-        batch,
-        places=places[rows].tobytes(),
-        values=values[rows].tobytes(),
-        weights=weights[rows].tobytes(),
-    )
 
 
 def _mark(match: MatchKey) -> bytes:

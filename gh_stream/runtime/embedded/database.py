@@ -9,7 +9,7 @@ from gh_stream.errors import GhStreamError
 from gh_stream.sqlite_files import is_new_file
 
 FILE_NAME = "store.sqlite"
-VERSION = 1
+VERSION = 2
 
 _APPLICATION_ID = int.from_bytes(b"ghst")
 # In the two logs, `end_byte` is a running total of sizes, which makes retention by size cheap.
@@ -19,7 +19,9 @@ CREATE TABLE inbox (id INTEGER PRIMARY KEY, envelope BLOB NOT NULL);
 CREATE TABLE score_state (key BLOB PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE aggregate_state (key BLOB PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE reviews (id INTEGER PRIMARY KEY AUTOINCREMENT, review BLOB NOT NULL);
-CREATE TABLE scores (end_byte INTEGER PRIMARY KEY, stored_at REAL, matches BLOB, data BLOB);
+CREATE TABLE scores (
+    end_byte INTEGER PRIMARY KEY, stored_at REAL, matches BLOB, data BLOB, steps BLOB
+);
 CREATE TABLE dead_letters (end_byte INTEGER PRIMARY KEY, stored_at REAL, data BLOB);
 CREATE INDEX scores_by_age ON scores (stored_at);
 CREATE INDEX dead_letters_by_age ON dead_letters (stored_at);
@@ -27,6 +29,7 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+_FROM_VERSION_1 = "BEGIN; ALTER TABLE scores ADD steps BLOB; PRAGMA user_version = 2; COMMIT;"
 
 
 @contextmanager
@@ -42,6 +45,8 @@ def owning(folder: Path) -> Iterator[sqlite3.Connection]:
             db.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
             if is_new:
                 db.executescript(_SCHEMA)
+            elif db.execute("PRAGMA user_version").fetchone() == (1,):
+                db.executescript(_FROM_VERSION_1)
             yield db
 
 

@@ -15,19 +15,16 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry
 
 from gh_stream.config import Config
-from gh_stream.errors import GhStreamError
 from gh_stream.outputs.prometheus import lag_gauge
-from gh_stream.records.identity import DEFAULT_NAME, MatchKey
 from gh_stream.records.plain import PlainReader
-from gh_stream.runtime.embedded.archive import Retention, read_match
+from gh_stream.runtime.embedded.archive import Retention, StoredMatches
 from gh_stream.runtime.embedded.database import owning
 from gh_stream.runtime.embedded.inbox import Inbox
 from gh_stream.runtime.embedded.pipeline import Pipeline
 from gh_stream.runtime.embedded.reviews import keep_judging
 from gh_stream.runtime.embedded.store import Store
 from gh_stream.runtime.http import Endpoint, create_app, listening
-from gh_stream.runtime.http.app import json_reply
-from gh_stream.runtime.http.driver import refusal
+from gh_stream.runtime.http.match_routes import add_match_routes
 from gh_stream.runtime.live_results import LiveResults
 from gh_stream.sources.mapping import field_mapper
 
@@ -145,20 +142,5 @@ class _Evaluator:
         lag.labels("steps", "0").set_function(pipeline.lag)
         store = ["--data-dir", str(self._folder.resolve())]
         app = create_app(self.live, pipeline, self._registry, self._reader, self._endpoint, store)
-        app.router.add_get("/v1/match", self._match)
+        add_match_routes(app, StoredMatches(self._folder, self._retention))
         return app
-
-    async def _match(self, request: web.Request) -> web.Response:
-        query = request.query
-        if "match_id" not in query:
-            raise refusal(400, "name the match: /v1/match?game=...&run_id=...&match_id=...")
-        match = MatchKey(
-            query.get("game", DEFAULT_NAME), query.get("run_id", ""), query["match_id"]
-        )
-        try:
-            found = await asyncio.to_thread(read_match, self._folder, match)
-        except GhStreamError as error:
-            raise refusal(503, str(error)) from None
-        if not (found.windows or found.decisions):
-            raise refusal(404, "no scores of this match are stored: it is unknown, new or too old")
-        return json_reply(found)

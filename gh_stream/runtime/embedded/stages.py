@@ -1,6 +1,7 @@
 """SCORE and AGGREGATE side by side, with what they have done since the last checkpoint."""
 
 from gh_stream.records.judging import Judgement
+from gh_stream.records.match_log import for_display
 from gh_stream.records.totals import Totals
 from gh_stream.runtime.embedded.inbox import InboxMessage
 from gh_stream.runtime.embedded.reviews import MAX_WAITING_REVIEWS, turned_away
@@ -24,6 +25,11 @@ class Stages:
     def score(self, batch: list[InboxMessage]) -> None:
         self._take(self._scorer.apply([message.envelope for message in batch]))
         self._unsaved.position = batch[-1].id
+        played = self._unsaved.played
+        for message in batch:
+            played.frames += for_display(message.envelope.frames)
+            played.match_records += message.envelope.match_records
+            played.origins += message.envelope.origins
 
     def pass_time(self, seconds: float) -> None:
         self._take(self._scorer.pass_time(seconds))

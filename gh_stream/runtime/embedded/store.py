@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal, TypeVar
 
-from gh_stream.records.envelope import Rejection
+from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.judging import REVIEW, Review
 from gh_stream.records.scores import Scores
 from gh_stream.runtime.embedded import archive
@@ -30,6 +30,7 @@ class Checkpoint:
 
     position: int = 0
     changes: dict[StageName, dict[bytes, bytes | None]] = field(default_factory=dict)
+    played: Envelope = field(default_factory=Envelope)  # what a match's page shows of the input
     scores: Scores = field(default_factory=Scores)
     dead_letters: list[Rejection] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
@@ -76,7 +77,7 @@ class Store:
         self._for_all("DELETE FROM reviews WHERE id IN ({})", [(n,) for n in checkpoint.answered])
         reviews = [(REVIEW.encode(review),) for review in checkpoint.reviews]
         self._for_all("INSERT INTO reviews (review) VALUES {}", reviews)
-        archive.keep_scores(db, checkpoint.scores, now)
+        archive.keep_matches(db, checkpoint.played, checkpoint.scores, now)
         archive.keep_dead_letters(db, checkpoint.dead_letters, now)
         archive.forget_old(db, self._retention, now)
 

@@ -20,11 +20,13 @@ from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.http import Endpoint, NotStoredError, create_app, listening
+from gh_stream.runtime.http.match_routes import add_match_routes
 from gh_stream.runtime.kafka.aggregate_stage import AggregateStage
 from gh_stream.runtime.kafka.cluster import connect
 from gh_stream.runtime.kafka.context import Timing, WorkerContext
 from gh_stream.runtime.kafka.faust_app import owner_url
 from gh_stream.runtime.kafka.judge_stage import JudgeRunner
+from gh_stream.runtime.kafka.match_reader import TopicMatches
 from gh_stream.runtime.kafka.publisher import Publisher
 from gh_stream.runtime.kafka.score_stage import ScoreStage
 from gh_stream.runtime.kafka.stage_runner import StageRunner
@@ -66,6 +68,7 @@ async def run_worker(
         live, driver = LiveResults(config, registry), _Driver(context, admin)
         store = ["--kafka", ",".join(names.address.servers), "--topic-prefix", names.address.prefix]
         app = create_app(live, driver, registry, reader, settings.endpoint, store)
+        add_match_routes(app, TopicMatches(names, admin, config, reader))
         own_url = await stack.enter_async_context(listening(app, settings.endpoint))
         url = settings.advertise_url or _reachable(own_url)
 

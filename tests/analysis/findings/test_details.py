@@ -91,11 +91,10 @@ def test_batching_and_order_change_nothing(max_windows):
         frame(m, rng.normal(size=rng.integers(50, 400)), "ab"[m % 2], m % 3 == 0) for m in range(60)
     ]
     whole = full_report(frames, max_windows=max_windows)
-    halves = [each.split(int(rng.integers(1, 50))) for each in reversed(frames)]
+    starts, ends = zip(*(each.split(int(rng.integers(1, 50))) for each in frames), strict=True)
+    # The order in which matches begin says which is the latest, so only their ends are reordered.
     batches = [
-        Envelope(list(side[at : at + 7]))
-        for side in zip(*halves, strict=True)
-        for at in range(0, 60, 7)
+        Envelope(list(side[at : at + 7])) for side in (starts, ends[::-1]) for at in range(0, 60, 7)
     ]
     pieces = full_report(None, max_windows=max_windows, batches=batches)
     assert pieces.format("json", True) == whole.format("json", True)
