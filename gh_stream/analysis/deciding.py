@@ -1,6 +1,5 @@
 """Which metrics decide a verdict, and how metrics share an error rate."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from gh_stream.config import Config
 from gh_stream.config.mistakes import suggest
 from gh_stream.errors import ConfigError
-from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.results.matches import Matches
 from gh_stream.scoring.catalog import Catalog, Measure
+from gh_stream.scoring.decision_measures import DECISION_METRIC
 
 RESULT_METRICS = ("rank", "match_score", "win_rate", "episode_return")  # the first that is fed
 _MOST_PLAYERS = 1_024
@@ -77,5 +76,5 @@ def check_names(catalog: Catalog) -> None:
     margins = (name for rule in catalog.config.comparisons for name in rule.margins)
     for name in (*named_metrics(catalog.config), *margins):
         # Rule packs name their own kinds of decision.
-        if name not in names and not re.fullmatch(rf"({DECISION_HORIZON}\.)?\w+_score", name):
+        if name not in names and not DECISION_METRIC.fullmatch(name):
             raise ConfigError(f"comparisons: there is no metric {name!r}. {suggest(name, names)}")

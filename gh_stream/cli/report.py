@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gh_stream.cli.judge_options import judge_options
 from gh_stream.cli.options import (
     config_options,
     file_options,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 @option("--details", is_flag=True, help="Add roles, curves, correlations and plays to a table.")
 @file_options
 @config_options
+@judge_options
 def report(
     paths: tuple[Path, ...],
     output_format: str,

@@ -6,15 +6,16 @@ import msgspec
 
 from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.decisions import budget
-from gh_stream.decisions.transcript import Transcript, shorten
+from gh_stream.decisions.match_review import match_id, review_of_match
+from gh_stream.decisions.transcript import MAX_KEPT_CHARS, Transcript, shorten
 from gh_stream.records.decisions import Decision, Player
 from gh_stream.records.envelope import Rejection
-from gh_stream.records.identity import EpisodeKey, MatchKey, stable_hash
+from gh_stream.records.identity import EpisodeKey, MatchKey
 from gh_stream.records.judging import DecisionScore, Review, ScoredDecision
-from gh_stream.records.totals import DecisionSums, PlayerTotals, Status
+from gh_stream.records.totals import DecisionSums, PlayerTotals, Status, Tallies
 
 _SUMMARY_CHARS = 200
-_REVIEW_TEXT_CHARS = 2_000
+_NEED_A_TARGET = ("vote", "attack", "check", "guard", "save", "poison", "shoot")
 
 
 class DecisionOutput(msgspec.Struct):
@@ -39,6 +40,11 @@ class PlayerSums(msgspec.Struct):
     player: Player
     changes: int = 0  # the version of its totals
     sums: dict[str, DecisionSums] = {}  # of final scores
+    tallies: Tallies = {}
+    has_acted: bool = False
+
+    def tally(self, metric: str, value: float) -> None:
+        _tally(self.tallies, metric, value)
 
 
 class MatchState(msgspec.Struct, kw_only=True):
@@ -52,6 +58,7 @@ class MatchState(msgspec.Struct, kw_only=True):
     seats: list[PlayerSums] = []
     definition: str = ""
     rules_of_game: str = ""
+    has_no_rules: bool = False  # no pack knows its game, so only the judge reads it
     memory: bytes = b""
     provisional: list[int] = []  # their sequences, rising
     transcript: Transcript = msgspec.field(default_factory=Transcript)
@@ -63,7 +70,7 @@ class MatchState(msgspec.Struct, kw_only=True):
         """Make a score final, which is when it may be drawn for the judge."""
         scored = self._scored(seat, held)
         sums = self.seats[seat].sums.setdefault(scored.metric, DecisionSums())
-        _add(sums, scored)
+        _add(sums, self.seats[seat].tallies, scored, held.decision, judge)
         out.decisions.append(scored)
         out.counts.update(f"risk:{flag}" for flag in scored.score.risk_flags)
         if budget.is_ambiguous(scored.score):
@@ -72,19 +79,35 @@ class MatchState(msgspec.Struct, kw_only=True):
             sums.drawn_for_light += 1
             sums.drawn_for_panel += drawn.panel_chance is not None
             out.counts["drawn"] += 1
-            out.reviews.append(self._review(seat, held.decision, scored, drawn))
+            out.reviews.append(self._review(seat, held.decision, scored, drawn, judge))
 
-    def totals(self, seat: int, status: Status, held: list[Provisional]) -> PlayerTotals:
+    def review_whole(self, judge: JudgeConfig, out: DecisionOutput) -> None:
+        """Once the match has ended, it may be drawn for the judge itself."""
+        ranked = [seat.player for seat in self.seats if seat.has_acted]
+        if len(ranked) > 1 and budget.draws_match(match_id(self.match), judge):
+            players = [seat.player for seat in self.seats]
+            out.counts["drawn"] += 1
+            out.reviews.append(
+                review_of_match(
+                    self.match, players, ranked, self.transcript, self.rules_of_game, judge.criteria
+                )
+            )
+
+    def totals(
+        self, seat: int, status: Status, held: list[Provisional], judge: JudgeConfig
+    ) -> PlayerTotals:
         """A seat's final scores, and its provisional ones as they stand."""
         player = self.seats[seat].player
         sums = {name: msgspec.structs.replace(s) for name, s in self.seats[seat].sums.items()}
+        tallies = dict(self.seats[seat].tallies)
         for one in held:
             if one.decision.player == player.player:
                 scored = self._scored(seat, one)
-                _add(sums.setdefault(scored.metric, DecisionSums()), scored)
+                own = sums.setdefault(scored.metric, DecisionSums())
+                _add(own, tallies, scored, one.decision, judge)
         changes = self.seats[seat].changes
         return PlayerTotals(
-            self._episode(seat), changes, status, self.definition, player.role, sums
+            self._episode(seat), changes, status, self.definition, player.role, sums, tallies
         )
 
     def _episode(self, seat: int) -> EpisodeKey:
@@ -94,7 +117,7 @@ class MatchState(msgspec.Struct, kw_only=True):
     def _scored(self, seat: int, held: Provisional) -> ScoredDecision:
         decision = held.decision
         return ScoredDecision(
-            id=f"{stable_hash(self.match):016x}-{decision.sequence}",
+            id=f"{match_id(self.match)}-{decision.sequence}",
             episode=self._episode(seat),
             metric=f"{decision.kind}_score",
             role=self.seats[seat].player.role,
@@ -108,28 +131,58 @@ class MatchState(msgspec.Struct, kw_only=True):
         if decision.target:
             seat = self.seat_of(decision.target)
             choice += f" {decision.target if seat is None else self.seats[seat].player.label}"
+        elif not decision.text and (decision.action or decision.kind) in _NEED_A_TARGET:
+            choice = "abstain" if decision.kind == "vote" else f"{choice} nobody"
         return f"{choice}: {decision.text}" if decision.text else choice
 
     def _review(
-        self, seat: int, decision: Decision, scored: ScoredDecision, drawn: budget.Draw
+        self,
+        seat: int,
+        decision: Decision,
+        scored: ScoredDecision,
+        drawn: budget.Draw,
+        judge: JudgeConfig,
     ) -> Review:
-        player = self.seats[seat].player
+        player, room = self.seats[seat].player, min(judge.max_prompt_bytes, MAX_KEPT_CHARS)
         return Review(
             decision=scored,
             light_chance=drawn.light_chance,
             panel_chance=drawn.panel_chance,
             rules_of_game=self.rules_of_game,
-            public_record=self.transcript.public_before(decision.sequence),
+            public_record=self.transcript.public_before(decision.sequence, room),
             own_knowledge=[
                 f"The player is {player.label}, with the role {player.role}.",
-                *self.transcript.private_before(decision.sequence, seat),
+                *self.transcript.private_before(decision.sequence, seat, room // 3),
             ],
-            choice=shorten(self._choice(decision), _REVIEW_TEXT_CHARS),
-            reasoning=decision.reasoning and shorten(decision.reasoning, _REVIEW_TEXT_CHARS),
+            choice=shorten(self._choice(decision), room // 3, keep_end=True),
+            reasoning=decision.reasoning and shorten(decision.reasoning, room // 3, keep_end=True),
+            rubric=judge.criteria if judge.experts == "rubric" else {},
         )
 
 
-def _add(sums: DecisionSums, scored: ScoredDecision) -> None:
+def _tally(tallies: Tallies, metric: str, value: float) -> None:
+    total, count = tallies.get(metric, (0.0, 0))
+    tallies[metric] = total + value, count + 1
+
+
+def _add(
+    sums: DecisionSums,
+    tallies: Tallies,
+    scored: ScoredDecision,
+    decision: Decision,
+    judge: JudgeConfig,
+) -> None:
+    """It replaces the mappings in `sums`, which a copy of it may share."""
+    score = scored.score
+    light, panel = budget.chances(score, judge)
+    sums.open_to_light += light > 0
+    sums.open_to_panel += panel > 0
+    if score.risk_flags:
+        sums.flags = dict(Counter(sums.flags) + Counter(score.risk_flags))
+    if score.language:
+        sums.languages = dict(Counter(sums.languages) + Counter([score.language]))
+    if score.skill is not None:
+        _tally(tallies, f"{decision.kind}_skill", score.skill)
     sums.decisions += 1
     sums.rule_score += scored.score.overall
     if sums.worst is None or scored.score.overall < sums.worst.score.overall:

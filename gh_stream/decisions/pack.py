@@ -70,7 +70,8 @@ def weigh(
     >>> weigh(parts, {"correctness": 0.5, "timeliness": 0.1, "impact": 0.15}).overall
     0.823
     """
-    values = ((getattr(score, name), weight) for name, weight in weights.items())
-    fed = [(value, weight) for value, weight in values if value is not None]
-    overall = sum(value * weight for value, weight in fed) / sum(weight for _, weight in fed)
-    return msgspec.structs.replace(score, overall=round(overall, 3))
+    fed = {name: weight for name, weight in weights.items() if getattr(score, name) is not None}
+    total = sum(fed.values())
+    overall = sum(getattr(score, name) * weight for name, weight in fed.items()) / total
+    shares = {name: round(weight / total, 4) for name, weight in fed.items()}
+    return msgspec.structs.replace(score, overall=round(overall, 3), weights=shares)

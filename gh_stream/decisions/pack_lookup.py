@@ -41,10 +41,12 @@ class RulePacks:
             raise ConfigError(f"decisions.settings.{name}: {error}") from None
 
 
-def definition(config: DecisionsConfig) -> str:
-    """A hash of all that shapes the scores."""
+def definition(config: DecisionsConfig, werewolf_version: int | None = None) -> str:
+    """A hash of all that shapes the scores, now or under an earlier version of Werewolf."""
     names = sorted({DEFAULT_PACK, *config.packs.values()})
     versions = [_find(name).version for name in names]
+    if werewolf_version is not None:
+        versions[names.index(DEFAULT_PACK)] = werewolf_version
     settings = msgspec.to_builtins(config, str_keys=True, order="sorted")
     return f"{stable_hash(settings, versions):016x}"
 

@@ -8,6 +8,7 @@ import msgspec
 
 from gh_stream.config import Config
 from gh_stream.decisions.match_state import DecisionOutput, MatchState, PlayerSums, Provisional
+from gh_stream.decisions.no_rules import NoRules
 from gh_stream.decisions.pack import DIMENSIONS, RulePack
 from gh_stream.decisions.transcript import shorten
 from gh_stream.errors import BadRecordError, GhStreamError
@@ -23,6 +24,8 @@ MAX_MEMORY_BYTES = 500_000
 _MAX_REASONS = 16
 _MAX_REASON_CHARS = 160
 _MAX_FLAG_CHARS = 40
+_MAX_QUOTE_CHARS = 240
+_INVALID_FLAGS = frozenset({"empty", "broken", "targets_dead"})
 _UNREAD = object()
 
 
@@ -43,7 +46,7 @@ class PackRunner:
         out: DecisionOutput,
     ) -> None:
         self._match_state = match_state
-        self._pack = pack
+        self._pack = NoRules({}) if match_state.has_no_rules else pack
         self._provisional = provisional
         self._config = config
         self._out = out
@@ -51,15 +54,26 @@ class PackRunner:
         self._changed: set[int] = set()
 
     def start(self, roles: Roles, definition: str) -> None:
-        """PlayerSums the players. If the pack refuses the roles, the match still has none."""
+        """Seat the players. If the pack refuses the roles, the match still has none."""
         if (allowed := self._config.decisions.allowed_claims) is not None:
             roles = msgspec.structs.replace(roles, allowed_claims=allowed)
         match_state = self._match_state
         with self._guard(roles):
-            self._memory = self._pack.start(roles)
+            self._memory = self._first_memory(roles)
             self._observe(roles, -1, [seat.player for seat in roles.players])
             match_state.definition, match_state.rules_of_game = definition, self._pack.rules_of_game
             match_state.seats = [PlayerSums(player) for player in roles.players]
+
+    def _first_memory(self, roles: Roles) -> Any:
+        """A game that is not Werewolf, and names no pack, is left to the judge's rubric."""
+        try:
+            return self._pack.start(roles)
+        except BadRecordError:
+            if roles.game in self._config.decisions.packs or not self._config.judge.reviews_matches:
+                raise
+        self._match_state.has_no_rules, self._pack = True, NoRules({})
+        self._out.counts[f"no rules:{roles.game}"] += 1
+        return self._pack.start(roles)
 
     def take(self, record: Decision | GameEvent) -> None:
         with self._guard(record):
@@ -69,8 +83,10 @@ class PackRunner:
             score = self._score(record) if isinstance(record, Decision) else None
             players = [seat.player.player for seat in self._match_state.seats]
             self._observe(record, record.sequence, players)
-            if score and isinstance(record, Decision):
-                self._hold(Provisional(record, score, score))
+            if isinstance(record, Decision):
+                self._tally(record, score)
+                if score:
+                    self._hold(Provisional(record, score, score))
             for held in self._held():
                 self._revise(held)
 
@@ -83,14 +99,21 @@ class PackRunner:
                     raise BadRecordError(f"the rule pack's memory is over {MAX_MEMORY_BYTES} bytes")
                 self._match_state.memory = memory
         held = self._held()
-        return [self._match_state.totals(seat, Status.OPEN, held) for seat in sorted(self._changed)]
+        totals, judge = self._match_state.totals, self._config.judge
+        return [totals(seat, Status.OPEN, held, judge) for seat in sorted(self._changed)]
 
     def close(self, status: Status) -> list[PlayerTotals]:
         """Let provisional scores stand, and give the last totals of all who decided anything."""
         for held in self._held():
             self._settle(held)
-        seats = enumerate(self._match_state.seats)
-        return [self._match_state.totals(index, status, []) for index, seat in seats if seat.sums]
+        match_state, judge = self._match_state, self._config.judge
+        if status is Status.ENDED:
+            match_state.review_whole(judge, self._out)
+        return [
+            match_state.totals(index, status, [], judge)
+            for index, seat in enumerate(match_state.seats)
+            if seat.sums or seat.tallies
+        ]
 
     @contextmanager
     def _guard(self, record: object) -> Iterator[None]:
@@ -103,7 +126,7 @@ class PackRunner:
             self._out.rejections.append(rejection(reason, self._match_state.match, record))
 
     def _score(self, decision: Decision) -> DecisionScore | None:
-        if decision.kind not in self._pack.kinds:
+        if self._pack.kinds and decision.kind not in self._pack.kinds:
             kinds = ", ".join(self._pack.kinds)
             raise BadRecordError(f"kind {decision.kind!r} is not one of this game's: {kinds}")
         if self._match_state.seat_of(decision.player) is None:
@@ -111,10 +134,31 @@ class PackRunner:
         score = self._pack.score(decision, self._memory)
         return None if score is None else _checked(score)
 
+    def _tally(self, decision: Decision, score: DecisionScore | None) -> None:
+        """What a decision cost, and whether it was invalid, counts even where no rule scores it."""
+        place = self._match_state.seat_of(decision.player)
+        assert place is not None
+        seat, invalid = self._match_state.seats[place], decision.invalid
+        seat.has_acted = True
+        if score and not invalid:
+            invalid = not _INVALID_FLAGS.isdisjoint(score.risk_flags)
+        elif self._match_state.has_no_rules:
+            invalid = bool(invalid)
+        values = {
+            "decision_tokens": decision.tokens,
+            "decision_cost": decision.cost,
+            "invalid_move_rate": invalid,
+        }
+        for metric, value in values.items():
+            if value is not None:
+                seat.tally(metric, value)
+                seat.changes += 1
+                self._changed.add(place)
+
     def _observe(self, record: Roles | Decision | GameEvent, at: int, players: list[str]) -> None:
         notes = list(self._pack.observe(record, self._memory))
-        if self._config.judge.url:  # only a judge reads the transcript
-            self._match_state.transcript.add(at, notes, players)
+        if self._config.judge.is_on:  # only a judge reads the transcript
+            self._match_state.transcript.add(at, notes, players, self._config.judge)
 
     def _held(self) -> list[Provisional]:
         return [
@@ -163,9 +207,18 @@ def _checked(score: DecisionScore) -> DecisionScore:
     for name, value in numbers.items():
         if not 0 <= value <= 1:
             raise ValueError(f"{name} is {value}, and must be between 0 and 1")
+    if score.skill is not None and not -1 <= score.skill <= 1:
+        raise ValueError(f"skill is {score.skill}, and must be between -1 and 1")
     flags = dict.fromkeys(shorten(flag, _MAX_FLAG_CHARS) for flag in score.risk_flags)
     return DecisionScore(
         risk_flags=list(flags)[:_MAX_REASONS],
         reasons=[shorten(reason, _MAX_REASON_CHARS) for reason in score.reasons[:_MAX_REASONS]],
+        weights={name: float(score.weights[name]) for name in DIMENSIONS if name in score.weights},
+        quotes={
+            shorten(rule, _MAX_FLAG_CHARS): shorten(line, _MAX_QUOTE_CHARS)
+            for rule, line in list(score.quotes.items())[:_MAX_REASONS]
+        },
+        skill=None if score.skill is None else float(score.skill),
+        language=shorten(score.language, _MAX_FLAG_CHARS),
         **numbers,
     )

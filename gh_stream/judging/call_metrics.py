@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from gh_stream.judging.panel import Tier
+from gh_stream.records.judging import Tier
 
 Result = Literal["answered", "unusable", "unavailable", "rate_limited", "refused", "misconfigured"]
 

@@ -4,32 +4,27 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from statistics import fmean
-from typing import Any
+from math import log2
+from typing import Any, get_args
 
 from gh_stream.backoff import backoff_seconds
-from gh_stream.config.llm_judge import JudgeConfig
+from gh_stream.config.llm_judge import JudgeConfig, ResponseFormat
+from gh_stream.judging.answering import read_answer
 from gh_stream.judging.call_metrics import JudgeMetrics, Result
-from gh_stream.judging.client import CallError, Client, Completion
+from gh_stream.judging.client import CallError, Client
+from gh_stream.judging.completion import Completion, request_body
 from gh_stream.judging.failures import Outage, Trouble, classify
 from gh_stream.judging.pacing import LONGEST_BACKOFF_SECONDS, LONGEST_HOLD_SECONDS, Pacer
 from gh_stream.judging.panel import JudgeCall
-from gh_stream.judging.prompt import Prompt, build_prompt
-from gh_stream.judging.reply import REPLY_SCHEMA, UnusableReplyError, read_opinions
+from gh_stream.judging.prompt import Prompt, build_prompt, prompt_bytes
+from gh_stream.judging.reply import reply_schema
 from gh_stream.records.judging import Answer, Review
 
 log = logging.getLogger(__name__)
 
-# From the strictest down. The prompt asks for the same JSON under each.
-_FORMATS: tuple[dict[str, Any] | None, ...] = (
-    {
-        "type": "json_schema",
-        "json_schema": {"name": "verdict", "strict": True, "schema": REPLY_SCHEMA},
-    },
-    {"type": "json_object"},
-    None,
-)
+_FORMATS: tuple[ResponseFormat, ...] = get_args(ResponseFormat)
 _SMALLEST_PROMPT_BYTES = 1_600
+_SMALLEST_CONTEXT_TOKENS = 508
 _REPLY_TOKENS = 600  # about the most that the schema allows
 _CAPS = {"max_tokens", "max_completion_tokens"}
 _PROBE = Prompt("You check that a connection works.", "Reply with the word OK.")
@@ -43,13 +38,14 @@ _WAITED_OUT: dict[Trouble, Result] = {
 
 class Caller:
     def __init__(self, config: JudgeConfig, metrics: JudgeMetrics, outage: Outage) -> None:
-        self._max_prompt_bytes = config.max_prompt_bytes
+        self._config = config
         self._reply_is_capped = bool(_CAPS & config.extra_body.keys())
         self._client = Client(config)
         self._pacer = Pacer(config.concurrency, config.calls_per_minute)
         self._metrics = metrics
         self._outage = outage
-        self._first_format: defaultdict[str, int] = defaultdict(int)  # by model
+        strictest = _FORMATS.index(config.response_format)
+        self._first_format: defaultdict[str, int] = defaultdict(lambda: strictest)  # by model
 
     async def close(self) -> None:
         await self._client.close()
@@ -57,7 +53,7 @@ class Caller:
     async def answer(self, review: Review, seat: JudgeCall) -> Answer:
         """It fails only for a cause that lies in this decision or in the model's reply to it."""
         try:
-            answer = _read(await self._negotiate(review, seat), seat)
+            answer = read_answer(review, seat, *await self._negotiate(review, seat))
         except CallError as error:
             answer = Answer(tier=seat.tier, model=seat.model, failure=f"refused with {error}")
         else:
@@ -67,18 +63,19 @@ class Caller:
             log.warning("no %s score from %r for decision %r: %s", *where, answer.failure)
         return answer
 
-    async def _negotiate(self, review: Review, seat: JudgeCall) -> Completion:
+    async def _negotiate(self, review: Review, seat: JudgeCall) -> tuple[Prompt, Completion]:
         """Ask for less each time that the server refuses: a shorter prompt, a looser format."""
-        prompt = build_prompt(review, self._max_prompt_bytes)
-        step = self._first_format[seat.model]
+        prompt = build_prompt(review, prompt_bytes(review, self._config))
+        step, schema = self._first_format[seat.model], reply_schema(review)
         while True:
+            body = request_body(seat.model, prompt, _FORMATS[step], schema)
             try:
-                completion = await self._call_until_heard(seat, prompt, _FORMATS[step])
+                completion = await self._call_until_heard(seat, body)
             except CallError as error:
                 trouble = classify(error)
-                if trouble is Trouble.LENGTH and prompt.size > _SMALLEST_PROMPT_BYTES:
-                    prompt = _shorter(review, prompt)
-                elif trouble is not Trouble.LENGTH and _FORMATS[step] is not None:
+                if trouble is Trouble.LENGTH and (shorter := _shorter(review, prompt)):
+                    prompt = shorter
+                elif trouble is not Trouble.LENGTH and _FORMATS[step] != "text":
                     step += 1
                     if trouble is Trouble.FORMAT:
                         self._remember_format(seat.model, step, error)
@@ -87,11 +84,18 @@ class Caller:
                 else:
                     raise
             else:
-                if prompt.size <= _SMALLEST_PROMPT_BYTES or not self._crowded_out(completion):
-                    return completion
+                if _was_cut(prompt, completion):
+                    fault = f"the server read only {completion.prompt_tokens} tokens of the prompt"
+                elif self._crowded_out(completion):
+                    fault = "the prompt left the reply no room"
+                else:
+                    return prompt, completion
+                if not (shorter := _shorter(review, prompt)):
+                    return prompt, completion
                 self._count(seat, "unusable")
-                log.warning("the prompt left the reply no room: lower judge.max_prompt_bytes")
-                prompt = _shorter(review, prompt)
+                setting = "max_match_bytes" if review.players else "max_prompt_bytes"
+                log.warning("%s: raise the model's context, or lower judge.%s", fault, setting)
+                prompt = shorter
 
     def _remember_format(self, model: str, step: int, error: CallError) -> None:
         if step > self._first_format[model]:
@@ -111,7 +115,7 @@ class Caller:
         waits, waited = backoff_seconds(LONGEST_BACKOFF_SECONDS), False
         while True:
             try:
-                await self._call(seat, _PROBE, None)
+                await self._call(seat, request_body(seat.model, _PROBE, "text", {}))
             except CallError as error:
                 trouble = classify(error)
                 trouble = trouble if trouble in _WAITED_OUT else Trouble.MISCONFIGURED
@@ -121,12 +125,12 @@ class Caller:
                 self._count(seat, "answered")
                 return waited
 
-    async def _call_until_heard(self, seat: JudgeCall, prompt: Prompt, form: Any) -> Completion:
+    async def _call_until_heard(self, seat: JudgeCall, body: dict[str, Any]) -> Completion:
         """Raises only where a different request might fare better."""
         waits = backoff_seconds(LONGEST_BACKOFF_SECONDS)
         while True:
             try:
-                return await self._call(seat, prompt, form)
+                return await self._call(seat, body)
             except CallError as error:
                 trouble = classify(error)
                 if trouble not in _WAITED_OUT:
@@ -142,11 +146,11 @@ class Caller:
         self._pacer.hold(min(error.retry_after, LONGEST_HOLD_SECONDS))
         await asyncio.sleep(seconds)
 
-    async def _call(self, seat: JudgeCall, prompt: Prompt, form: Any) -> Completion:
+    async def _call(self, seat: JudgeCall, body: dict[str, Any]) -> Completion:
         async with self._pacer.turn():
             began = time.monotonic()
             with self._metrics.calls_in_flight.track_inprogress():
-                completion = await self._client.complete(seat.model, prompt, form)
+                completion = await self._client.complete(body)
         self._outage.end()
         self._metrics.call_seconds.labels(seat.tier).observe(time.monotonic() - began)
         self._metrics.tokens.labels(seat.tier, "prompt").inc(completion.prompt_tokens)
@@ -157,17 +161,19 @@ class Caller:
         self._metrics.calls.labels(seat.tier, result).inc()
 
 
-def _shorter(review: Review, prompt: Prompt) -> Prompt:
-    return build_prompt(review, max(prompt.size * 2 // 3, _SMALLEST_PROMPT_BYTES))
+def _shorter(review: Review, prompt: Prompt) -> Prompt | None:
+    """None where it is as short as it can be."""
+    shorter = build_prompt(review, max(prompt.size * 2 // 3, _SMALLEST_PROMPT_BYTES))
+    return shorter if _SMALLEST_PROMPT_BYTES < prompt.size > shorter.size else None
 
 
-def _read(completion: Completion, seat: JudgeCall) -> Answer:
-    if completion.refused:
-        return Answer(tier=seat.tier, model=seat.model, failure="the model declined to answer")
-    try:
-        opinions = read_opinions(completion.text)
-    except UnusableReplyError as error:
-        cause = "the model ran out of tokens, and " if completion.cut_off else ""
-        return Answer(tier=seat.tier, model=seat.model, failure=f"{cause}{error}")
-    score = round(fmean(opinion.score for opinion in opinions), 6)
-    return Answer(tier=seat.tier, model=seat.model, score=score, opinions=opinions)
+def _was_cut(prompt: Prompt, completion: Completion) -> bool:
+    """Ollama drops what does not fit its context, and only the count of tokens shows it.
+
+    Prose takes up to 5 bytes a token. A context is a power of two, and some servers count nothing.
+    """
+    tokens = completion.prompt_tokens
+    if tokens < _SMALLEST_CONTEXT_TOKENS:
+        return False
+    fills_a_context = abs(tokens - 2 ** round(log2(tokens))) <= 4
+    return prompt.size / tokens > (4.5 if fills_a_context else 7)

@@ -3,17 +3,17 @@
 import asyncio
 import os
 from typing import Any
+from urllib.parse import parse_qsl
 
-import msgspec
 import openai
 
 from gh_stream.backoff import retry_after_seconds
 from gh_stream.config.llm_judge import API_KEY_VARIABLE, JudgeConfig
 from gh_stream.errors import ConfigError
-from gh_stream.judging.prompt import Prompt
+from gh_stream.judging.completion import Completion, read_completion
 
 _CONNECT_SECONDS = 5.0
-_SHOWN_CHARS = 300
+_SHOWN_CHARS = 500
 _SHORTEST_SECRET = 8  # shorter keys are stand-ins such as "x", which any reply may hold
 
 
@@ -26,39 +26,6 @@ class CallError(Exception):
         self.retry_after = retry_after
 
 
-class _Part(msgspec.Struct):
-    type: str = ""
-    text: str = ""
-
-
-class _Message(msgspec.Struct):
-    content: str | list[_Part] | None = None
-    refusal: str | None = None
-
-
-class _Choice(msgspec.Struct):
-    message: _Message | None = None
-    finish_reason: str | None = None
-
-
-class _Usage(msgspec.Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class _Body(msgspec.Struct):
-    choices: list[_Choice]
-    usage: _Usage | None = None
-
-
-class Completion(msgspec.Struct):
-    text: str
-    refused: bool
-    cut_off: bool
-    prompt_tokens: int
-    completion_tokens: int
-
-
 class Client:
     def __init__(self, config: JudgeConfig) -> None:
         self._config = config
@@ -66,8 +33,12 @@ class Client:
         self._authorization: dict[str, Any] = {
             "Authorization": f"Bearer {self._key}" if self._key else openai.omit
         }
+        url, _, query = (config.url or "").partition("?")
+        if query and self._key:  # Azure's `api-version`, whose routes look for the key here
+            self._authorization = {"Authorization": openai.omit, "api-key": self._key}
         self._openai = openai.AsyncOpenAI(
-            base_url=config.url,
+            base_url=url,
+            default_query=dict(parse_qsl(query)),
             api_key="unused",  # with None, the library would send OPENAI_API_KEY to this URL
             default_headers=_no_ambient_headers(),
             max_retries=0,  # its retries would pass by our rate limit and our counts
@@ -78,19 +49,12 @@ class Client:
     async def close(self) -> None:
         await self._openai.close()
 
-    async def complete(self, model: str, prompt: Prompt, response_format: Any) -> Completion:
+    async def complete(self, body: dict[str, Any]) -> Completion:
         try:
             # The library's timeout is for each read, and some gateways drip blanks for ever.
             async with asyncio.timeout(self._config.timeout_seconds):
                 response = await self._openai.chat.completions.with_raw_response.create(
-                    model=model,
-                    messages=[
-                        {"role": "system", "content": prompt.system},
-                        {"role": "user", "content": prompt.user},
-                    ],
-                    response_format=response_format or openai.omit,
-                    extra_headers=self._authorization,
-                    extra_body=self._config.extra_body,
+                    **body, extra_headers=self._authorization, extra_body=self._config.extra_body
                 )
         except TimeoutError:
             seconds = self._config.timeout_seconds
@@ -98,29 +62,12 @@ class Client:
         except openai.APIConnectionError as error:
             raise CallError(f"no connection: {self._shown(repr(error.__cause__))}") from None
         except openai.APIStatusError as error:
-            status, body = error.status_code, self._shown(error.response.text)
+            status, said = error.status_code, self._shown(error.response.text)
             retry_after = retry_after_seconds(error.response.headers.get("retry-after", ""))
-            raise CallError(f"HTTP {status}: {body}", status, retry_after) from None
-        return self._read(response.text)
-
-    def _read(self, text: str) -> Completion:
-        try:
-            body = msgspec.json.decode(self._redacted(text), type=_Body)
-        except (msgspec.DecodeError, RecursionError):
-            # A gateway's error under status 200, or a web page at a wrong URL.
-            raise CallError(f"not a chat completion: {self._shown(text)}") from None
-        choice = body.choices[0] if body.choices else _Choice()
-        message, usage = choice.message or _Message(), body.usage or _Usage()
-        content = message.content or ""
-        if isinstance(content, list):
-            content = "".join(part.text for part in content if part.type == "text")
-        return Completion(
-            text=content,
-            refused=bool(message.refusal) or choice.finish_reason == "content_filter",
-            cut_off=choice.finish_reason == "length",
-            prompt_tokens=max(usage.prompt_tokens or 0, 0),
-            completion_tokens=max(usage.completion_tokens or 0, 0),
-        )
+            raise CallError(f"HTTP {status}: {said}", status, retry_after) from None
+        if completion := read_completion(self._redacted(response.text)):
+            return completion
+        raise CallError(f"not a chat completion: {self._shown(response.text)}")
 
     def _redacted(self, text: str) -> str:
         """Servers repeat a key that they refuse."""

@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from collections.abc import Callable
 from enum import Enum, auto
 
 from gh_stream.config.llm_judge import API_KEY_VARIABLE
@@ -16,7 +17,13 @@ _RATE_WINDOW_SECONDS = 65.0  # vendors count by the minute, so a 429 can last th
 
 # Servers share no error codes for these two, only words.
 _ABOUT_FORMAT = re.compile(r"response.format|json.schema|json.object|grammar|structured", re.I)
-_ABOUT_LENGTH = re.compile(r"context.(length|size|window)|too (long|large|many tokens)", re.I)
+_ABOUT_LENGTH = re.compile(
+    r"context.(length|size|window)|too (long|large|many tokens)"
+    r"|maximum model length|max_tokens must be at least"  # vLLM
+    r"|exceeds the maximum number of tokens"  # Gemini
+    r"|reduce the length",  # Groq
+    re.I,
+)
 
 
 class Trouble(Enum):
@@ -31,7 +38,8 @@ class Trouble(Enum):
 def classify(error: CallError) -> Trouble:
     status = error.status
     if status == 429:
-        return Trouble.RATE_LIMITED
+        is_unpaid = "insufficient_quota" in str(error)  # no wait mends that
+        return Trouble.MISCONFIGURED if is_unpaid else Trouble.RATE_LIMITED
     # Some servers answer a request that they can't validate with 500.
     if status in (400, 422, 500, 501) and _ABOUT_FORMAT.search(str(error)):
         return Trouble.FORMAT
@@ -49,13 +57,18 @@ class GaveUpError(Exception):
 class Outage:
     """The time since the server last replied. With no `patience_seconds`, it is waited out."""
 
-    def __init__(self, url: str, patience_seconds: float | None) -> None:
+    def __init__(
+        self, url: str, patience_seconds: float | None, on_trouble: Callable[[str], None]
+    ) -> None:
+        self._on_trouble = on_trouble
         self._url = url
         self._patience_seconds = patience_seconds
         self._began: float | None = None
         self._logged: dict[Trouble, float] = {}
 
     def end(self) -> None:
+        if self._began is not None:
+            self._on_trouble("")
         self._began = None
 
     def note(self, trouble: Trouble, error: CallError, model: str) -> None:
@@ -66,7 +79,8 @@ class Outage:
             level = logging.ERROR
             message = (
                 f"the judge at {self._url} refuses requests for {model!r}: check its URL "
-                f"(up to /v1), the model's name, judge.extra_body and {API_KEY_VARIABLE}. {error}"
+                "(up to /v1), the model's name, the account's credit, judge.extra_body and "
+                f"{API_KEY_VARIABLE}. {error}"
             )
             if self._patience_seconds is not None:
                 raise ConfigError(message) from None
@@ -75,6 +89,7 @@ class Outage:
             message = f"the judge at {self._url} is not answering for {model!r}: {error}"
             if self._out_of_patience(trouble, now - self._began, error.retry_after):
                 raise GaveUpError(message) from None
+        self._on_trouble(message)
         if trouble not in self._logged or now - self._logged[trouble] >= _LOG_EVERY_SECONDS:
             self._logged[trouble] = now
             log.log(level, "decisions wait, since %s", message)

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from rich.console import Console
 from rich.progress import Progress
 
 from gh_stream.config.llm_judge import JudgeConfig
+from gh_stream.judging.call_files import judge_by_files
 from gh_stream.judging.failures import GaveUpError
 from gh_stream.judging.judge import Judge, all_or_none
 from gh_stream.records.judging import Judgement, Review
@@ -18,14 +20,30 @@ PATIENCE_SECONDS = 15.0
 
 
 def judge_all(
-    reviews: Sequence[Review], config: JudgeConfig, patience_seconds: float = PATIENCE_SECONDS
+    reviews: Sequence[Review],
+    config: JudgeConfig,
+    patience_seconds: float = PATIENCE_SECONDS,
+    on_trouble: Callable[[str], None] = lambda _: None,
 ) -> list[Judgement]:
-    """The verdicts that could be had, in the reviews' order. A wrong key or model raises."""
-    return asyncio.run(_judge_all(reviews, config, patience_seconds)) if reviews else []
+    """The judgements that could be had, in the reviews' order. A wrong key or model raises."""
+    if config.requests or config.replies:
+        return judge_by_files(reviews, config, on_trouble)
+    if not reviews:
+        return []
+    work = _judge_all(reviews, config, patience_seconds, on_trouble)
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return asyncio.run(work)
+    with ThreadPoolExecutor(1) as thread:  # a notebook's thread runs a loop already
+        return thread.submit(asyncio.run, work).result()
 
 
 async def _judge_all(
-    reviews: Sequence[Review], config: JudgeConfig, patience_seconds: float
+    reviews: Sequence[Review],
+    config: JudgeConfig,
+    patience_seconds: float,
+    on_trouble: Callable[[str], None],
 ) -> list[Judgement]:
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     async with Judge(config, patience_seconds=patience_seconds) as judge:
@@ -48,6 +66,7 @@ async def _judge_all(
             try:
                 await all_or_none(work() for _ in range(judge.concurrency))
             except GaveUpError as error:
+                on_trouble(str(error))
                 log.warning(
                     "gave up with %d of %d decisions still queued; a second run asks only for "
                     "those. Cause: %s",

@@ -1,7 +1,7 @@
 """A decision's verdict, from stored answers where there are any and from the server otherwise."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
@@ -16,8 +16,8 @@ from gh_stream.judging.cache import AnswerCache, default_path
 from gh_stream.judging.call_metrics import JudgeMetrics
 from gh_stream.judging.caller import Caller
 from gh_stream.judging.failures import Outage
-from gh_stream.judging.panel import JudgeCall, calls_for, make_verdict
-from gh_stream.judging.prompt import build_prompt
+from gh_stream.judging.panel import JudgeCall, calls_for, make_judgement
+from gh_stream.judging.prompt import build_prompt, prompt_bytes
 from gh_stream.records.judging import Answer, Judgement, Review
 
 T = TypeVar("T")
@@ -35,6 +35,7 @@ class Judge:
 
     Answers are stored in the config's `cache`, else in `cache_path`, else in the user's cache
     folder. With `patience_seconds`, an outage that long, or a wrong key or model, raises.
+    `on_trouble` hears the cause of each call that has to wait, and "" once one is answered.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Judge:
         registry: CollectorRegistry | None = None,
         *,
         patience_seconds: float | None = None,
+        on_trouble: Callable[[str], None] = lambda _: None,
     ) -> None:
         if config.url is None or config.model is None:
             raise ConfigError("no judge is configured: give --judge-url and --judge-model")
@@ -53,7 +55,7 @@ class Judge:
         self._model = config.model
         self._path = Path(config.cache or cache_path or default_path()).expanduser()
         self._metrics = JudgeMetrics(registry)
-        self._outage = Outage(self._url, patience_seconds)
+        self._outage = Outage(self._url, patience_seconds, on_trouble)
         self._asking: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> Self:
@@ -68,12 +70,12 @@ class Judge:
     async def verdict(self, review: Review) -> Judgement:
         """Waits through outages. Cancelling it loses only the calls that are under way."""
         answers = [self._answer(review, question) for question in self._questions(review)]
-        return make_verdict(review, await all_or_none(answers))
+        return make_judgement(review, await all_or_none(answers))
 
     def stored_verdict(self, review: Review) -> Judgement | None:
         stored = [self._stored(question) for question in self._questions(review)]
         answers = [answer for answer in stored if answer is not None]
-        return make_verdict(review, answers) if len(answers) == len(stored) else None
+        return make_judgement(review, answers) if len(answers) == len(stored) else None
 
     def calls_needed(self, reviews: Iterable[Review]) -> int:
         """How many requests their verdicts take if none fails."""
@@ -95,12 +97,12 @@ class Judge:
         return self._store.get(question.own_key) or self._store.get(question.shared_key)
 
     def _questions(self, review: Review) -> list[_Question]:
-        prompt = build_prompt(review, self._config.max_prompt_bytes)
+        prompt = build_prompt(review, prompt_bytes(review, self._config))
         questions = []
         for seat in calls_for(review, self._model, self._config.panel_models):
             request = (self._url, self._config.extra_body, seat, prompt)
             own_key = _key(request, review.decision.episode, review.decision.id)
-            shared_key = _key(request) if seat.tier == "light" else own_key
+            shared_key = _key(request) if seat.tier != "panel" else own_key
             questions.append(_Question(seat, own_key, shared_key))
         return questions
 

@@ -2,15 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import msgspec
 
-from gh_stream.records.judging import Opinion
+from gh_stream.records.judging import EXPERTS, Opinion, Review
 
-EXPERTS = ("strategy", "logic", "persuasion")
 TOP_SCORE = 100
 
 _KEPT_CHARS = 500  # of each remark, so that a verdict stays small
@@ -43,41 +42,76 @@ _OPINION = _all_required(
         "advice": _SENTENCE,
     }
 )
-REPLY_SCHEMA = _all_required(dict.fromkeys(EXPERTS, _OPINION))
+
+
+def reply_schema(review: Review) -> dict[str, Any]:
+    each = _OPINION
+    if review.players:
+        place = {"type": "integer", "minimum": 1, "maximum": len(review.players)}
+        ranks = _all_required({player.name: place for player in review.players})
+        each = _all_required({"reason": {"type": "string", "maxLength": 500}, "ranks": ranks})
+    return _all_required(dict.fromkeys(review.criteria, each))
 
 
 class UnusableReplyError(Exception):
-    """The reply holds no verdict. The message says why, and quotes nothing of it."""
+    """The reply holds no judgement. The message says why, and quotes nothing of it."""
 
 
-def read_opinions(text: str) -> list[Opinion]:
-    """The three experts' opinions, with scores on 0 to 1."""
+def read_opinions(text: str, criteria: Sequence[str] = EXPERTS) -> list[Opinion]:
+    """An opinion of one decision on each criterion, with a score on 0 to 1."""
+    said = _the_object(text, criteria)
+    scores = [_score(name, said[name]) for name in criteria]
+    if max(scores) <= 1 and not all(score.is_integer() for score in scores):
+        raise UnusableReplyError(f"the scores are on 0 to 1, not on 0 to {TOP_SCORE}")
+    # A model that means "worthless" says 0, 5 or 10. Up to 5 is poor on either scale.
+    if max(scores) <= 10 and any(5 < score < 10 for score in scores):
+        raise UnusableReplyError(f"the scores seem to be out of 10, not out of {TOP_SCORE}")
+    return [
+        _opinion(name, score / TOP_SCORE, said[name])
+        for name, score in zip(criteria, scores, strict=True)
+    ]
+
+
+def read_places(text: str, criteria: Sequence[str], players: Sequence[str]) -> list[Opinion]:
+    """On each criterion, the share of the other players that each is above. A tie counts half."""
+    said, opinions = _the_object(text, criteria), []
+    for name in criteria:
+        try:
+            given = msgspec.convert(said[name]["ranks"], dict[str, float], strict=False)
+            places = [given[player] for player in players]
+        except (msgspec.ValidationError, KeyError, TypeError, UnicodeError):
+            raise UnusableReplyError(f"not every player has a rank on {name}") from None
+        if not all(1 <= place <= len(given) for place in places):
+            raise UnusableReplyError(f"a rank on {name} is outside 1 to {len(players)}")
+        opinion = _opinion(name, 0.5, said[name])
+        for player, own in zip(players, places, strict=True):
+            below = sum(place > own for place in places) + (places.count(own) - 1) / 2
+            opinion.by_player[player] = below / (len(players) - 1)
+        opinions.append(opinion)
+    return opinions
+
+
+def _the_object(text: str, keys: Sequence[str]) -> dict[str, Any]:
     answer = _without_thoughts(text.strip())
     if not answer.strip():
         raise UnusableReplyError("the reply is empty")
-    found = [value for value in _objects(answer) if all(expert in value for expert in EXPERTS)]
+    found = [value for value in _objects(answer) if all(key in value for key in keys)]
     if not found:
-        raise UnusableReplyError("the reply has no JSON object with the three experts")
+        raise UnusableReplyError(f"the reply has no JSON object with {', '.join(keys)}")
     # One of two may be a player's forgery that the model repeated, and nothing tells which.
     if any(other != found[0] for other in found[1:]):
-        raise UnusableReplyError("the reply has several verdicts that differ")
-    scores = [_score(expert, found[0][expert]) for expert in EXPERTS]
-    if max(scores) <= 1 and not all(score.is_integer() for score in scores):
-        raise UnusableReplyError(f"the scores are on 0 to 1, not on 0 to {TOP_SCORE}")
-    return [
-        _opinion(expert, score / TOP_SCORE, found[0][expert])
-        for expert, score in zip(EXPERTS, scores, strict=True)
-    ]
+        raise UnusableReplyError("the reply has several answers that differ")
+    return found[0]
 
 
 def _without_thoughts(text: str) -> str:
     """Thoughts may hold drafts. Some chat templates open the block, so only its end shows."""
-    if _is_json(text):
+    if is_json(text):
         return text  # any tag in it is inside a string
     return _THOUGHTS_START.split(_THOUGHTS_END.split(text)[-1])[0]
 
 
-def _is_json(text: str) -> bool:
+def is_json(text: str) -> bool:
     try:
         _json.decode(text)
     except (ValueError, RecursionError):

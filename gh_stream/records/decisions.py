@@ -41,6 +41,9 @@ class Decision(_OfMatch, kw_only=True, tag="decision"):
     reasoning: Text | None = None
     seconds_taken: float | None = None
     time_limit_seconds: float | None = None
+    tokens: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None  # that the player spent
+    cost: Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None = None
+    invalid: bool | None = None  # whether the game refused it
 
 
 class GameEvent(_OfMatch, kw_only=True, tag="event"):

@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from gh_stream.records.judging import Judgement
+
 Better = Literal["higher", "lower"] | None
 
 
@@ -43,6 +45,31 @@ class InputCounts(msgspec.Struct, kw_only=True):
     abandoned: int = 0
 
 
+class RiskRate(msgspec.Struct, frozen=True):
+    """How many of an agent's decisions of one kind had a risk flag."""
+
+    game: str
+    agent: str
+    metric: str
+    flag: str
+    count: int
+    decisions: int
+    rate: float
+    ci: tuple[float, float] | None
+
+
+class Audit(msgspec.Struct, frozen=True):
+    """An agent whose rule scores the judge finds far off. The means are of those judged."""
+
+    game: str
+    agent: str
+    metric: str
+    judged: int
+    rules: float
+    judge: float
+    examples: list[Judgement]
+
+
 class CascadeCounts(msgspec.Struct, kw_only=True):
     """Counts of decisions, not of calls."""
 
@@ -57,6 +84,12 @@ class CascadeCounts(msgspec.Struct, kw_only=True):
     risk_flags: dict[str, int] = {}
     panel_agreement: float | None = None  # mean
     rule_disagreement: float | None = None  # mean distance of a light verdict from the rule score
+    matches_reviewed: int = 0
+    prompt_tokens: int = 0  # that the judge's answers took, stored ones included
+    completion_tokens: int = 0
+    trouble: str = ""  # why the judge gives no answers now
+    risk_rates: list[RiskRate] = []
+    audits: list[Audit] = []
 
 
 class Report(msgspec.Struct, kw_only=True):

@@ -3,11 +3,16 @@
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.versioned import Format
 
 DECISION_HORIZON = "decision"
+REVIEW_METRIC = "review_score"
+EXPERTS = ("strategy", "logic", "persuasion")
+
+Tier = Literal["light", "panel", "match"]
 
 
 class DecisionScore(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -20,6 +25,10 @@ class DecisionScore(msgspec.Struct, kw_only=True, omit_defaults=True):
     impact: float | None = None
     risk_flags: list[str] = []
     reasons: list[str] = []
+    weights: dict[str, float] = {}  # each dimension's share of `overall`
+    quotes: dict[str, str] = {}  # by rule: the earlier line that set it off
+    skill: float | None = None  # `correctness`, less that of a choice made at random
+    language: str = ""  # of a speech
 
 
 class ScoredDecision(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -31,9 +40,26 @@ class ScoredDecision(msgspec.Struct, kw_only=True, omit_defaults=True):
     summary: str  # what was done or said, shortened for display
     score: DecisionScore
 
+    @property
+    def sequence(self) -> int:
+        return int(self.id.rpartition("-")[2])
+
+
+class RankedPlayer(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A player in the review of a whole match."""
+
+    name: str  # as the judge knows it
+    role: str
+    episode: EpisodeKey
+    # Once it is judged, by criterion: the share of the other players who were ranked below it.
+    scores: dict[str, float] = {}
+
 
 class Review(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """A decision drawn for the LLM judge, with what could be known when it was made."""
+    """A decision drawn for the LLM judge, with what could be known when it was made.
+
+    With `players` it is of a whole match, which `decision` then only names.
+    """
 
     decision: ScoredDecision
     light_chance: float  # its chance of being drawn for tier 2
@@ -43,6 +69,13 @@ class Review(msgspec.Struct, kw_only=True, omit_defaults=True):
     own_knowledge: list[str]
     choice: str
     reasoning: str | None = None
+    rubric: dict[str, str] = {}  # questions by criterion; with none, the three experts answer
+    players: list[RankedPlayer] = []
+    partial: bool = False  # the match was longer than its record
+
+    @property
+    def criteria(self) -> tuple[str, ...]:
+        return tuple(self.rubric) or EXPERTS
 
 
 class Opinion(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -52,20 +85,24 @@ class Opinion(msgspec.Struct, kw_only=True, omit_defaults=True):
     strengths: list[str] = []
     weaknesses: list[str] = []
     advice: str = ""
+    by_player: dict[str, float] = {}  # of a whole match, as in `RankedPlayer.scores`
 
 
 class Answer(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One call to one model. An unusable reply has a `failure` and no score."""
 
-    tier: Literal["light", "panel"]
+    tier: Tier
     model: str
     score: float | None = None
     opinions: list[Opinion] = []
     failure: str = ""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    partial: bool = False  # the judge of a whole match saw only a part of it
 
 
 class Judgement(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """All that the judges said of one decision. A tier that failed has no score."""
+    """All that the judges said of one review. A tier that failed has no score."""
 
     decision: ScoredDecision
     light_chance: float
@@ -74,6 +111,16 @@ class Judgement(msgspec.Struct, kw_only=True, omit_defaults=True):
     panel_score: float | None = None
     agreement: float | None = None
     answers: list[Answer] = []
+    ranks: list[RankedPlayer] = []  # of a whole match. They have no scores if the call failed
+    rubric_hash: str = ""
+
+    def of_player(self, player: RankedPlayer) -> "Judgement":
+        """The review of a match, without the other players' scores."""
+        answers = [
+            replace(answer, opinions=[replace(each, by_player={}) for each in answer.opinions])
+            for answer in self.answers
+        ]
+        return replace(self, ranks=[player], answers=answers)
 
 
-REVIEW = Format("review", 1, Review)
+REVIEW = Format("review", 2, Review)

@@ -61,6 +61,9 @@ class EpisodeTotals(msgspec.Struct, omit_defaults=True, gc=False):
     moves: int = 0  # a hash of its actions and rewards, which copies of a game share; or 0
 
 
+Tallies = dict[str, tuple[float, int]]  # by metric: a sum, and how many decisions it is of
+
+
 class DecisionSums(msgspec.Struct, omit_defaults=True):
     """One player's decisions of one kind."""
 
@@ -69,6 +72,10 @@ class DecisionSums(msgspec.Struct, omit_defaults=True):
     drawn_for_light: int = 0
     drawn_for_panel: int = 0
     worst: ScoredDecision | None = None
+    open_to_light: int = 0  # those that had a chance of being drawn
+    open_to_panel: int = 0
+    flags: dict[str, int] = {}
+    languages: dict[str, int] = {}
 
 
 class PlayerTotals(msgspec.Struct, omit_defaults=True):
@@ -80,6 +87,7 @@ class PlayerTotals(msgspec.Struct, omit_defaults=True):
     definition: str  # a hash of the rules that made these scores
     role: str = ""
     sums: dict[str, DecisionSums] = {}  # by metric
+    tallies: Tallies = {}  # what no judge corrects
 
 
 class Progress(msgspec.Struct, omit_defaults=True):
@@ -103,6 +111,7 @@ class Totals(msgspec.Struct, omit_defaults=True):
     progress: Progress | None = None
     # The definitions of the metrics in each layout that `episodes` use. Version 1 has none.
     layouts: dict[str, tuple[str, ...]] = {}
+    judge_trouble: str | None = None  # why JUDGE gets no answers; empty once it does again
     # On Kafka, the partition of `steps` that these come of, and the last offset read from it.
     position: tuple[int, int] | None = None
 

@@ -14,8 +14,16 @@ import numpy as np
 from gh_stream.config import Config
 from gh_stream.records.frame import Ints
 from gh_stream.records.identity import POINTS, EpisodeKey, MatchKey
-from gh_stream.records.judging import Judgement
-from gh_stream.records.totals import EpisodeTotals, PlayerTotals, Progress, Status, Sum, Totals
+from gh_stream.records.judging import REVIEW_METRIC, Judgement
+from gh_stream.records.totals import (
+    EpisodeTotals,
+    PlayerTotals,
+    Progress,
+    Status,
+    Sum,
+    Tallies,
+    Totals,
+)
 from gh_stream.results.chunks import Chunk, pack, unpack
 from gh_stream.results.episodes import COLUMNS, Episodes
 from gh_stream.results.forfeits import mark_forfeits
@@ -42,6 +50,7 @@ class Results:
     counts: Mapping[str, float]  # of judgements, and of retired agents
     clock: float  # as in the column `changed_at`
     _source: "Aggregator"
+    judge_trouble: str = ""
 
     def episodes(self, game: str, agents: Collection[str] | None = None) -> Episodes:
         """All that is kept of the game, or of these agents' matches, in order of appearance."""
@@ -96,6 +105,7 @@ class Aggregator:
         self.lock = threading.RLock()
         self.tables: dict[str, ResultsTable] = {}
         self._catalog = Catalog(config)
+        self._judge_trouble = ""  # not stored: JUDGE says it again after each failed call
         self._version_1 = Version1Names(self._catalog)
         self._progress = state.table("partitions", str, Progress)
         self._counts = state.table("counts", str, float)
@@ -137,6 +147,8 @@ class Aggregator:
                 self._set_player(player)
             for judgement in totals.verdicts:
                 self._add_judgement(judgement)
+            if totals.judge_trouble is not None:
+                self._judge_trouble = totals.judge_trouble
             if new := totals.progress:
                 old = self._progress.get(new.source)
                 if old is None or (new.envelopes, new.clock) > (old.envelopes, old.clock):
@@ -162,7 +174,9 @@ class Aggregator:
                 for agent, version in table.versions.items()
             }
             progress = tuple(self._progress.values())
-            return Results(versions, progress, dict(self._counts), self._clock, self)
+            return Results(
+                versions, progress, dict(self._counts), self._clock, self, self._judge_trouble
+            )
 
     def remove(self, game: str, rows: Ints) -> None:
         """Take rows out of a table for good: totals of theirs that come again are ignored."""
@@ -256,10 +270,14 @@ class Aggregator:
             return
         table.columns.decisions[row] = new
         table.columns.role[row] = table.columns.role[row] or new.role
-        cells = np.zeros((1, len(new.sums), len(Sum)))
-        for at, sums in enumerate(new.sums.values()):
-            cells[0, at, : Sum.LENGTH] = sums.rule_score, sums.decisions, sums.decisions
-        table.set_scores([row], [decision_definition(m, new.definition) for m in new.sums], cells)
+        scores = {metric: (own.rule_score, own.decisions) for metric, own in new.sums.items()}
+        self._set_tallies(table, row, scores | new.tallies, new.definition)
+
+    def _set_tallies(self, table: ResultsTable, row: int, tallies: Tallies, digest: str) -> None:
+        cells = np.zeros((1, len(tallies), len(Sum)))
+        for at, (total, count) in enumerate(tallies.values()):
+            cells[0, at, : Sum.LENGTH] = total, count, count
+        table.set_scores([row], [decision_definition(name, digest) for name in tallies], cells)
         self._changed[table.game].add(row)
 
     def _add_judgement(self, judgement: Judgement) -> None:
@@ -268,6 +286,14 @@ class Aggregator:
             return
         self._judged.add((decision.episode, decision.id))
         self._count("verdicts")
+        for answer in judgement.answers:
+            self._count("prompt tokens", answer.prompt_tokens)
+            self._count("completion tokens", answer.completion_tokens)
+            if not answer.failure:  # perhaps from another worker than the one that had trouble
+                self._judge_trouble = ""
+        if judgement.ranks:
+            self._add_ranks(judgement)
+            return
         if judgement.light_score is not None:
             self._count("light")
             self._count("disagreement", abs(judgement.light_score - decision.score.overall))
@@ -278,6 +304,20 @@ class Aggregator:
         if judgement.light_score is None or lacks_panel:
             self._count("failed")
         self._attach(judgement)
+
+    def _add_ranks(self, judgement: Judgement) -> None:
+        """Each player's row gets its own part of the review of a match."""
+        self._count("matches reviewed" if judgement.ranks[0].scores else "failed")
+        for player in judgement.ranks:
+            if (row := self._row(player.episode)) is None:
+                continue
+            table = self.tables[player.episode.game]
+            table.columns.role[row] = table.columns.role[row] or player.role
+            table.columns.judgements[row] += (judgement.of_player(player),)
+            tallies = {f"review_{name}": (score, 1) for name, score in player.scores.items()}
+            if tallies:
+                tallies[REVIEW_METRIC] = sum(player.scores.values()) / len(tallies), 1
+            self._set_tallies(table, row, tallies, judgement.rubric_hash)
 
     def _attach(self, judgement: Judgement) -> None:
         key = judgement.decision.episode

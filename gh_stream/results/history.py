@@ -118,7 +118,8 @@ class History:
         for horizon in self._catalog.horizons_of(row.game):
             if horizon.name == row.horizon:
                 return horizon.definitions[[m.name for m in horizon.metrics].index(row.metric)]
-        return self._catalog.rules
+        decisions = self._catalog.decisions
+        return decisions.rubric if row.metric.startswith("review_") else decisions.rules
 
 
 def _thinned(history: AgentHistory, room: int) -> AgentHistory:

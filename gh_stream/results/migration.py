@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from gh_stream.decisions import pack_lookup
 from gh_stream.records.identity import EpisodeKey, MatchKey, Outcome, stable_hash
 from gh_stream.records.judging import DECISION_HORIZON, Judgement
 from gh_stream.records.totals import EpisodeTotals, PlayerTotals, Status, Sum, Totals
@@ -116,7 +117,10 @@ def _from_sums(
     names: Version1Names,
     totals: Totals,
 ) -> EpisodeTotals:
-    sums, rules = _sums(play), names.catalog.rules
+    sums, rules = (
+        _sums(play),
+        pack_lookup.definition(names.catalog.config.decisions, werewolf_version=1),
+    )
     definitions = tuple(
         decision_definition(columns[number][1], rules)
         if number in columns

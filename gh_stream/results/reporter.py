@@ -9,23 +9,29 @@ import numpy as np
 
 from gh_stream.config import Config
 from gh_stream.metrics.metric import unmet_needs
-from gh_stream.records.figures import CascadeCounts, InputCounts, Report, Row
+from gh_stream.records.figures import InputCounts, Report, Row
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.records.totals import Status, Sum
 from gh_stream.results.aggregator import MAX_EPISODES_IN_MATCH, AgentKey, Results
+from gh_stream.results.cascade import (
+    AgentDecisions,
+    agent_decisions,
+    cascade_counts,
+    cascade_warnings,
+)
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.matches import last_blocks
 from gh_stream.results.rows import agent_rows
 from gh_stream.scoring.catalog import Catalog
 
 _AGENTS_NAMED = 3
-_RISK = "risk:"
 
 
 class _AgentFigures(NamedTuple):
     version: int
     rows: list[Row]
     problems: list[str]
+    decisions: AgentDecisions
 
 
 class Reporter:
@@ -41,11 +47,17 @@ class Reporter:
         counts: Counter[str] = Counter()
         for progress in results.progress:
             counts.update(progress.counts, open=progress.open_episodes)
+        agents = {key: figures.decisions for key, figures in self._figures.items()}
+        cascade = cascade_counts(results, counts, list(agents.values()), self._config)
         return Report(
             rows=[row for figures in self._figures.values() for row in figures.rows],
             input=msgspec.convert(counts, InputCounts),
-            cascade=self._cascade(results, counts),
-            warnings=[*self._catalog.warnings(), *self._warnings(results)],
+            cascade=cascade,
+            warnings=[
+                *cascade_warnings(cascade, counts, agents),
+                *self._catalog.warnings(),
+                *self._warnings(results),
+            ],
         )
 
     def _of(self, key: AgentKey, results: Results) -> _AgentFigures:
@@ -59,7 +71,8 @@ class Reporter:
                 "Many matches run at once, and the short ones end first. So whole-episode rows "
                 "count only the matches that began before all of those still running"
             )
-        return _AgentFigures(results.versions[key], rows, problems)
+        decisions = agent_decisions(episodes, key[0], self._config.seed)
+        return _AgentFigures(results.versions[key], rows, problems, decisions)
 
     def _problems(self, game: str, episodes: Episodes, rows: list[Row]) -> Iterator[str]:
         scored = {(row.horizon, row.metric) for row in rows}
@@ -82,7 +95,9 @@ class Reporter:
         names, changed = {horizon.name for horizon in horizons}, set()
         for definition, sums in episodes.scores.items():
             name, _, digest = definition.rpartition(":")
-            if name.startswith(f"{DECISION_HORIZON}.") and digest != self._catalog.rules:
+            if name.startswith(f"{DECISION_HORIZON}.") and not self._catalog.decisions.knows(
+                digest
+            ):
                 name = DECISION_HORIZON
             elif current.get(name, definition) == definition and name not in names:
                 continue
@@ -107,29 +122,6 @@ class Reporter:
         if retired := int(results.counts.get("retired", 0)):
             limit = self._config.limits.agents
             yield f"Quiet agents have retired ({retired} so far), as `limits.agents` is {limit}."
-
-    def _cascade(self, results: Results, counts: Counter[str]) -> CascadeCounts:
-        verdicts, light, panel, failed = (
-            int(results.counts.get(name, 0)) for name in ("verdicts", "light", "panel", "failed")
-        )
-        judged = self._config.judge.url or counts["drawn"]
-        return CascadeCounts(
-            decisions=counts["decisions"],
-            ambiguous=counts["ambiguous"],
-            light=light,
-            panel=panel,
-            failed=failed,
-            queued=max(counts["drawn"] - verdicts, 0),
-            unscored=counts["unscored"],
-            mode="rules and judge" if judged else "rules only",
-            risk_flags={
-                name.removeprefix(_RISK): count
-                for name, count in sorted(counts.items())
-                if name.startswith(_RISK)
-            },
-            panel_agreement=results.counts["agreement"] / panel if panel else None,
-            rule_disagreement=results.counts["disagreement"] / light if light else None,
-        )
 
 
 def _many_lack_outcomes(episodes: Episodes) -> bool:

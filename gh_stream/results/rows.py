@@ -7,13 +7,12 @@ from operator import attrgetter
 import numpy as np
 
 from gh_stream.records.figures import Row, WindowLengths
-from gh_stream.records.frame import Floats
 from gh_stream.records.identity import stable_hash
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.records.totals import Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.scoring.catalog import Catalog, Measure
-from gh_stream.stats.correction import corrected_sums
+from gh_stream.stats.correction import Correction, correct
 from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS
 
 MAX_ROLES = 32  # the most played get rows of their own
@@ -48,12 +47,18 @@ def _row(episodes: Episodes, measure: Measure, game: str, role: str, catalog: Ca
     config, agent = catalog.config, episodes.agent[0]
     stored = episodes.scores[measure.definition]
     sums = stored[stored[:, Sum.WEIGHT] > 0].T
-    corrected: Floats | None = None
+    corrected: Correction | None = None
     notes: tuple[str, ...] = ()
     if measure.horizon == DECISION_HORIZON:
-        corrected, notes = _corrected_by_judges(episodes, measure, bool(config.judge.url))
+        corrected = _corrected_by_judges(episodes, measure)
+        notes = corrected.notes
+        if version := catalog.decisions.earlier.get(measure.definition.rpartition(":")[2]):
+            notes += (f"scored by version {version} of the Werewolf rules",)
     seed = stable_hash(config.seed, game, agent, role, measure.horizon, measure.metric)
-    found, windows = episodes.estimate(measure, seed, corrected), int(sums[Sum.WINDOWS].sum())
+    found = episodes.estimate(measure, seed, corrected.sums if corrected else None)
+    windows = int(sums[Sum.WINDOWS].sum())
+    if corrected and found.ci:
+        found = found._replace(ci=corrected.widen(found.mean, found.ci))
     if episodes.is_endless and found.size > 1 and measure.horizon != DECISION_HORIZON:
         notes += (
             f"blocks of {config.block_steps} steps serve as matches: "
@@ -89,27 +94,17 @@ def _row(episodes: Episodes, measure: Measure, game: str, role: str, catalog: Ca
     )
 
 
-def _corrected_by_judges(
-    episodes: Episodes, measure: Measure, has_judge: bool
-) -> tuple[Floats, tuple[str, ...]]:
+def _corrected_by_judges(episodes: Episodes, measure: Measure) -> Correction:
+    """Scores that no judge corrects, such as costs, come back as they are."""
     stored = episodes.scores[measure.definition]
-    sums = stored[:, Sum.WEIGHTED_VALUE].copy()
-    rows = [row for row in np.flatnonzero(stored[:, Sum.WEIGHT]) if episodes.decisions[row]]
-    players = [
-        (
-            episodes.decisions[row].sums[measure.metric],
-            sorted(
-                (
-                    each
-                    for each in episodes.judgements[row]
-                    if each.decision.metric == measure.metric
-                ),
-                key=attrgetter("decision.id"),
-            ),
-        )
-        for row in rows
-    ]
-    sums[rows], notes = corrected_sums(players)
-    if has_judge and not any(own.drawn_for_light for own, _ in players):
-        notes += ("not corrected by the light judge: no decision was drawn for it",)
-    return sums, notes
+    metric, _, rules = measure.definition.partition(".")[2].rpartition(":")
+    rows, players = [], []
+    for row in np.flatnonzero(stored[:, Sum.WEIGHT]):
+        player = episodes.decisions[row]
+        if player and player.definition == rules and metric in player.sums:
+            judged = (each for each in episodes.judgements[row] if each.decision.metric == metric)
+            rows.append(row)
+            players.append((player.sums[metric], sorted(judged, key=attrgetter("decision.id"))))
+    sums, correction = stored[:, Sum.WEIGHTED_VALUE].copy(), correct(players)
+    sums[rows] = correction.sums
+    return correction._replace(sums=sums)

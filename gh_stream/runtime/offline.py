@@ -4,12 +4,16 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gh_stream.config import Config
+from gh_stream.config.llm_judge import JudgeConfig
+from gh_stream.decisions.budget import drawing_all, spend
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.figures import Report
 from gh_stream.records.judging import Review
 from gh_stream.records.scores import Scores
-from gh_stream.records.totals import Totals
+from gh_stream.records.totals import Progress, Totals
 from gh_stream.results import Aggregator, Reporter, Results
 from gh_stream.scoring import Scored, Scorer
 from gh_stream.sources import Reading
@@ -31,7 +35,8 @@ def run_stages(
     on_scores: Callable[[Scores], None] | None = None,
 ) -> Evaluated:
     """Rows over every match. `on_scores` sees each window and decision once."""
-    scorer = Scorer(config, State())
+    judge = drawing_all(config.judge) if config.judge.calls else config.judge
+    scorer = Scorer(replace(config, judge=judge), State())
     aggregator = Aggregator(config, State(), is_live=False)
     reviews: list[Review] = []
     rejected = 0
@@ -51,12 +56,22 @@ def run_stages(
     take(scorer.finish())
     if rejected > _REJECTIONS_SHOWN:
         logger.warning("Rejected %d more records", rejected - _REJECTIONS_SHOWN)
-    if reviews:
-        from gh_stream.judging.finished_logs import judge_all  # openai is slow to import
-
-        aggregator.apply(Totals(verdicts=judge_all(reviews, config.judge)))
+    if config.judge.is_on:
+        _judge(reviews, config.judge, aggregator)
     results = aggregator.results()
     report = Reporter(config).report(results)
     if isinstance(envelopes, Reading):
         report.warnings[:0] = envelopes.warnings
     return Evaluated(report, results)
+
+
+def _judge(drawn: list[Review], config: JudgeConfig, aggregator: Aggregator) -> None:
+    from gh_stream.judging.finished_logs import judge_all  # openai is slow to import
+
+    reviews = spend(drawn, config.calls) if config.calls else drawn
+    troubles: list[str] = []
+    judgements = judge_all(reviews, config, on_trouble=troubles.append)
+    passed_over = Progress("judge", counts={"drawn": len(reviews) - len(drawn)})
+    aggregator.apply(Totals(verdicts=judgements, judge_trouble="".join(troubles[-1:])))
+    if config.calls:
+        aggregator.apply(Totals(progress=passed_over))

@@ -10,7 +10,6 @@ import msgspec
 from gh_stream.config import Config
 from gh_stream.config.horizons import HorizonConfig, ZScore
 from gh_stream.config.mistakes import suggest
-from gh_stream.decisions.decision_scorer import rules_definition
 from gh_stream.errors import ConfigError
 from gh_stream.metrics import BY_HORIZON
 from gh_stream.metrics.lookup import make_metric
@@ -19,6 +18,7 @@ from gh_stream.records.figures import Better
 from gh_stream.records.frame import Range
 from gh_stream.records.identity import stable_hash
 from gh_stream.records.judging import DECISION_HORIZON
+from gh_stream.scoring.decision_measures import DecisionMeasures
 
 DEFAULT_HORIZONS = [
     HorizonConfig("short", [m.name for m in BY_HORIZON["short"]], length=20, stride=10),
@@ -92,7 +92,7 @@ class Catalog:
             if name not in names:
                 raise ConfigError(f"there is no horizon {name!r}. {suggest(name, names)}")
         self.horizons = [horizon for horizon in horizons if horizon.name in wanted]
-        self.rules = rules_definition(config)
+        self.decisions = DecisionMeasures(config)
         self.scores_decisions = DECISION_HORIZON in wanted
         self._by_game = {
             game: [define(h.config, h.metrics, zscore) for h in self.horizons]
@@ -116,12 +116,7 @@ class Catalog:
             for m, definition in zip(h.metrics, h.definitions, strict=True)
             if definition in scored and not unmet_needs(m, fields)
         ]
-        start, end = f"{DECISION_HORIZON}.", f":{self.rules}"
-        return of_windows + [
-            Measure(DECISION_HORIZON, definition[len(start) : -len(end)], definition)
-            for definition in sorted(scored)
-            if definition.startswith(start) and definition.endswith(end)
-        ]
+        return of_windows + [Measure(**each) for each in self.decisions.among(scored)]
 
     def warnings(self) -> list[str]:
         return [

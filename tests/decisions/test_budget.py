@@ -48,7 +48,17 @@ def test_a_budget_of_one_draws_all_and_only_high_impact_goes_on(impact, chance):
     assert list(drawn.values()) == [Draw(1, chance)] * 500
 
 
-def test_nothing_is_drawn_without_doubt_budget_or_judge():
-    assert not draws(score(0.95), IDS[:500], budget=1)
+@pytest.mark.parametrize(
+    ("budgets", "chance"), [({}, 0.025), ({"budget": 1}, 0.025), ({"audit": 1}, 0.05)]
+)
+def test_a_confident_decision_is_audited_within_the_budget(budgets, chance):
+    drawn = list(draws(score(0.95), IDS[:5_000], **budgets).values())
+    assert set(drawn) == {Draw(chance, None)}
+    assert binomtest(len(drawn), 5_000, chance).pvalue > 0.01
+
+
+def test_nothing_is_drawn_without_audit_budget_or_judge():
+    assert not draws(score(0.95), IDS[:500], budget=1, audit=0)
+    assert not draws(score(0.95), IDS[:500], budget=0)
     assert not draws(score(), IDS[:500], budget=0)
     assert draw("any", score(), JudgeConfig(budget=1)) is None

@@ -4,7 +4,6 @@ import msgspec
 import pytest
 
 from gh_stream.decisions import decision_scorer as scorer_module
-from gh_stream.decisions import transcript
 from gh_stream.records.decisions import MatchRecord
 from gh_stream.records.judging import REVIEW
 from gh_stream.records.totals import Status
@@ -211,7 +210,7 @@ def test_a_review_holds_what_the_player_could_know_and_no_more():
 
 def test_a_review_of_a_long_game_is_bounded_and_keeps_the_deaths():
     game = Game().die(VILLAGER)
-    for turn in range(transcript.MAX_LINES + 20):
+    for turn in range(120):
         game.say(WOLF, f"{turn} " + "x" * 500, action="whisper").say(GUARD, f"{'.' * turn * 2}")
     review = game.vote(SEER, POSSESSED, reasoning="y" * 20_000).output(JUDGE_ALL).reviews[-1]
     assert "Day 1: May was executed." in review.public_record

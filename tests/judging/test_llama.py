@@ -12,6 +12,7 @@ import pytest
 from gh_stream.config.llm_judge import API_KEY_VARIABLE, JudgeConfig
 from gh_stream.errors import ConfigError
 from gh_stream.judging.client import CallError, Client
+from gh_stream.judging.completion import request_body
 from gh_stream.judging.failures import Trouble, classify
 from gh_stream.judging.finished_logs import judge_all
 from gh_stream.judging.prompt import build_prompt
@@ -82,7 +83,7 @@ def test_the_refusal_of_a_long_prompt_is_recognised(configure):
     async def ask():
         client = Client(configure())
         try:
-            await client.complete("smollm2", prompt, None)
+            await client.complete(request_body("smollm2", prompt, "text", {}))
         finally:
             await client.close()
 

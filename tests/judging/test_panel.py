@@ -1,6 +1,6 @@
 import pytest
 
-from gh_stream.judging.panel import calls_for, make_verdict
+from gh_stream.judging.panel import calls_for, make_judgement
 from gh_stream.records.judging import Answer
 from tests.support.fake_judge import review
 
@@ -28,7 +28,7 @@ def test_the_panel_has_three_distinct_seats(models, seated):
 )
 def test_the_panel_gives_its_median_if_two_answer(scores, median, agreement):
     answers = [Answer(tier="panel", model="m", score=score) for score in scores]
-    verdict = make_verdict(review(panel=True), [Answer(tier="light", model="m"), *answers])
+    verdict = make_judgement(review(panel=True), [Answer(tier="light", model="m"), *answers])
 
     assert verdict.light_score is None
     assert (verdict.panel_score, verdict.agreement) == pytest.approx((median, agreement))

@@ -3,8 +3,8 @@ import json
 import jsonschema
 import pytest
 
-from gh_stream.judging.reply import REPLY_SCHEMA, UnusableReplyError, read_opinions
-from tests.support.fake_judge import opinions
+from gh_stream.judging.reply import UnusableReplyError, read_opinions, reply_schema
+from tests.support.fake_judge import opinions, review
 
 GOOD = opinions(90, 60, 30)
 DRAFT = opinions(10)
@@ -67,6 +67,6 @@ def test_remarks_are_kept_short_and_storable():
 
 
 def test_the_schema_takes_a_verdict_and_bounds_its_scores():
-    schema = jsonschema.Draft202012Validator(REPLY_SCHEMA)
+    schema = jsonschema.Draft202012Validator(reply_schema(review()))
     replies = [opinions(0, 50, 100), opinions(101), opinions(-1), GOOD.replace("advice", "tip")]
     assert [schema.is_valid(json.loads(reply)) for reply in replies] == [True, False, False, False]

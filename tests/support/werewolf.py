@@ -20,7 +20,7 @@ CAST = {
     "9": ("medium", "リン"),
 }
 WOLF, WOLF_2, SEER, GUARD, WITCH, HUNTER, POSSESSED, VILLAGER, MEDIUM = CAST
-JUDGE_ALL = {"judge": {"url": "http://127.0.0.1:1/v1", "model": "m", "budget": 1}}
+JUDGE_ALL = {"judge": {"url": "http://127.0.0.1:1/v1", "model": "m", "budget": 1, "audit": 0}}
 
 
 class Game:

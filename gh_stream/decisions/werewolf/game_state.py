@@ -112,6 +112,7 @@ def _role(name: str, rules: Rules) -> str:
     if (role := rules.role_named.get(name.strip().lower())) is None:
         raise BadRecordError(
             f"Werewolf has no role {name!r}: use one of {', '.join(rules.numbers.roles)}, add it "
-            "under decisions.settings.werewolf.roles, or name this game's pack in decisions.packs"
+            "under decisions.settings.werewolf.roles, name this game's pack in decisions.packs, "
+            "or have the judge review it by judge.rubric"
         )
     return role

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from gh_stream.records.judging import Answer, Judgement, Review
+from gh_stream.judging.panel import make_judgement
+from gh_stream.records.judging import Answer, Judgement, Review, Tier
 from gh_stream.runtime.embedded.store import Store
 
 MAX_WAITING_REVIEWS = 100_000
@@ -38,9 +39,5 @@ async def keep_judging(
 def turned_away(review: Review) -> Judgement:
     """It counts as failed, like any other decision that was drawn and got no score."""
     failure = f"not asked, as {MAX_WAITING_REVIEWS} decisions were waiting for the judge"
-    return Judgement(
-        decision=review.decision,
-        light_chance=review.light_chance,
-        panel_chance=review.panel_chance,
-        answers=[Answer(tier="light", model="", failure=failure)],
-    )
+    tier: Tier = "match" if review.players else "light"
+    return make_judgement(review, [Answer(tier=tier, model="", failure=failure)])
