@@ -113,14 +113,6 @@ def _read(
         from gh_stream.sources import aiwolf
 
         return gather(part for file in files for part in aiwolf.read(file.path, game, agent))
-    if source == "sb3":
-        from gh_stream.sources.sb3 import read_monitor
-
-        return gather(part for file in files for part in read_monitor(file, game, agent))
-    if source == "rllib":
-        from gh_stream.sources.rllib import read_batches
-
-        return sort_episodes(read_batches(files, game, agent))
     from gh_stream.sources.checks import with_doubts
     from gh_stream.sources.table import read_tables
 

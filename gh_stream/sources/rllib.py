@@ -1,116 +1,201 @@
-"""`--source rllib`: RLlib's offline JSON, one batch of parallel arrays a line."""
+"""`--source rllib`: offline data, as Parquet with a step a row or JSON with a batch a line."""
 
 import json
-import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from gh_stream.errors import BadRecordError
-from gh_stream.records.envelope import Envelope, Rejection
-from gh_stream.records.identity import DEFAULT_NAME
-from gh_stream.records.plain import Framer
-from gh_stream.records.step import Step
-from gh_stream.sources.files import InputFile, RowCounter, warn_of_cut_line
-
-log = logging.getLogger(__name__)
+from gh_stream.errors import BadRecordError, GhStreamError
+from gh_stream.records.columns import flatten
+from gh_stream.records.envelope import Rejection
+from gh_stream.records.identity import as_name
+from gh_stream.sources.files import InputFile, plain_name
+from gh_stream.sources.source import Rows, Source
 
 MAX_BATCH_BYTES = 256 * 2**20
 
+_ROWS_A_TABLE = 2**15
 # Ours, and theirs in order of preference.
 _FIELDS = {
     "match_id": ("eps_id",),
-    "episode_id": ("agent_index",),
+    "episode_id": ("agent_index", "agent_id"),
+    "agent": ("module_id",),
     "step_id": ("t",),
     "state": ("obs",),
     "action": ("actions",),
-    "action_prob": ("action_prob",),
+    "action_prob": ("action_prob", "action_logp"),
     "action_logits": ("action_dist_inputs",),
     "reward": ("rewards",),
     "terminated": ("terminateds", "dones"),
     "truncated": ("truncateds",),
 }
+_THEIRS = [name for names in _FIELDS.values() for name in names]
+_NAMES = ("eps_id", "agent_index", "agent_id", "module_id")
+_VECTORS = ("obs", "actions", "action_dist_inputs")
 
 
-def read_batches(
-    files: Iterable[InputFile], game: str | None, agent: str | None
-) -> Iterator[Envelope]:
+class RllibSource(Source):
     """Episodes cross lines and files, so `eps_id` is taken for a match id."""
-    counter = RowCounter()
-    for file in files:
-        start = number = counter.start_of(file)
-        has_packed_states = False
-        for line_number, line in _lines(file):
-            origin = f"{file} line {line_number}"
-            framer = Framer(game or DEFAULT_NAME, agent or DEFAULT_NAME)
-            try:
-                batches = [(name, _columns(batch)) for name, batch in _policies(line)]
-            except BadRecordError as error:
-                if line_number > 1 and not line.endswith(b"\n"):
-                    warn_of_cut_line(file, line_number)
-                yield Envelope(rejections=[Rejection.of(error, line, origin)])
+
+    endings = (".json", ".jsonl", ".parquet")
+
+    def __init__(self, game: str | None = None, agent: str | None = None) -> None:
+        super().__init__(game, agent)
+        # Rows are numbered on from file to file. A copy gets the same numbers, and counts once.
+        self._first_rows: dict[str, int] = {}
+        self._rows = 0
+
+    def read(self, file: InputFile) -> Iterator[Rows]:
+        number = self._first_rows.setdefault(file.content_hash, self._rows)
+        is_parquet = plain_name(file.path.name).endswith(".parquet")
+        waiting: list[pa.Table] = []
+        size = 0
+        for part in _parquet_batches(file) if is_parquet else _json_batches(file):
+            if isinstance(part, Rejection):
+                yield part
                 continue
-            for policy, columns in batches:
-                has_packed_states |= columns.pop("packed", None) is not None
-                for values in zip(*columns.values(), strict=True):
-                    number += 1
-                    fields = {"step_id": number, "agent": policy}
-                    _add(framer, fields | dict(zip(columns, values, strict=True)), origin)
-            yield framer.finish()
-        counter.add(file, number - start)
-        if has_packed_states:
-            log.warning(
-                "%s has pickled observations, which are never loaded, so its steps have no state. "
-                "To keep them, write with output_compress_columns=[]",
-                file,
-            )
+            steps = _steps(part, number + 1, file)
+            number += steps.num_rows
+            if waiting and (steps.schema != waiting[0].schema or size >= _ROWS_A_TABLE):
+                yield pa.concat_tables(waiting).combine_chunks()
+                waiting, size = [], 0
+            waiting.append(steps)
+            size += steps.num_rows
+        if waiting:
+            yield pa.concat_tables(waiting).combine_chunks()
+        self._rows = max(self._rows, number)
 
 
-def _lines(file: InputFile) -> Iterator[tuple[int, bytes]]:
+def _steps(theirs: dict[str, pa.Array], first_row: int, file: InputFile) -> pa.Table:
+    size = len(theirs["eps_id"])
+    for name in [name for name in _VECTORS if name in theirs and _is_packed(theirs[name])]:
+        del theirs[name]
+        file.warn(
+            f"RLlib pickled {name}, and pickles are never loaded, so the steps go without. "
+            "To keep them, write with output_compress_columns=[]."
+        )
+    if "action_logp" in theirs and pa.types.is_floating(theirs["action_logp"].type):
+        theirs["action_logp"] = pc.exp(theirs["action_logp"])
+    if "actions" in theirs and _is_continuous(theirs["actions"]):
+        # These are then a Gaussian's parameters and a density.
+        for name in (*_FIELDS["action_prob"], *_FIELDS["action_logits"]):
+            theirs.pop(name, None)
+    if "module_id" in theirs:
+        policies = theirs["module_id"].cast(pa.string())
+        theirs["module_id"] = pc.if_else(pc.equal(policies, "default_policy"), None, policies)
+    columns = {"step_id": np.arange(first_row, first_row + size)}
+    for ours, names in (_FIELDS | {"line": ("line",)}).items():
+        given = [
+            theirs[name] for name in names if name in theirs and theirs[name].null_count < size
+        ]
+        if given:
+            columns[ours] = given[0]
+    return pa.table(columns)
+
+
+def _is_packed(values: pa.Array) -> bool:
+    first = values[0].as_py() if len(values) and not pa.types.is_nested(values.type) else None
+    return isinstance(first, str | bytes) and len(first) > 32
+
+
+def _is_continuous(actions: pa.Array) -> bool:
+    if pa.types.is_floating(actions.type):
+        return bool(pc.any(pc.not_equal(actions, pc.floor(actions))).as_py())
+    return bool(pa.types.is_nested(actions.type))
+
+
+def _parquet_batches(file: InputFile) -> Iterator[dict[str, pa.Array]]:
+    try:
+        with file.open() as content:
+            parquet = pq.ParquetFile(content)
+            names = parquet.schema_arrow.names
+            if names == ["item"]:
+                raise GhStreamError(
+                    f"{file} holds whole RLlib episodes in a packed form that only RLlib reads. "
+                    "Write a step a row, with config.offline_data(output_write_episodes=False)"
+                )
+            if "eps_id" not in names:
+                raise GhStreamError(
+                    f"{file} has no column eps_id, so it is not RLlib's offline data"
+                )
+            wanted = [name for name in _THEIRS if name in names]
+            for batch in parquet.iter_batches(_ROWS_A_TABLE, columns=wanted):
+                yield {name: _plain(batch[name]) for name in wanted}
+    except (pa.ArrowException, OSError) as error:
+        raise GhStreamError(f"{file} is not a sound Parquet file: {error}") from None
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    """The lists inside Ray's tensor types."""
+    values = values.storage if isinstance(values, pa.ExtensionArray) else values
+    is_tensor = pa.types.is_struct(values.type) and [f.name for f in values.type] == [
+        "data",
+        "shape",
+    ]
+    return values.field("data") if is_tensor else values
+
+
+def _json_batches(file: InputFile) -> Iterator[dict[str, pa.Array] | Rejection]:
     lines = (line for block in file.blocks(MAX_BATCH_BYTES) for line in block.splitlines(True))
-    return (numbered for numbered in enumerate(lines, 1) if not numbered[1].isspace())
+    for number, line in enumerate(lines, 1):
+        try:
+            batches = [] if line.isspace() else [_arrays(b, file) for b in _policies(line)]
+        except BadRecordError as error:
+            if number > 1 and not line.endswith(b"\n"):
+                file.warn(f"{file} line {number}, the last, is cut off and was left out.")
+            yield file.rejection(error, number, line)
+            continue
+        for batch in batches:
+            if size := len(batch["eps_id"]):
+                yield batch | {"line": pa.repeat(number, size)}
 
 
-def _policies(line: bytes) -> list[tuple[str | None, Any]]:
+def _policies(line: bytes) -> list[dict[str, Any]]:
     """The line's batches, each with the policy that played it where there are several."""
     if len(line) > MAX_BATCH_BYTES:
         raise BadRecordError(f"the batch is over the limit of {MAX_BATCH_BYTES} bytes")
     try:
-        batch = json.loads(line)
+        whole = json.loads(line)
     except (ValueError, RecursionError) as error:
         raise BadRecordError(f"not JSON: {error}") from None
-    if isinstance(batch, dict) and isinstance(policies := batch.get("policy_batches"), dict):
-        return [(None if name == "default_policy" else name, b) for name, b in policies.items()]
-    return [(None, batch)]
+    several = whole.get("policy_batches") if isinstance(whole, dict) else None
+    batches = several if isinstance(several, dict) else {None: whole}
+    for policy, batch in batches.items():
+        if not isinstance(batch, dict) or not isinstance(batch.get("eps_id"), list):
+            raise BadRecordError("an RLlib batch is an object with an array called eps_id")
+        if policy:
+            batch["module_id"] = [policy] * len(batch["eps_id"])
+    return list(batches.values())
 
 
-def _columns(batch: Any) -> dict[str, Any]:
-    if not isinstance(batch, dict) or not isinstance(batch.get("eps_id"), list):
-        raise BadRecordError("an RLlib batch is an object with an array called eps_id")
-    columns: dict[str, Any] = {}
-    for ours, names in _FIELDS.items():
-        name = next((name for name in names if batch.get(name) is not None), None)
-        if name == "obs" and _is_packed(batch[name]):
-            columns["packed"] = True
-        elif name:
-            if not isinstance(batch[name], list) or len(batch[name]) != len(batch["eps_id"]):
-                raise BadRecordError(f"{name} must be an array as long as eps_id")
-            columns[ours] = batch[name]
-    return columns
+def _arrays(batch: dict[str, Any], file: InputFile) -> dict[str, pa.Array]:
+    arrays, size = {}, len(batch["eps_id"])
+    for name in (name for name in _THEIRS if batch.get(name) is not None):
+        values = batch[name]
+        if name in _VECTORS and isinstance(values, str):  # the whole column is one pickle
+            values = [values[:64]] * size
+        if not isinstance(values, list) or len(values) != size:
+            raise BadRecordError(f"{name} must be an array as long as eps_id")
+        try:
+            arrays[name] = pa.array(
+                [as_name(v, name) or None for v in values] if name in _NAMES else values
+            )
+        except (
+            pa.ArrowException,
+            OverflowError,
+            UnicodeError,
+        ):  # values of several shapes or types
+            arrays[name] = pa.array([_numbers(name, value, file) for value in values])
+    return arrays
 
 
-def _is_packed(states: Any) -> bool:
-    first = states[0] if isinstance(states, list) and states else states
-    return isinstance(first, str) and len(first) > 32
-
-
-def _add(framer: Framer, fields: dict[str, Any], origin: str) -> None:
-    action = fields.get("action")
-    if isinstance(action, list | dict) or (isinstance(action, float) and not action.is_integer()):
-        # For continuous actions these are a Gaussian's parameters and a density.
-        fields["action_logits"] = fields["action_prob"] = None
+def _numbers(name: str, value: Any, file: InputFile) -> Any:
     try:
-        framer.add(msgspec.convert(fields, Step, strict=False), b"", origin)
-    except (msgspec.ValidationError, BadRecordError, UnicodeError, OverflowError) as error:
-        framer.reject(error, b"", origin)
+        return None if value is None else flatten(value) if name in _VECTORS else float(value)
+    except (TypeError, ValueError, OverflowError):
+        file.warn(f"{file} has {name} that are not numbers. Their steps are kept without them.")
+        return None

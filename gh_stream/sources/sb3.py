@@ -1,85 +1,107 @@
-"""`--source sb3`: Stable-Baselines3 monitor files, one episode a row."""
+"""`--source sb3`: Stable-Baselines3's monitors and evaluations, gathered into runs."""
 
-import json
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
 
-from gh_stream.errors import BadRecordError, GhStreamError
-from gh_stream.records.envelope import Envelope, Rejection
-from gh_stream.records.frame import Frame
-from gh_stream.records.identity import DEFAULT_NAME, EpisodeKey, Outcome, as_name
-from gh_stream.records.spelling import value_key
-from gh_stream.sources.batches import list_names, plain_column
-from gh_stream.sources.csv_cells import read_value
-from gh_stream.sources.csv_files import CsvFile, CsvRow, in_runs
-from gh_stream.sources.files import InputFile
+import pyarrow as pa
 
-_SUCCESS = plain_column("is_success")
-_OUTCOMES: dict[str, Outcome] = {"1": "win", "0": "loss"}
+from gh_stream.records.identity import DEFAULT_NAME, stable_hash
+from gh_stream.sources.files import InputFile, plain_name
+from gh_stream.sources.sb3_logs import LoggedEpisode, TrainerLog, read_evaluations, read_monitor
+from gh_stream.sources.source import Rows, Source
+
+_ZOO_RUN = re.compile(r"(?P<game>.+-v\d+)_\d+(_[0-9a-f-]{36})?")
+_NUMBERED_RUN = re.compile(r"(seed|run|trial)?[-_= ]?\d+", re.IGNORECASE)
+_ONE_OF_SEVERAL = re.compile(r"\d+\.monitor\.csv")
 
 
-def read_monitor(file: InputFile, game: str | None, agent: str | None) -> Iterator[Envelope]:
-    table = CsvFile(file, ("r", "l", "t"))
-    if not table.header:
-        return
-    places = {plain_column(name): at for at, name in enumerate(table.header)}
-    if "r" not in places or "l" not in places:
-        raise GhStreamError(
-            f"{file} is not a Stable-Baselines3 monitor file, which has the columns r and l. "
-            f"Its columns are {list_names(table.header)}"
-        )
-    env_id = _env_id(table.preamble)
-    game = as_name(env_id or game or DEFAULT_NAME, "game")
-    agent = as_name(agent or agent_of_folder(file.path.absolute().parent.name, game), "agent")
-    number, commas = 0, False
-    for rows in in_runs(table.rows()):
-        if isinstance(rows, Rejection):
-            yield Envelope(rejections=[rows])
-            continue
-        commas = commas or table.decimal_commas(rows, [at for n, at in places.items() if n])
-        for row in rows:
-            number += 1
-            episode = EpisodeKey(game, file.content_hash, str(number), agent, str(number))
-            try:
-                yield Envelope(frames=[_frame(episode, row, places, commas)])
-            except BadRecordError as error:
-                yield Envelope(rejections=[Rejection.of(error, *table.evidence(*row[:2]))])
+class _RunKey(NamedTuple):
+    folder: Path
+    game: str
+    file: str  # empty for the numbered files of a vector environment
+    is_evaluation: bool
 
 
-def agent_of_folder(folder: str, game: str) -> str:
-    """The folder's name without the game's.
+class Sb3Source(Source):
+    endings = ("monitor.csv", "evaluations.npz")
 
-    >>> agent_of_folder("a2c-LunarLander-v2", "LunarLander-v2"), agent_of_folder("ppo_v2", "Pong")
+    def read_all(self, files: Iterable[InputFile]) -> Iterator[tuple[InputFile, Rows]]:
+        logs = []
+        for file in files:
+            is_evaluation = plain_name(file.path.name).endswith(".npz")
+            logs.append(read_evaluations(file) if is_evaluation else read_monitor(file))
+            yield from ((file, rejection) for rejection in logs[-1].rejections)
+        runs = self._runs([log for log in logs if log.episodes])
+        agents = self._agents(runs)
+        trained = {(key.game, agents[key]) for key in runs if not key.is_evaluation}
+        seen = set()
+        for key, by_content in runs.items():
+            agent, logs = agents[key], list(by_content.values())
+            if key.is_evaluation and (key.game, agent) in trained:
+                agent = f"{agent}-eval"
+                logs[0].file.warn(
+                    "Evaluations are kept apart from training episodes, which explore: those in "
+                    "evaluations.npz are the agents whose names end in -eval."
+                )
+            contents = f"{stable_hash(agent, sorted(by_content)):016x}"
+            if contents not in seen:  # a copy of a run is no second run
+                seen.add(contents)
+                run_id = f"{key.folder.name[:100]}-{contents[:8]}"
+                yield logs[0].file, _table(logs, game=key.game, agent=agent, run_id=run_id)
+
+    def _runs(self, logs: list[TrainerLog]) -> dict[_RunKey, dict[str, TrainerLog]]:
+        folders = [log.file.path.absolute().parent for log in logs]
+        stated = {
+            folder: log.env_id for folder, log in zip(folders, logs, strict=True) if log.env_id
+        }
+        runs: defaultdict[_RunKey, dict[str, TrainerLog]] = defaultdict(dict)
+        for folder, log in zip(folders, logs, strict=True):
+            zoo, name = _ZOO_RUN.fullmatch(folder.name), plain_name(log.file.path.name)
+            game = log.env_id or (stated.get(folder) if log.is_evaluation else None)
+            game = game or self.game or (zoo["game"] if zoo else DEFAULT_NAME)
+            key = _RunKey(
+                folder, game, "" if _ONE_OF_SEVERAL.fullmatch(name) else name, log.is_evaluation
+            )
+            runs[key][log.file.content_hash] = log
+        return runs
+
+    def _agents(self, keys: Iterable[_RunKey]) -> dict[_RunKey, str]:
+        """Each run's folder names its agent, unless the folder only numbers the run."""
+        names = {key: _without_game(key.folder.name, key.game) for key in keys}
+        parents = {
+            key.folder.parent for key, name in names.items() if _NUMBERED_RUN.fullmatch(name)
+        }
+        agents = {}
+        for key, name in names.items():
+            has_game = name != key.folder.name
+            is_numbered = _NUMBERED_RUN.fullmatch(name) and (has_game or len(parents) > 1)
+            zoo = _ZOO_RUN.fullmatch(key.folder.name)
+            if not name or is_numbered or (zoo and not _without_game(zoo["game"], key.game)):
+                name = _without_game(key.folder.parent.name, key.game)
+            agents[key] = self.agent or name or DEFAULT_NAME
+        return agents
+
+
+def _without_game(folder: str, game: str) -> str:
+    """
+    >>> _without_game("a2c-LunarLander-v2", "LunarLander-v2"), _without_game("ppo_v2", "Pong")
     ('a2c', 'ppo_v2')
     """
-    return re.sub(rf"[-_]?{re.escape(game)}", "", folder).strip("-_ ") or DEFAULT_NAME
+    return re.sub(rf"[-_]?{re.escape(game.replace('/', '-'))}", "", folder).strip("-_ ")
 
 
-def _env_id(preamble: list[str]) -> str | None:
-    for line in preamble:
-        with suppress(ValueError, RecursionError):
-            header, _ = json.JSONDecoder().raw_decode(line[line.index("{") :])
-            # Monitor writes str(None) for an environment that has no spec.
-            return None if header.get("env_id") in (None, "None") else str(header["env_id"])
-    return None
-
-
-def _frame(episode: EpisodeKey, row: CsvRow, places: dict[str, int], commas: bool) -> Frame:
-    def value(name: str) -> Any:
-        return read_value(row.cells[places[name]], commas) if name in places else None
-
-    total, length = value("r"), value("l")
-    if type(total) not in (int, float) or not abs(total) <= sys.float_info.max:
-        raise BadRecordError(f"r must be a finite number, not {row.cells[places['r']][:40]!r}")
-    if type(length) not in (int, float) or not 0 <= length < 2**53 or length % 1:
-        raise BadRecordError(f"l must be a count of steps, not {row.cells[places['l']][:40]!r}")
-    return Frame(
-        episode,
-        outcome=_OUTCOMES.get(value_key(value(_SUCCESS))),
-        end="terminated",
-        episode_return=float(total),
-        episode_length=int(length),
-    )
+def _table(logs: list[TrainerLog], **names: str) -> pa.Table:
+    """A run's episodes in order of time. Its environments step together, one file each."""
+    episodes = [episode for log in logs for episode in log.episodes]
+    episodes.sort(key=lambda episode: (episode.time, episode.training_step))
+    columns = dict(zip(LoggedEpisode._fields, zip(*episodes, strict=True), strict=True))
+    del columns["time"]
+    columns["training_step"] = tuple(len(logs) * step for step in columns["training_step"])
+    columns["match_id"] = tuple(str(number) for number in range(1, len(episodes) + 1))
+    same = {
+        name: (value,) * len(episodes) for name, value in (names | {"end": "terminated"}).items()
+    }
+    return pa.table({name: list(values) for name, values in (columns | same).items()})

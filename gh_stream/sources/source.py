@@ -16,9 +16,10 @@ ENTRY_POINT_GROUP = "gh_stream.sources"
 BUILT_IN = {
     "table": "gh_stream.sources.source:Source",
     "aiwolf": "gh_stream.sources.source:Source",
+    "kaggle": "gh_stream.sources.kaggle:KaggleSource",
     "pgn": "gh_stream.sources.pgn:PgnSource",
-    "rllib": "gh_stream.sources.source:Source",
-    "sb3": "gh_stream.sources.source:Source",
+    "rllib": "gh_stream.sources.rllib:RllibSource",
+    "sb3": "gh_stream.sources.sb3:Sb3Source",
 }
 
 # An envelope is for what a table can't hold: a match's decisions.

@@ -60,14 +60,14 @@ def test_rllib_policies_are_agents_of_one_match(tmp_path):
     assert [(key.match_id, key.agent) for key in keys] == [("4", "a"), ("4", "b")]
 
 
-def test_rllib_damage_costs_a_batch_or_a_step(tmp_path, caplog):
+def test_rllib_damage_costs_a_batch_or_a_field(tmp_path):
     lines = [batch([1, 1], rewards=["x", 2], obs="BCJNGGhA" * 9), batch([1, 1], rewards=[1]), {}]
     path = write_lines(tmp_path / "a.json", lines)
     path.write_text(path.read_text() + json.dumps(batch([1]))[:-5])
     found = read(path, source="rllib")
-    assert (found.episodes[0].steps, found.rejected_at) == ([{"reward": 2}], [1, 2, 3, 4])
-    assert "pickled observations" in caplog.text
-    assert "line 4, the last, is cut off" in caplog.text
+    assert (found.episodes[0].steps, found.rejected_at) == ([{}, {"reward": 2}], [2, 3, 4])
+    for words in "pickled obs", "rewards that are not numbers", "line 4, the last, is cut off":
+        assert words in " ".join(found.warnings)
 
 
 def monitor(folder, rows, env_id="Lander-v2", name="0.monitor.csv"):
