@@ -89,13 +89,15 @@ def training_runs(rng: Rng) -> None:
         ]
         runs = np.repeat(np.arange(sum(counts)), episodes)
         found = Difference.of(unpaired(*(rows(side.ravel()) for side in sides), runs=runs))
-        side, _ = ConfidenceSequence(found).proof(0.05)
-        by_run = side and all(end * side > 0 for end in ByRun(found).interval(0.05))
+        side, _ = ConfidenceSequence(found).proof(HEADLINE_ERROR_RATE)
+        by_run = side and all(end * side > 0 for end in ByRun(found).interval(HEADLINE_ERROR_RATE))
         side = side and all(end * side > 0 for end in found.interval(UNBOUNDED, 0))
         answers = [bool(by_run if runs_differ(found) else side), bool(by_run), bool(side)]
         if check:
             played = [
-                match(seat(agent, episode_return=side[run, at]), run=f"{agent}{run}")
+                match(
+                    seat(agent, episode_return=side[run, at], episode_length=1), run=f"{agent}{run}"
+                )
                 for run, at in np.ndindex(sides[0].shape)
                 for agent, side in zip(("new", "old"), sides, strict=True)
             ]

@@ -36,7 +36,7 @@ def with_other_sides(
 
 
 def _lone(own: Matches, other: Matches, name: str) -> Ints:
-    against = np.array([names == (name,) for names in own.opponents.tolist()], np.bool_)
+    against = own.opponents == objects([(name,)])
     return np.flatnonzero(against & ~np.isin(own.match, other.match))
 
 

@@ -1,17 +1,18 @@
 """Elo ratings for agents and seats, from a game's meetings."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from itertools import chain
 from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gh_stream.analysis.meetings import Meeting
+from gh_stream.analysis.meetings import Meetings
 from gh_stream.analysis.summary import EloDifference, Rating, SeatAdvantage
-from gh_stream.records.frame import Floats, Ints, Range
+from gh_stream.records.frame import Floats, Ints, Objects, Range
 from gh_stream.results.episodes import objects
-from gh_stream.stats.grouping import group, turn_in_group
+from gh_stream.stats.grouping import first_rows, group
 from gh_stream.stats.ratings import Games, bradley_terry
 
 MEAN_ELO = 1500.0
@@ -33,112 +34,107 @@ class Ratings(NamedTuple):
         return EloDifference(difference=gap, ci=_around(gap, of_a[a] + of_b[b] - 2 * of_a[b]))
 
 
-def clusters_of(meetings: Sequence[Meeting]) -> Ints:
-    """Numbers meetings that depend on each other: copies, and an opening from both seats."""
-    games = np.array([each.game_played for each in meetings], np.int64)
-    _, first, game = np.unique(games, return_index=True, return_inverse=True)
-    originals = [meetings[at] for at in first.tolist()]
-    opening = group(
-        objects((m.seed, *sorted(m.sides)) if m.seed else m.game_played for m in originals)
-    )
-    seating = group(
-        opening, objects(tuple(sorted(zip(m.sides, m.seats, strict=True))) for m in originals)
-    )
-    return group(opening, turn_in_group(seating))[game]
-
-
-def ratings_of(meetings: Sequence[Meeting], changed_at: Callable[[str], int]) -> Ratings:
-    """What an agent was before it changed is another player, who still links those that it met."""
+def ratings_of(meetings: Meetings, changed_at: Callable[[str], int]) -> Ratings:
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
-    players: dict[tuple[str, bool], int] = {}
-    changes = {name: changed_at(name) for name in {n for m in meetings for s in m.sides for n in s}}
-    cells: list[tuple[int, int, float]] = []
-    links: set[tuple[int, int]] = set()
-    played: set[tuple[int, int]] = set()
-    for row, meeting in enumerate(meetings):
-        ours, theirs = (
-            [players.setdefault((n, meeting.order >= changes[n]), len(players)) for n in side]
-            for side in meeting.sides
-        )
-        cells += [(row, player, 1 / len(ours)) for player in ours]
-        cells += [(row, player, -1 / len(theirs)) for player in theirs]
-        links.update((one, other) for one in ours for other in theirs if one != other)
-        played.update((player, meeting.order) for player in ours + theirs)
-    rows, columns, values = zip(*cells, strict=True)
-    design = sparse.csr_array((values, (rows, columns)))
-    met = np.zeros((len(players), len(players)), np.bool_)
-    met[tuple(np.array(sorted(links), np.int64).reshape(-1, 2).T)] = True
-    met |= met.T
-    names, matches = list(players), Counter(player for player, _ in played)
-    clusters, games = clusters_of(meetings), objects(each.game_played for each in meetings)
-    copies = group(games, objects(each.sides for each in meetings))
-    scores, weights = np.array([(each.score, each.weight) for each in meetings]).T
-    found = Ratings([], [], {})
+    players, design, seated = _design(meetings, changed_at)
+    met = (seated[0].T @ seated[1]).toarray() > 0
+    met = (met | met.T) & ~np.eye(len(players), dtype=np.bool_)
+    in_match = sparse.csr_array(
+        (np.ones(len(meetings.order)), (group(meetings.order), np.arange(len(meetings.order))))
+    )
+    matches = ((in_match @ (seated[0] + seated[1])) > 0).sum(axis=0).tolist()
+    scores, weights = np.array([each[2:] for each in meetings.encounters])[meetings.encounter].T
+    sides = group(objects(each.sides for each in meetings.encounters))[meetings.encounter]
+    copies, clusters = group(meetings.game_played, sides), meetings.clusters()
+    repeats = np.bincount(copies)[copies].astype(np.float64)
+    seats = np.array([each.seats for each in meetings.encounters], object)
+
     _, groups = connected_components(met, directed=False)
-    group_of_row = groups[np.array(columns)[np.unique(rows, return_index=True)[1]]]
-    by_name = sorted((names[at][0], groups[at]) for at in range(len(names)) if names[at][1])
-    for number, own_group in enumerate(dict.fromkeys(each for _, each in by_name)):
-        members, own = (
-            np.flatnonzero(groups == own_group),
-            np.flatnonzero(group_of_row == own_group),
-        )
-        if len(members) < 2:
-            continue
+    current = np.array([is_current for _, is_current in players])
+    by_name = sorted(zip(players, groups.tolist(), strict=True))
+    found = Ratings([], [], {})
+    for number, own_group in enumerate(dict.fromkeys(each for (_, now), each in by_name if now)):
+        members = np.flatnonzero(groups == own_group)
+        own = np.flatnonzero(seated[0] @ (groups == own_group))
         strengths = design[own][:, members]
-        seats, seat_design = _seats([meetings[at].seats for at in own.tolist()], strengths)
-        repeats = np.bincount(copies)[copies[own]].astype(np.float64)
+        names, seat_design = _seats(seats, meetings.encounter[own], strengths)
         together = sparse.hstack([strengths, seat_design], format="csr")
-        elo, covariance = bradley_terry(
-            Games(together, scores[own], weights[own], clusters[own], repeats),
-            met[np.ix_(members, members)],
-        )
-        shown = np.flatnonzero([names[member][1] for member in members.tolist()])
+        games = Games(together, scores[own], weights[own], clusters[own], repeats[own])
+        elo, covariance = bradley_terry(games, met[np.ix_(members, members)])
+        shown = np.flatnonzero(current[members])
         centred = (np.eye(len(elo)) - np.isin(np.arange(len(elo)), shown) / len(shown))[shown]
         own_elo, own_covariance = MEAN_ELO + centred @ elo, centred @ covariance @ centred.T
         for at in np.argsort(-own_elo.round(6), kind="stable").tolist():
             player, value = int(members[shown[at]]), float(own_elo[at])
-            ci = _around(value, own_covariance[at, at])
-            name = names[player][0]
+            agent, ci = players[player][0], _around(value, own_covariance[at, at])
             found.ratings.append(
-                Rating(agent=name, elo=value, ci=ci, matches=matches[player], group=number)
+                Rating(agent=agent, elo=value, ci=ci, matches=matches[player], group=number)
             )
-            found.covariances[name] = at, own_covariance[at]
-        if seats:
-            found.seats.extend(
-                _advantages(
-                    seats, elo[len(members) :], covariance[len(members) :, len(members) :], number
-                )
-            )
+            found.covariances[agent] = at, own_covariance[at]
+        if names:
+            rest = slice(len(members), None)
+            found.seats.extend(_advantages(names, elo[rest], covariance[rest, rest], number))
     return found
 
 
-def _seats(seats: Sequence[tuple[str, str]], strengths: Any) -> tuple[list[str], Any]:
-    """The commonest seats, and a column for each but the first.
+def _design(
+    meetings: Meetings, changed_at: Callable[[str], int]
+) -> tuple[list[tuple[str, bool]], Any, list[Any]]:
+    """The players, the design of `Games`, and its two sides apart.
+
+    A player is an agent and whether it is as it is now. What it was before a change is another
+    player, who still links those that it met.
+    """
+    from scipy import sparse
+
+    changes = {n: changed_at(n) for each in meetings.encounters for n in chain(*each.sides)}
+    kinds = group(
+        meetings.encounter, np.searchsorted(sorted(changes.values()), meetings.order, "right")
+    )
+    players: dict[tuple[str, bool], int] = {}
+    cells: tuple[list[Any], list[Any]] = [], []
+    for kind, row in enumerate(first_rows(kinds).tolist()):
+        for side, own in zip(
+            meetings.encounters[meetings.encounter[row]].sides, cells, strict=True
+        ):
+            for agent in side:
+                player = agent, bool(meetings.order[row] >= changes[agent])
+                own.append((1 / len(side), kind, players.setdefault(player, len(players))))
+    shape = int(kinds.max()) + 1, len(players)
+    columns = (zip(*own, strict=True) for own in cells)
+    seated = [
+        sparse.csr_array((values, tuple(places)), shape)[kinds] for values, *places in columns
+    ]
+    return list(players), seated[0] - seated[1], seated
+
+
+def _seats(seats: Objects, encounter: Ints, strengths: Any) -> tuple[list[str], Any]:
+    """The commonest seats, and a column for each but the first. `seats` are of the encounters.
 
     There are none if agents keep their seats, since a seat's worth then can't be told from skill.
     """
     from scipy import sparse
 
-    counts = Counter(seat for pair in seats if all(pair) and pair[0] != pair[1] for seat in pair)
+    first, second = seats.T
+    played = (
+        np.bincount(encounter, minlength=len(seats))
+        * (first != "")
+        * (second != "")
+        * (first != second)
+    )
+    counts: Counter[str] = Counter()
+    for pair, count in zip(seats[played > 0].tolist(), played[played > 0].tolist(), strict=True):
+        counts.update(dict.fromkeys(pair, count))
     names = [seat for seat, _ in counts.most_common(_MOST_SEATS)]
-    first, second = np.array(seats, object).T
-    columns = [
-        ((first == name) * 1.0 - (second == name)) * (first != "") * (second != "")
-        for name in names[1:]
-    ]
-    if columns:
-        design = np.column_stack(columns)
-        overlap = strengths.T @ design
-        explained = (
-            overlap.T
-            @ np.linalg.pinv((strengths.T @ strengths).toarray(), 1e-10, hermitian=True)
-            @ overlap
-        )
-        if np.trace(design.T @ design - explained) > 0.5:
-            return names, sparse.csr_array(design)
-    return [], sparse.csr_array((len(seats), 0))
+    if columns := [((first == name) * 1.0 - (second == name)) * (played > 0) for name in names[1:]]:
+        design = sparse.csr_array(np.column_stack(columns))[encounter]
+        overlap, own = (strengths.T @ design).toarray(), (strengths.T @ strengths).toarray()
+        explained = overlap.T @ np.linalg.pinv(own, 1e-10, hermitian=True) @ overlap
+        if design.power(2).sum() - np.trace(explained) > 0.5:
+            return names, design
+    return [], sparse.csr_array((len(encounter), 0))
 
 
 def _advantages(

@@ -1,32 +1,35 @@
 """A game's matchups and ratings, and the flags for cycles and forgetting."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from itertools import chain, product
 
 import numpy as np
 
 from gh_stream.analysis.league import League
-from gh_stream.analysis.meetings import Meeting, meetings_of
-from gh_stream.analysis.ratings import Ratings, clusters_of, ratings_of
+from gh_stream.analysis.meetings import Meetings, expand, meetings_of
+from gh_stream.analysis.ratings import Ratings, ratings_of
 from gh_stream.analysis.summary import Forgetting, Matchup, SelfPlay
+from gh_stream.results.episodes import objects
 from gh_stream.stats.estimate import estimate
-from gh_stream.stats.grouping import group
+from gh_stream.stats.grouping import add_up, first_rows, group, rows_by_group
 from gh_stream.stats.ratings import proves_lead
 
 FLAG_ERROR_RATE = 0.05  # shared among a game's matchups
 
 
-def rated_meetings(league: League, agents: Collection[str], room: int) -> list[Meeting]:
+def rated_meetings(league: League, agents: Collection[str], room: int) -> Meetings:
     """Those among these agents, and the names that they have most often had as opponents."""
-    meetings = meetings_of(league)
-    met = Counter(n for m in reversed(meetings) for n in m.sides[1] if n not in league.settled)
+    meetings, met = meetings_of(league), Counter[str]()
+    counts = np.bincount(meetings.encounter, minlength=len(meetings.encounters)).tolist()
+    for each, count in zip(reversed(meetings.encounters), reversed(counts), strict=True):
+        met.update({name: count for name in each.sides[1] if name not in league.settled})
     names = {*agents, *(name for name, _ in met.most_common(room))}
-    return [each for each in meetings if names.issuperset(each.sides[0] + each.sides[1])]
+    return meetings.only(names.issuperset(sum(each.sides, ())) for each in meetings.encounters)
 
 
 def self_play_of(
-    league: League, meetings: Sequence[Meeting], learners: Sequence[Sequence[str]]
+    league: League, meetings: Meetings, learners: Sequence[Sequence[str]]
 ) -> tuple[SelfPlay, Ratings]:
     ratings = ratings_of(meetings, league.changed_at)
     matchups, evidence = _matchups(league, meetings)
@@ -55,30 +58,41 @@ def self_play_of(
 
 
 def _matchups(
-    league: League, meetings: Sequence[Meeting]
+    league: League, meetings: Meetings
 ) -> tuple[list[Matchup], dict[tuple[str, str], tuple[float, float]]]:
     """Since either agent last changed. With them, the wins and losses that count as evidence:
     those of distinct games, and as many from each seat.
     """
-    leads: defaultdict[tuple[str, str], dict[int, list[Any]]] = defaultdict(dict)
-    for meeting, cluster in zip(meetings, clusters_of(meetings).tolist(), strict=True):
-        for one, other in {(a, b) for a in meeting.sides[0] for b in meeting.sides[1] if a != b}:
-            if meeting.order >= max(league.changed_at(one), league.changed_at(other)):
-                pair, sign = ((one, other), 1) if one < other else ((other, one), -1)
-                first = [0.0, cluster, meeting.game_played, meeting.seats[::sign]]
-                entry = leads[pair].setdefault(meeting.order, first)
-                entry[0] += sign * (meeting.score - 0.5)
+    # Each two agents on opposite sides, in order of name, with the lead and seat of the first.
+    of_encounters = [
+        [
+            ((one, other)[::sign], sign * (each.score - 0.5), each.seats[::sign])
+            for one, other in sorted({*product(*each.sides)})
+            if (sign := (one < other) - (other < one))
+        ]
+        for each in meetings.encounters
+    ]
+    meeting, at = expand(np.array(list(map(len, of_encounters))), meetings.encounter)
+    pairs, margins, roles = map(objects, zip(*chain.from_iterable(of_encounters), strict=True))
+    leads, seatings, all_clusters = margins.astype(np.float64), group(roles), meetings.clusters()
     matchups, evidence = [], {}
-    for (agent, opponent), by_match in leads.items():
-        lead, clusters, games, seats = zip(*by_match.values(), strict=True)
-        scores = np.sign(lead) / 2 + 0.5
-        found = estimate(
-            scores, np.ones(len(scores)), units=group(np.array(clusters)), bounds=(0, 1)
+    for rows in rows_by_group(group(pairs)[at]):
+        agent, opponent = pairs[at[rows[0]]]
+        since = max(league.changed_at(agent), league.changed_at(opponent))
+        if not len(rows := rows[meetings.order[meeting[rows]] >= since]):
+            continue
+        match = group(meetings.order[meeting[rows]])
+        scores, first = np.sign(add_up(match, leads[at[rows]])) / 2 + 0.5, rows[first_rows(match)]
+        clusters, games, seats = (
+            all_clusters[meeting[first]],
+            meetings.game_played[meeting[first]],
+            group(seatings[at[first]]),
         )
+        found = estimate(scores, np.ones(len(scores)), units=group(clusters), bounds=(0, 1))
         losses, draws, wins = np.bincount((2 * scores).astype(int), minlength=3).tolist()
-        weights = np.full(len(scores), len(set(games)) / len(scores))
-        if len(by_seat := Counter(seats)) == 2:
-            weights *= [min(by_seat.values()) / by_seat[seat] for seat in seats]
+        weights = np.full(len(scores), len(np.unique(games)) / len(scores))
+        if len(by_seat := np.bincount(seats)) == 2:
+            weights *= by_seat.min() / by_seat[seats]
         fair = float(weights @ (scores == 1)), float(weights @ (scores == 0))
         evidence[agent, opponent], evidence[opponent, agent] = fair, fair[::-1]
         mirrored = (1 - found.ci[1], 1 - found.ci[0]) if found.ci else None

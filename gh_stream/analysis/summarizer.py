@@ -111,14 +111,15 @@ class GameAnalysis:
         self.agents = [agent for agent in agents if agent in league.settled]
         self._ratings: Ratings | None = None
         self.self_play: SelfPlay | None = None
-        meetings = rated_meetings(league, self.agents, room) if self.agents else []
+        meetings = rated_meetings(league, self.agents, room) if self.agents else None
+        encounters = meetings.encounters if meetings else []
         # An opponent comes first, as the older checkpoint would.
-        steps = {n: nan for m in meetings for n in m.sides[1] if n not in league.settled}
+        steps = {n: nan for m in encounters for n in m.sides[1] if n not in league.settled}
         for agent in self.agents:
             steps[agent] = float(next(iter(league.played(agent).training_step), nan))
         self._training_steps = steps
         self._learners = learners(steps, self._config.watch.checkpoints)
-        if meetings:
+        if meetings and encounters:
             self.self_play, self._ratings = self_play_of(league, meetings, self._learners)
 
     @cached_property

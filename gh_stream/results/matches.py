@@ -11,8 +11,10 @@ from gh_stream.records.frame import Bools, Floats, Ints, Objects
 from gh_stream.records.identity import stable_hash
 from gh_stream.records.totals import Status, Sum
 from gh_stream.results.episodes import Episodes, Selectable, objects
-from gh_stream.stats.grouping import add_up, first_rows, group, rows_by_group
+from gh_stream.stats.grouping import add_up, by_kind_of_group, first_rows, group, rows_by_group
 from gh_stream.stats.hashing import mix
+
+Agents = tuple[str, ...]
 
 NO_SIDE = -1
 _LEAST_MOVES = 3  # shorter games repeat by chance, and are no copies
@@ -86,28 +88,23 @@ def sides_of(episodes: Episodes) -> Ints:
     rows = last_blocks(episodes)
     match = group(episodes.match[rows])
     rows = rows[np.bincount(match)[match] > 1]
-    columns = episodes.team, episodes.role, episodes.seed, episodes.points, episodes.rank
-    players = list(zip(*(column[rows].tolist() for column in columns), strict=True))
-    for own in rows_by_group(episodes.match[rows]):
-        sides[rows[own]] = _sides(*zip(*(players[at] for at in own.tolist()), strict=True))
+    match, seeds = group(episodes.match[rows]), episodes.seed[rows]
+    columns = [c[rows] for c in (episodes.team, episodes.role, episodes.points, episodes.rank)]
+    found, at = by_kind_of_group(
+        match, [*columns, seeds != seeds[first_rows(match)][match]], _sides
+    )
+    sides[rows] = np.array(found, np.int64)[at]
     return sides
 
 
-def _sides(
-    teams: Sequence[str],
-    roles: Sequence[str],
-    seeds: Sequence[str],
-    points: Sequence[float],
-    ranks: Sequence[float],
-) -> list[int]:
+def _sides(players: list[tuple[str, str, float, float, bool]]) -> list[int]:
+    teams, roles, points, ranks, other_seeds = zip(*players, strict=True)
     results = [None if isnan(each) else each for each in points]
     is_ranked = not all(map(isnan, ranks))
     names: Sequence[object] = range(len(teams))
     if all(teams):
         names = teams
-    elif len(set(roles)) == 1 and (
-        len(set(seeds)) > 1 or not (is_ranked or set(results) != {None})
-    ):
+    elif len(set(roles)) == 1 and (any(other_seeds) or not (is_ranked or set(results) != {None})):
         return [NO_SIDE] * len(teams)
     elif len(teams) > 2:
         if len(set(roles)) == 2 == len(set(zip(roles, results, strict=True))):
@@ -153,22 +150,20 @@ def fold(episodes: Episodes, sides: Ints, games: Ints) -> Matches:
     def total(values: Floats | Bools) -> Floats:
         return add_up(unit, values, size)
 
-    role, side = episodes.role[first], np.full(size, NO_SIDE)
-    opponents = objects((name,) if name else () for name in episodes.opponent[first].tolist())
-    mates, seated = objects([()] * size), last_blocks(episodes)
-    side[unit[seated]] = sides[seated]
-    shared = seated[np.bincount(match[seated])[match[seated]] > 1]
-    columns = unit, sides, episodes.agent, episodes.role, episodes.opponent
-    players = list(zip(*(column[shared].tolist() for column in columns), strict=True))
-    for rows in rows_by_group(match[shared]):
-        in_match = [players[at] for at in rows.tolist()]
-        for at, (own_side, agent) in {p[0]: p[1:3] for p in in_match}.items():
-            seats = [player for player in in_match if player[0] == at]
-            others = [p for p in in_match if p[2] != agent and own_side != NO_SIDE]
-            role[at] = "+".join(sorted(player[3] for player in seats if player[3]))
-            named = {player[4] for player in seats if player[4]}
-            opponents[at] = tuple(sorted(named or {p[2] for p in others if p[1] != own_side}))
-            mates[at] = tuple(sorted({p[2] for p in others if p[1] == own_side}))
+    seated = last_blocks(episodes)
+    columns = episodes.agent, sides, episodes.role, episodes.opponent
+    settings, at = by_kind_of_group(match[seated], [c[seated] for c in columns], _settings)
+    # A block that stands in for a match has only its own labels.
+    blocks = first[stands_in[first]]
+    own_labels, of_block = by_kind_of_group(
+        np.arange(len(blocks)), [c[blocks] for c in columns], _settings
+    )
+    setting, side = np.zeros(size, np.int64), np.full(size, NO_SIDE)
+    setting[unit[blocks]] = len(settings) + of_block
+    setting[unit[seated]], side[unit[seated]] = at, sides[seated]
+    role, opponents, mates = (
+        objects(each[n] for each in settings + own_labels)[setting] for n in range(3)
+    )
 
     placed, changed_at = total(~np.isnan(episodes.points)), np.zeros(len(episodes))
     np.maximum.at(changed_at, match, episodes.changed_at)
@@ -201,3 +196,18 @@ def fold(episodes: Episodes, sides: Ints, games: Ints) -> Matches:
             for definition, sums in episodes.scores.items()
         },
     ).take(np.argsort(order, kind="stable"))
+
+
+def _settings(players: list[tuple[str, int, str, str]]) -> list[tuple[str, Agents, Agents]]:
+    """For each player of a match, its agent's roles, opponents and team-mates."""
+    settings = {}
+    for agent, own_side in {player[0]: player[1] for player in players}.items():
+        roles = sorted(role for name, _, role, _ in players if name == agent and role)
+        named = {opponent for name, *_, opponent in players if name == agent and opponent}
+        others = [
+            (name, side) for name, side, *_ in players if name != agent and own_side != NO_SIDE
+        ]
+        rivals = named or {name for name, side in others if side != own_side}
+        mates = {name for name, side in others if side == own_side}
+        settings[agent] = "+".join(roles), tuple(sorted(rivals)), tuple(sorted(mates))
+    return [settings[player[0]] for player in players]

@@ -1,11 +1,16 @@
 """Number the groups in columns of labels, for numpy's `bincount` to add up."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gh_stream.records.frame import Bools, Floats, Ints
+from gh_stream.stats.hashing import mix
+
+T = TypeVar("T")
+_FEW = 300  # a dict numbers so many values sooner than a sort does
 
 
 def group(*columns: NDArray[Any]) -> Ints:
@@ -14,10 +19,48 @@ def group(*columns: NDArray[Any]) -> Ints:
     >>> group(np.array(["b", "a", "b"], object), np.array([1, 1, 1]))
     array([0, 1, 0])
     """
-    values = [column.tolist() for column in columns]
-    keys = values[0] if len(values) == 1 else list(zip(*values, strict=True))
-    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-    return np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys))
+    groups = _numbered(columns[0])
+    for column in columns[1:]:
+        if (numbers := _numbered(column)).any():
+            groups = _numbered(groups * (numbers.max() + 1) + numbers) if groups.any() else numbers
+    return groups
+
+
+def _numbered(column: NDArray[Any]) -> Ints:
+    if column.dtype != object and len(column) > _FEW:
+        _, firsts, numbers = np.unique(column, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(firsts))[numbers]
+    keys = column.tolist()
+    known = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    return np.fromiter(map(known.__getitem__, keys), np.int64, len(keys))
+
+
+def by_kind_of_group(
+    groups: Ints, columns: Sequence[NDArray[Any]], work: Callable[[list[Any]], Sequence[T]]
+) -> tuple[list[T], Ints]:
+    """Call `work` once for each kind of group: those whose rows, in order, are equal.
+
+    It gets a tuple of the columns for each row, and gives a result for each. This returns all
+    results, and for each row the place of its own.
+
+    >>> by_kind_of_group(np.array([1, 1, 2, 2]), [np.array([5, 6, 5, 6])], lambda rows: rows[::-1])
+    ([(6,), (5,)], array([0, 1, 0, 1]))
+    """
+    if not len(groups):
+        return [], groups
+    groups, turns = group(groups), turn_in_group(groups)
+    known = (np.nan_to_num(c, nan=-np.inf) if c.dtype.kind == "f" else c for c in columns)
+    hashes = np.zeros(groups.max() + 1, np.uint64)
+    np.add.at(hashes, groups, mix((group(turns, *known) + 1).view(np.uint64)))
+    kinds = group(hashes)
+    examples = np.flatnonzero(np.isin(groups, first_rows(kinds)))
+    rows = list(zip(*(column[examples].tolist() for column in columns), strict=True))
+    results: list[T] = []
+    starts = []
+    for own in rows_by_group(groups[examples]):
+        starts.append(len(results))
+        results += work([rows[at] for at in own.tolist()])
+    return results, np.array(starts)[kinds[groups]] + turns
 
 
 def add_up(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
