@@ -30,6 +30,7 @@ from gh_stream.stats.grouping import add_up, group
 from gh_stream.stats.outliers import outliers
 
 _STILL_SHOWS, _SHOWS_ALONE = 3.3, 5.0  # z-scores
+_PART = 20_000
 _RECOVERY_MATCHES = 100
 _RECOVERED = 0.75  # of the fall
 _MATCHES_A_CHECKPOINT = 20  # what a checkpoint's test is charged, of `matches_per_false_alarm`
@@ -122,9 +123,14 @@ def latest_fall(values: Floats, pools: Ints, threshold: float) -> Fall | None:
     start = watched_from = 0
     fall = None
     while True:
-        ranks = ranks_so_far(values[start:], pools[start:])[watched_from - start :]
+        # A long series is watched in overlapping parts, so that each alarm costs only one of them.
+        part = slice(max(start, watched_from - _PART // 8), watched_from + _PART)
+        ranks = ranks_so_far(values[part], pools[part])[watched_from - part.start :]
         if not len(alarms := np.flatnonzero(fall_evidence(ranks) >= threshold)):
-            return fall
+            if part.stop >= len(values):
+                return fall
+            watched_from = part.stop - REFERENCE
+            continue
         detected = watched_from + int(alarms[0])
         watched_from = detected + 1
         if new := _fall_at(values, pools, max(start, detected - 2 * REFERENCE), detected):
@@ -143,8 +149,9 @@ def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> Fall | N
 
     began, score = steepest(start, detected + 1)
     start += max(proven_changes(values[start:began], pools[start:began]), default=0)
-    later = [began + at for at in proven_changes(values[began:], pools[began:])]
-    stop = next((at for at in later if at > detected), len(values))
+    since = slice(began, min(began + _PART, len(values)))
+    later = [began + at for at in proven_changes(values[since], pools[since])]
+    stop = next((at for at in later if at > detected), since.stop)
     # A chance alarm must not borrow its evidence from a real fall that comes later.
     likeliest = start + 1 + int(split_scores(values[start:stop], pools[start:stop]).argmin())
     in_hindsight, later_score = steepest(start, likeliest if likeliest > detected else stop)
@@ -156,7 +163,7 @@ def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> Fall | N
         return None
     before, after = _levels(values, pools, max(start, began - REFERENCE), began, stop)
     # Ranks may fall while a few large values lift the mean.
-    ended = max([stop, *later]) if stop < len(values) else 0
+    ended = max([stop, *later]) if stop < since.stop else 0
     return Fall(began, detected, before, after, ended) if after < before else None
 
 

@@ -58,7 +58,7 @@ def _row(episodes: Episodes, measure: Measure, game: str, role: str, catalog: Ca
     found = episodes.estimate(measure, seed, corrected.sums if corrected else None)
     windows = int(sums[Sum.WINDOWS].sum())
     if corrected and found.ci:
-        found = found._replace(ci=corrected.widen(found.mean, found.ci))
+        found = found.widened(corrected.widen(found.mean, found.ci))
     if episodes.is_endless and found.size > 1 and measure.horizon != DECISION_HORIZON:
         notes += (
             f"blocks of {config.block_steps} steps serve as matches: "

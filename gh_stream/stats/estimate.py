@@ -34,6 +34,10 @@ class Estimate:
     def method(self) -> Literal["bootstrap", "wilson"] | None:
         return self._interval.method if self._interval else None
 
+    def widened(self, ci: Range) -> "Estimate":
+        """The same, with an interval that allows for a doubt which the samples don't show."""
+        return Estimate(self.mean, self.size, partial(Interval, *ci, self.method or "bootstrap"))
+
     @cached_property
     def _interval(self) -> Interval | None:
         return self._work_out() if self._work_out else None
