@@ -3,6 +3,7 @@
 from gh_stream.metrics.action_confidence import ActionConfidence
 from gh_stream.metrics.action_delay import ActionDelay
 from gh_stream.metrics.action_deviation import ActionDeviation
+from gh_stream.metrics.chances import BlunderRate, ConversionRate, WinChanceAdded
 from gh_stream.metrics.decision_entropy import DecisionEntropy
 from gh_stream.metrics.decision_latency import DecisionLatency
 from gh_stream.metrics.goal_rate import GoalRate
@@ -18,12 +19,12 @@ from gh_stream.metrics.sequence_coherence import SequenceCoherence
 BY_HORIZON: dict[str, tuple[type[Metric], ...]] = {
     "short": (
         *(ActionDelay, DecisionLatency, ActionDeviation),
-        *(DecisionEntropy, ActionConfidence, RewardRate),
+        *(DecisionEntropy, ActionConfidence, RewardRate, WinChanceAdded, BlunderRate),
     ),
-    "mid": (GoalRate, ResourceEfficiency, SequenceCoherence, IdleRatio),
+    "mid": (GoalRate, ResourceEfficiency, SequenceCoherence, IdleRatio, WinChanceAdded),
     "long": (
         *(WinRate, MatchScore, Rank, EpisodeReturn, EpisodeLength),
-        *(ResourceSmoothness, RecoveryAbility),
+        *(ResourceSmoothness, RecoveryAbility, WinChanceAdded, ConversionRate),
     ),
 }
 BUILT_IN = {metric.name: metric for metrics in BY_HORIZON.values() for metric in metrics}

@@ -61,6 +61,9 @@ class Metric(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         """A row of `terms` numbers for each step; NaN where the step has no value."""
         return np.empty((len(steps), 0))
 
+    def conclude(self, terms: Floats, last_rows: Ints, match_score: Floats) -> None:
+        """Fill in terms that depend on the result, in the last rows of episodes that have ended."""
+
     def settle(self, terms: Floats, bounds: Ints, ended: Bools) -> Ints:
         """Fill in terms that depend on later steps, and return the rows that must wait for more.
 

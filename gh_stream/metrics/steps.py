@@ -40,6 +40,8 @@ class Steps:
         self.owner = ""  # keeps apart the keys of different metrics
         self.bounds: Ints = np.cumsum([0, *(sum(frame.size for frame in run) for run in runs)])
         self.size = int(self.bounds[-1])
+        # Before each step: the log's latest, or else from `lead`. SCORE sets it where it has one.
+        self.win_chance: Floats = np.broadcast_to(np.nan, self.size)
         self._present: list[int] = np.flatnonzero(np.diff(self.bounds)).tolist()
         self._first_rows = self.bounds[:-1][self._present]
         self._last_rows = self.bounds[1:][self._present] - 1
@@ -93,7 +95,7 @@ class Steps:
 
     def began(self, names: Collection[str]) -> Bools:
         """The steps that raise one of these flags when the step before did not."""
-        return self._mask(self._onset_rows, names)
+        return self._mask(self.onset_rows, names)
 
     def previous(self, key: str, values: Floats) -> Floats:
         """Each step's value one step earlier in its episode; NaN at an episode's first step.
@@ -133,7 +135,8 @@ class Steps:
         return {name: np.array(raised) for name, raised in rows.items() if raised}
 
     @cached_property
-    def _onset_rows(self) -> dict[str, Ints]:
+    def onset_rows(self) -> dict[str, Ints]:
+        """For each flag, the steps that raise it when the step before did not."""
         onsets = {}
         for name, rows in self._flag_rows.items():
             continued = self.flagged([name])[rows - 1]

@@ -59,6 +59,7 @@ class EpisodeTotals(msgspec.Struct, omit_defaults=True, gc=False):
     terminated: bool = False  # the game ended it, and not a time limit or the end of a log
     whole: bool = True  # False where steps are known to be lost
     moves: int = 0  # a hash of its actions and rewards, which copies of a game share; or 0
+    course: bytes = b""  # a packed `Course`, once it has ended
 
 
 Tallies = dict[str, tuple[float, int]]  # by metric: a sum, and how many decisions it is of

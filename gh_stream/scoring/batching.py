@@ -15,6 +15,7 @@ from gh_stream.records.frame import Column, Frame
 from gh_stream.records.identity import POINTS
 from gh_stream.records.scores import WindowScores
 from gh_stream.records.totals import Status
+from gh_stream.scoring.charting import CHARTED_FIELDS, chart
 from gh_stream.scoring.episode_state import EpisodeState
 from gh_stream.scoring.horizon_scorer import StepBatch
 from gh_stream.scoring.layouts import Layouts
@@ -44,7 +45,9 @@ def score_runs(
     """At most one run of each episode."""
     alike: dict[object, list[FrameGroup]] = {}
     for run in runs:
-        alike.setdefault((run.episode.key.game, run.columns, *run.episode.tracks), []).append(run)
+        episode = run.episode
+        charted = episode.chart and (episode.chart.model, _charted(episode.fields, run.columns))
+        alike.setdefault((episode.key.game, run.columns, charted, *episode.tracks), []).append(run)
     for group in alike.values():
         for some in _batches(group):
             with np.errstate(all="ignore"):  # NaN stands for "no value" throughout
@@ -74,18 +77,22 @@ def _batch(runs: list[FrameGroup], config: Config, counts: Counter[str]) -> Step
         config.zscore.get(episodes[0].key.game),
     )
     columns = tuple(column.name for column in runs[0].columns or ())
+    charted = _charted(episodes[0].fields, runs[0].columns)
     for run in runs:
         _note_fields(run, columns)
+    steps.remember_in([episode.memory for episode in episodes])
+    steps_before = np.array([episode.steps for episode in episodes])
+    if len(steps) and (charts := [episode.chart for episode in episodes if episode.chart]):
+        chart(steps, charts, steps_before, charted)
 
     counts["non_finite"] += _count_not_finite(steps, columns)
     if "timestamp" in steps:
-        steps.remember_in([episode.memory for episode in episodes])
         times = steps["timestamp"]
         counts["clock_reversals"] += int((times < steps.latest("time", times)).sum())
 
         _note_times(episodes, steps)
     if "action" in steps or "action_vector" in steps:
-        hashes = hash_moves(steps, np.array([episode.steps for episode in episodes]))
+        hashes = hash_moves(steps, steps_before)
         for episode, moves in zip(episodes, hashes.tolist(), strict=True):
             episode.moves ^= moves
     results = [(POINTS[e.outcome], e.stated_return, e.stated_length, e.rank) for e in episodes]
@@ -125,6 +132,12 @@ def _note_fields(run: FrameGroup, columns: tuple[str, ...]) -> None:
     has_outcome, has_return = bool(run.end and episode.outcome), episode.stated_return is not None
     has_rank = bool(run.end and episode.rank)
     episode.fields = _fields(episode.fields, columns, flagged, has_outcome, has_return, has_rank)
+
+
+@lru_cache(maxsize=256)
+def _charted(before: tuple[str, ...], columns: tuple[Column, ...] | None) -> tuple[str, ...]:
+    fields = {*before, *(column.name for column in columns or ())}
+    return tuple(name for name in CHARTED_FIELDS if name in fields)
 
 
 @lru_cache(maxsize=256)

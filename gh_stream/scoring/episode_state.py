@@ -8,8 +8,9 @@ import numpy as np
 from gh_stream.limits import MAX_LABELS
 from gh_stream.metrics.steps import Memory
 from gh_stream.records.frame import Frame, Ints
-from gh_stream.records.identity import EpisodeKey, Outcome
+from gh_stream.records.identity import POINTS, EpisodeKey, Outcome
 from gh_stream.records.totals import EpisodeTotals, Status
+from gh_stream.scoring.charting import CourseSoFar
 from gh_stream.scoring.horizon_scorer import Track
 
 FIRST_ID, LAST_ID = -(2**63), 2**63 - 1
@@ -53,6 +54,7 @@ class EpisodeState(msgspec.Struct):
     origin: str = ""
     terminated: bool = False
     moves: int = 0
+    chart: CourseSoFar | None = None  # none for an episode that an earlier release began
 
     def clean(self, frame: Frame) -> Cleaned:
         """The frame without the steps that don't come after all earlier ones."""
@@ -124,6 +126,7 @@ class EpisodeState(msgspec.Struct):
             self.origin,
             terminated=self.terminated and has_result,
             moves=self.moves,
+            course=self.chart.finish(POINTS[self.outcome]) if self.chart and has_result else b"",
         )
 
 

@@ -86,7 +86,7 @@ class HorizonScorer:
         event_start, next_window, seen, done, first_step = np.array(places, np.int64).T
         seen = seen + np.diff(batch.steps.bounds)
         table = self._join(tracks, self._new_rows(tracks, batch), batch.steps.bounds, seen)
-        ready = self._settle(table, batch.ended)
+        ready = self._settle(table, batch)
 
         inside = np.flatnonzero(event_start != OUTSIDE)
         events = find_events(
@@ -158,11 +158,14 @@ class HorizonScorer:
         rows = np.concatenate(parts, axis=1).T if any(kept) else new
         return _Terms(rows, bounds, bounds[1:] - seen)
 
-    def _settle(self, table: _Terms, ended: Bools) -> Ints:
+    def _settle(self, table: _Terms, batch: StepBatch) -> Ints:
         """For each episode, the row up to which all terms are final."""
         ready = table.bounds[1:].copy()
+        over = batch.ended & (ready > table.bounds[:-1])
+        last_rows, match_score = ready[over] - 1, batch.results[over, 0]
         for metric, terms in zip(self._metrics, self._terms, strict=True):
-            waiting = metric.settle(table.rows[:, terms], table.bounds, ended)
+            metric.conclude(table.rows[:, terms], last_rows, match_score)
+            waiting = metric.settle(table.rows[:, terms], table.bounds, batch.ended)
             if len(waiting):
                 np.minimum.at(ready, np.searchsorted(table.bounds, waiting, "right") - 1, waiting)
         return ready

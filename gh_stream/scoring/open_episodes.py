@@ -8,6 +8,8 @@ from gh_stream.errors import BadRecordError
 from gh_stream.records.frame import Frame
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.totals import Status
+from gh_stream.scoring.chance_models import ChanceModels
+from gh_stream.scoring.charting import CourseSoFar
 from gh_stream.scoring.episode_state import LAST_ID, EpisodeState, Gaps, count_in_gaps
 from gh_stream.scoring.layouts import Layouts
 from gh_stream.state import Recent, State
@@ -19,10 +21,16 @@ _RECENTLY_FINISHED = 1000
 
 class OpenEpisodes:
     def __init__(
-        self, config: Config, state: State, layouts: Layouts, counts: Counter[str]
+        self,
+        config: Config,
+        state: State,
+        layouts: Layouts,
+        models: ChanceModels,
+        counts: Counter[str],
     ) -> None:
         self._config = config
         self._layouts = layouts
+        self._models = models
         self._counts = counts
         self._episodes = state.table("episodes", EpisodeKey, EpisodeState)
         self._finished: Recent[EpisodeKey] = Recent(
@@ -105,6 +113,7 @@ class OpenEpisodes:
             raise BadRecordError(
                 f"this episode began when {limit} were open, which is `limits.open_episodes`"
             )
-        episode = self._episodes[key] = EpisodeState(key, self._layouts.new_tracks(key.game))
+        tracks, chart = self._layouts.new_tracks(key.game), CourseSoFar(self._models.of(key.game))
+        episode = self._episodes[key] = EpisodeState(key, tracks, chart=chart)
         self._counts["episodes"] += 1
         return episode

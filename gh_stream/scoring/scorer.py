@@ -19,6 +19,7 @@ from gh_stream.records.scores import Scores
 from gh_stream.records.totals import EpisodeTotals, Progress, Status, Totals
 from gh_stream.scoring.batching import FrameGroup, score_runs
 from gh_stream.scoring.catalog import Catalog
+from gh_stream.scoring.chance_models import ChanceModels
 from gh_stream.scoring.episode_state import EpisodeState
 from gh_stream.scoring.layouts import Layouts
 from gh_stream.scoring.open_episodes import OpenEpisodes
@@ -50,7 +51,8 @@ class Scorer:
             self._stored_progress.get("progress") or Progress(source), source=source
         )
         self._counts = Counter(self._progress.counts)
-        self._episodes = OpenEpisodes(config, state, self._layouts, self._counts)
+        self.models = ChanceModels(state)
+        self._episodes = OpenEpisodes(config, state, self._layouts, self.models, self._counts)
         self._dropped_by_sender = state.table("dropped", str, int)
 
     def apply(self, envelopes: Iterable[Envelope]) -> Scored:
@@ -61,7 +63,7 @@ class Scorer:
             self._progress.envelopes += 1
             for frame in envelope.frames:
                 try:
-                    self._admit(frame, runs)
+                    self._admit(frame, runs, out)
                 except BadRecordError as error:
                     out.dead_letters += reject_whole(Envelope([frame]), error)
             match_records += envelope.match_records
@@ -91,7 +93,7 @@ class Scorer:
             self._take(self._decisions.finish(), out)
         return self._close(out)
 
-    def _admit(self, frame: Frame, runs: dict[EpisodeKey, list[FrameGroup]]) -> None:
+    def _admit(self, frame: Frame, runs: dict[EpisodeKey, list[FrameGroup]], out: Scored) -> None:
         episode = self._episodes.hear(frame, self._progress.clock)
         if episode is None:
             return
@@ -115,6 +117,8 @@ class Scorer:
         if frame.end:
             own[-1].end = Status.ABANDONED if frame.end == "abandoned" else Status.ENDED
             self._episodes.finish(episode, own[-1].end)
+            if _teaches(own) and self.models.expect(episode):
+                self._score(runs, out)  # episodes that begin from here on get the new model
 
     def _score(self, runs: dict[EpisodeKey, list[FrameGroup]], out: Scored) -> None:
         totals: dict[EpisodeKey, list[EpisodeTotals]] = {key: [] for key in runs}
@@ -129,6 +133,8 @@ class Scorer:
             episode = own[0].episode
             has_ended = episode.status is Status.ENDED
             out.totals.episodes += *totals[key], episode.totals(episode.status, has_ended)
+        runs.clear()
+        self.models.learn()
 
     def _abandon_quiet(self, clock: float) -> Scored:
         quiet = self._episodes.abandon_quiet(clock)
@@ -171,6 +177,15 @@ def _add_to_runs(runs: list[FrameGroup], frame: Frame) -> None:
     run.columns = frame.columns
     run.frames.append(frame)
     run.steps += frame.size
+
+
+def _teaches(runs: list[FrameGroup]) -> bool:
+    """Whether the episode has ended with an outcome, and had a lead."""
+    episode = runs[0].episode
+    if episode.status is not Status.ENDED or episode.outcome is None:
+        return False
+    columns = (column.name for run in runs for column in run.columns or ())
+    return "lead" in episode.fields or "lead" in columns
 
 
 def _close_block(episode: EpisodeState) -> EpisodeTotals:

@@ -9,7 +9,14 @@ import pytest
 from examples.action_switch_rate import ActionSwitchRate
 from gh_stream.config.loading import parse_config
 from gh_stream.metrics import BUILT_IN
-from tests.support.play import chunks, envelope, interleave, random_episode, score_batches
+from tests.support.play import (
+    chunks,
+    envelope,
+    interleave,
+    random_episode,
+    score_batches,
+    with_chances,
+)
 
 METRICS = BUILT_IN | {"examples.action_switch_rate:ActionSwitchRate": ActionSwitchRate}
 STEP_FIELDS = {"chosen_prob": "action_prob"}
@@ -21,7 +28,8 @@ pytestmark = pytest.mark.parametrize("name", METRICS)
 def steps():
     rng = random.Random(5)
     lengths = [300, *(rng.randint(1, 40) for _ in range(12))]
-    return interleave(rng, [random_episode(rng, f"m{i}", n) for i, n in enumerate(lengths)])
+    episodes = [random_episode(rng, f"m{i}", n) for i, n in enumerate(lengths)]
+    return interleave(rng, [with_chances(rng, steps) for steps in episodes])
 
 
 @cache

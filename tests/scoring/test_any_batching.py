@@ -7,7 +7,14 @@ import pytest
 from gh_stream.config.loading import parse_config
 from gh_stream.metrics import BUILT_IN
 from tests.support import reference
-from tests.support.play import chunks, envelope, interleave, random_episode, score_batches
+from tests.support.play import (
+    chunks,
+    envelope,
+    interleave,
+    random_episode,
+    score_batches,
+    with_chances,
+)
 
 ON_ANY_WINDOW = [name for name, metric in BUILT_IN.items() if not metric.whole_episode_only]
 GOALS = {"start": ["goal_start"], "end": ["goal_reached", "hit"]}
@@ -40,6 +47,7 @@ def test_any_batching_gives_the_windows_of_the_reference(seed):
     config = parse_config({"horizons": horizons, "block_steps": rng.choice([64, 10_000])})
     lengths = [1, 2, rng.randint(3, 40), rng.randint(40, 90), rng.choice([100, 256, 560])]
     episodes = [random_episode(rng, f"m{i}", length) for i, length in enumerate(lengths)]
+    episodes = [with_chances(rng, steps) if rng.random() < 0.7 else steps for steps in episodes]
 
     at_once = score_batches(config, [[envelope(steps) for steps in episodes]])
 

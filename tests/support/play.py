@@ -77,6 +77,17 @@ def random_episode(rng, match, length):
     return steps
 
 
+def with_chances(rng, steps):
+    """The steps with a `win_chance` that may start late, have holes, or be out of range."""
+    first, holes = rng.choice([0, 0, 7]), rng.choice([0, 0.3])
+    return [
+        step | {"win_chance": rng.randint(-1, 21) / 20}
+        if i >= first and rng.random() >= holes
+        else step
+        for i, step in enumerate(steps)
+    ]
+
+
 def interleave(rng, episodes):
     turns = [index for index, steps in enumerate(episodes) for _ in steps]
     rng.shuffle(turns)

@@ -176,6 +176,34 @@ def recovery_ability(steps, start, stop):
     return float(max(curve[curve.index(low) :]) - low > 0.3 * -low + 1e-9), 1
 
 
+def chances(steps):
+    """Before each step, and last the result."""
+    held = [None]
+    for step in steps:
+        is_given = number(step, "win_chance") is not None and 0 <= step["win_chance"] <= 1
+        held.append(step["win_chance"] if is_given else held[-1])
+    return [*held[1:], {"win": 1, "draw": 0.5, "loss": 0}.get(steps[-1].get("outcome"))]
+
+
+def swings(steps, start, stop):
+    return [pair for pair in pairwise(chances(steps)[start : stop + 1]) if None not in pair]
+
+
+def win_chance_added(steps, start, stop):
+    pairs = swings(steps, start, stop)
+    return (pairs[-1][1] - pairs[0][0], 1) if pairs else None
+
+
+def blunder_rate(steps, start, stop):
+    return mean([round(a - b, 6) > 0.15 for a, b in swings(steps, start, stop) if a > 0.15])
+
+
+def conversion_rate(steps, start, stop):
+    *before, result = chances(steps)
+    was_sure = any(chance is not None and chance >= 0.9 for chance in before)
+    return (float(result == 1), 1) if was_sure and result is not None else None
+
+
 def known(steps, field):
     return [step[field] for step in steps if number(step, field) is not None]
 
@@ -206,6 +234,9 @@ METRICS = {
     "sequence_coherence": sequence_coherence,
     "resource_smoothness": resource_smoothness,
     "recovery_ability": recovery_ability,
+    "win_chance_added": win_chance_added,
+    "blunder_rate": blunder_rate,
+    "conversion_rate": conversion_rate,
     "win_rate": by_outcome(win=1, draw=0, loss=0),
     "match_score": by_outcome(win=1, draw=0.5, loss=0),
     "episode_return": lambda s, *_: (sum(known(s, "reward")), 1) if known(s, "reward") else None,
