@@ -4,11 +4,16 @@ import numpy as np
 
 from gh_stream.metrics.metric import Metric
 from gh_stream.metrics.steps import Steps
-from gh_stream.records.frame import Floats
+from gh_stream.records.frame import Bools, Floats, Ints
+
+_SUSPECT = 10  # times the gap before
+_LEAP, _LEAP_SECONDS = 1_000, 1_800
+# Terms below 0 are not final. A suspect gap is negated until the next step shows if it stands.
+_TAKES_BACK = -inf
 
 
 class DecisionLatency(Metric):
-    """Seconds between steps. A step whose clock ran backwards has no timing."""
+    """Seconds between steps. A wrong reading of the clock, either way, gives no timing."""
 
     name = "decision_latency"
     needs = ("timestamp",)
@@ -22,4 +27,17 @@ class DecisionLatency(Metric):
         gap_before = steps.previous("gap", gap)
         # After one wrong reading the clock leaps forward again, and that leap is no latency.
         leaps_back = (gap_before < 0) & (gap + gap_before >= 0)
-        return np.where((gap < 0) | leaps_back, np.nan, gap)
+        was_set = (gap > _LEAP_SECONDS) & (gap > _LEAP * np.abs(gap_before))
+        terms = np.where(gap <= _SUSPECT * gap_before, gap, -gap)
+        terms[(gap < 0) | leaps_back | was_set] = np.nan
+        terms[(gap < 0) & (-2 * gap > gap_before)] = _TAKES_BACK
+        return terms
+
+    def settle(self, terms: Floats, bounds: Ints, ended: Bools) -> Ints:
+        rows = np.flatnonzero(terms[:, 0] < 0)
+        gaps, episodes = -terms[rows, 0], bounds.searchsorted(rows, "right") - 1
+        is_last = bounds[episodes + 1] == rows + 1
+        waits = is_last & ~ended[episodes] & (gaps < inf)
+        is_taken_back = ~is_last & (terms[rows + ~is_last, 0] == _TAKES_BACK)
+        terms[rows[~waits], 0] = np.where(is_taken_back | (gaps == inf), np.nan, gaps)[~waits]
+        return rows[waits]

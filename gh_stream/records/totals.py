@@ -57,7 +57,9 @@ class EpisodeTotals(msgspec.Struct, omit_defaults=True, gc=False):
     ended_at: float | None = None
     origin: str = ""
     terminated: bool = False  # the game ended it, and not a time limit or the end of a log
-    whole: bool = True  # False where steps are known to be lost
+    whole: bool = True  # False where steps are known to be lost. That holds whatever totals follow
+    # The id of the first step to arrive. Where totals differ on it, each has only a part.
+    first_id: int | None = None
     moves: int = 0  # a hash of its actions and rewards, which copies of a game share; or 0
     course: bytes = b""  # a packed `Course`, once it has ended
 

@@ -105,12 +105,14 @@ class Episodes(Selectable):
     status: Ints = _column("<i1", Status.ENDED)  # of its steps
     running: Bools = _column("?", False)  # its steps or its decisions are still coming
     terminated: Bools = _column("?", False)
-    whole: Bools = _column("?", True)
+    whole: Bools = _column("?", True)  # False where it is known to have lost steps
+    parts: Objects = _column("O", (), tuple[int, ...])  # each partition's `first_id` of it
     points: Floats = _column("<f8", nan)  # the outcome: 1, 0.5 or 0
     forfeit: Bools = _column("?", False)
     rank: Floats = _column("<f8", nan)
     steps: Ints = _column("<i8", NO_STEPS)  # so far; `NO_STEPS` for a player who only decides
     moves: Ints = _column("<i8", 0)
+    course: Objects = _column("O", b"", bytes)  # a packed `Course`, in the row with the result
     fields: Objects = _column("O", (), tuple[str, ...])
     decisions: Objects = _column("O", None, PlayerTotals | None)
     judgements: Objects = _column("O", (), tuple[Judgement, ...])

@@ -18,7 +18,11 @@ def mark_forfeits(table: ResultsTable, rows: Sequence[int], catalog: Catalog) ->
     winners = [row for row in rows if columns.points[row] == 1]
     if not winners:
         return
-    placed = {columns.agent[row] for row in rows if not isnan(columns.points[row])}
+    placed = {
+        columns.agent[row]
+        for row in rows
+        if not (isnan(columns.points[row]) and columns.whole[row])
+    }
     last_blocks = {
         (columns.agent[row], columns.episode_id[row]): row
         for row in sorted(rows, key=columns.block.__getitem__)

@@ -101,6 +101,7 @@ def _batch(runs: list[FrameGroup], config: Config, counts: Counter[str]) -> Step
         [episode.key for episode in episodes],
         np.array([run.end is Status.ENDED for run in runs]),
         np.array(results, np.float64),
+        np.array([episode.whole for episode in episodes]),
     )
 
 

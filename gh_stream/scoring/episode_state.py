@@ -55,6 +55,10 @@ class EpisodeState(msgspec.Struct):
     terminated: bool = False
     moves: int = 0
     chart: CourseSoFar | None = None  # none for an episode that an earlier release began
+    whole: bool = True
+    first_id: int | None = None  # as in `EpisodeTotals`; `LAST_ID` where the end came first
+    held: list[Frame] = []  # they wait for earlier steps
+    waits: list[tuple[float, int]] = []  # when each frame is due, and its last id
 
     def clean(self, frame: Frame) -> Cleaned:
         """The frame without the steps that don't come after all earlier ones."""
@@ -85,6 +89,7 @@ class EpisodeState(msgspec.Struct):
         if keep.all():
             return Cleaned(frame)
         late = count_in_gaps(ids[~keep], gaps)
+        self.whole = self.whole and not late
         return Cleaned(frame.take(np.flatnonzero(keep)), int((~keep).sum()) - late, late)
 
     def note_labels(self, frame: Frame) -> None:
@@ -106,6 +111,7 @@ class EpisodeState(msgspec.Struct):
             self.stated_length = frame.episode_length
 
     def totals(self, status: Status, has_result: bool = False) -> EpisodeTotals:
+        has_result = has_result and self.whole
         return EpisodeTotals(
             self.key,
             self.steps,
@@ -125,6 +131,8 @@ class EpisodeState(msgspec.Struct):
             self.ended_at,
             self.origin,
             terminated=self.terminated and has_result,
+            whole=self.whole,
+            first_id=self.first_id,
             moves=self.moves,
             course=self.chart.finish(POINTS[self.outcome]) if self.chart and has_result else b"",
         )

@@ -54,6 +54,7 @@ class StepBatch(NamedTuple):
     episodes: list[EpisodeKey]
     ended: Bools
     results: Floats  # a row an episode: match score, stated return, stated length, rank
+    whole: Bools
 
 
 class _Terms(NamedTuple):
@@ -229,6 +230,8 @@ class HorizonScorer:
         for column, (metric, summary) in enumerate(zip(self._metrics, summaries, strict=True)):
             values[:, column], weights[:, column] = metric.value(summary, windows)
         unknown = ~((np.abs(values) < LARGEST) & (weights > 0) & (weights < LARGEST))
+        if self.horizon.config.is_whole_episode:
+            unknown[~batch.whole[places[:, 0]]] = True
         values[unknown], weights[unknown] = np.nan, 0.0
         scored = ~unknown.all(axis=1)
         if not scored.all():

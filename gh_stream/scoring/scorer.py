@@ -21,11 +21,15 @@ from gh_stream.scoring.batching import FrameGroup, score_runs
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.scoring.chance_models import ChanceModels
 from gh_stream.scoring.episode_state import EpisodeState
+from gh_stream.scoring.holding import HeldSteps
 from gh_stream.scoring.layouts import Layouts
 from gh_stream.scoring.open_episodes import OpenEpisodes
 from gh_stream.state import State
 
 _SENDERS_KEPT = 10_000
+_MOST_DROPPED = 2**48  # so that the counts of all partitions fit 64 bits, whatever senders say
+
+_Runs = dict[EpisodeKey, list[FrameGroup]]
 
 
 @dataclass
@@ -39,9 +43,14 @@ class Scored:
 
 
 class Scorer:
-    """Envelopes in; running totals, scores and reviews out. Big batches cost the least a step."""
+    """Envelopes in; running totals, scores and reviews out. Big batches cost the least a step.
 
-    def __init__(self, config: Config, state: State, source: str = "0") -> None:
+    A live driver gives `reorder_seconds`, for which steps wait for earlier ones that are missing.
+    """
+
+    def __init__(
+        self, config: Config, state: State, source: str = "0", reorder_seconds: float = 0.0
+    ) -> None:
         catalog = Catalog(config)
         self._config = config
         self._layouts = Layouts(catalog, state)
@@ -53,25 +62,25 @@ class Scorer:
         self._counts = Counter(self._progress.counts)
         self.models = ChanceModels(state)
         self._episodes = OpenEpisodes(config, state, self._layouts, self.models, self._counts)
+        self._held = HeldSteps(
+            min(reorder_seconds, config.abandon_after_seconds), self._episodes.all()
+        )
         self._dropped_by_sender = state.table("dropped", str, int)
 
     def apply(self, envelopes: Iterable[Envelope]) -> Scored:
         out = Scored()
-        runs: dict[EpisodeKey, list[FrameGroup]] = {}
+        runs = _Runs()
         match_records, recorded_at = [], inf
         for envelope in envelopes:
             self._progress.envelopes += 1
-            for frame in envelope.frames:
-                try:
-                    self._admit(frame, runs, out)
-                except BadRecordError as error:
-                    out.dead_letters += reject_whole(Envelope([frame]), error)
+            self._receive(envelope.frames, runs, out, may_wait=True)
             match_records += envelope.match_records
             out.dead_letters += envelope.rejections
             for sender, dropped in envelope.dropped.items():
                 self._count_dropped(sender, dropped)
             if 0 < envelope.recorded_at < recorded_at:
                 recorded_at = envelope.recorded_at
+        self._receive(self._held.release(), runs, out)
         self._score(runs, out)
         if self._decisions and match_records:
             self._take(self._decisions.apply(match_records, self._progress.clock), out)
@@ -93,10 +102,24 @@ class Scorer:
             self._take(self._decisions.finish(), out)
         return self._close(out)
 
-    def _admit(self, frame: Frame, runs: dict[EpisodeKey, list[FrameGroup]], out: Scored) -> None:
-        episode = self._episodes.hear(frame, self._progress.clock)
-        if episode is None:
-            return
+    def _receive(
+        self, frames: Iterable[Frame], runs: _Runs, out: Scored, may_wait: bool = False
+    ) -> None:
+        for frame in frames:
+            try:
+                episode = self._episodes.hear(frame, self._progress.clock)
+            except BadRecordError as error:
+                out.dead_letters += reject_whole(Envelope([frame]), error)
+                continue
+            if episode is None:
+                out.totals.episodes += self._episodes.retractions(frame)
+            elif may_wait and self._held.hold(episode, frame, self._progress.clock):
+                runs.setdefault(episode.key, [FrameGroup(episode)])  # it keeps its place in line
+            else:
+                self._admit(episode, frame, runs, out)
+
+    def _admit(self, episode: EpisodeState, frame: Frame, runs: _Runs, out: Scored) -> None:
+        has_steps = bool(frame.step_ids)
         frame, duplicates, late = episode.clean(frame)
         if duplicates or late:
             self._counts.update(duplicates=duplicates, late=late)
@@ -117,10 +140,13 @@ class Scorer:
         if frame.end:
             own[-1].end = Status.ABANDONED if frame.end == "abandoned" else Status.ENDED
             self._episodes.finish(episode, own[-1].end)
+            if own[-1].end is Status.ENDED:
+                block = episode.block + sum(run.closes_block for run in own)
+                self._episodes.note_holes(episode, block, has_steps)
             if _teaches(own) and self.models.expect(episode):
                 self._score(runs, out)  # episodes that begin from here on get the new model
 
-    def _score(self, runs: dict[EpisodeKey, list[FrameGroup]], out: Scored) -> None:
+    def _score(self, runs: _Runs, out: Scored) -> None:
         totals: dict[EpisodeKey, list[EpisodeTotals]] = {key: [] for key in runs}
         for turn in zip_longest(*runs.values()):
             current = [run for run in turn if run]
@@ -137,13 +163,18 @@ class Scorer:
         self.models.learn()
 
     def _abandon_quiet(self, clock: float) -> Scored:
+        out, runs = Scored(), _Runs()
+        self._receive(self._held.release(clock), runs, out)
+        self._score(runs, out)
         quiet = self._episodes.abandon_quiet(clock)
-        return Scored(Totals(episodes=[episode.totals(Status.ABANDONED) for episode in quiet]))
+        out.totals.episodes += [episode.totals(Status.ABANDONED) for episode in quiet]
+        return out
 
     def _count_dropped(self, sender: str, dropped: int) -> None:
         known = self._dropped_by_sender
         if dropped > known.get(sender, 0):
-            self._counts["dropped"] += dropped - known.get(sender, 0)
+            total = self._counts["dropped"] + dropped - known.get(sender, 0)
+            self._counts["dropped"] = min(total, _MOST_DROPPED)
             known[sender] = dropped
             if len(known) > _SENDERS_KEPT:
                 del known[next(iter(known))]

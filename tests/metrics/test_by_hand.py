@@ -112,3 +112,20 @@ def test_idleness_is_judged_on_the_scale_in_the_config():
     wide = {"default": {"mean": [0], "sd": [100]}}
     assert row_of(report_of(steps), "idle_ratio").mean == 0
     assert row_of(report_of(steps, zscore=wide), "idle_ratio").mean == 1
+
+
+@pytest.mark.parametrize("wrong", [[0], [1], [17], [39], [17, 18, 19], range(17, 40)])
+@pytest.mark.parametrize("hours", [3, -3])
+def test_a_clock_that_is_hours_off_leaves_the_latency_alone(wrong, hours):
+    times = [i / 10 + 3600 * hours * (i in wrong) for i in range(40)]
+    row = row_of(report_of(episode("m", timestamp=times)), "decision_latency")
+    assert row.mean == pytest.approx(0.1)
+
+
+def test_a_long_think_is_a_latency_and_a_reading_that_is_taken_back_is_not():
+    def latency(times):
+        return row_of(report_of(episode("m", timestamp=times)), "decision_latency").mean
+
+    assert latency([0, 1, 2, 602, 603]) == 603 / 4
+    assert latency([0, 1, 2, 602, 4, 5]) == 1
+    assert latency([0, 86_400, 172_800]) == 86_400

@@ -21,7 +21,7 @@ def test_repeats_count_once_and_late_steps_are_dropped(together):
         pipeline.send(some)
     counts = pipeline.report().input
     assert (counts.steps, counts.duplicates, counts.late, counts.episodes) == (4, 3, 3, 1)
-    assert row_of(pipeline.report(), "episode_return").mean == 4
+    assert row_of(pipeline.report(), "reward_rate").window_lengths.max == 4
 
 
 def test_a_replay_after_a_restart_does_not_reopen_an_episode():

@@ -148,7 +148,8 @@ def row_of(report, metric, agent="a", role=""):
 class Pipeline:
     """SCORE and AGGREGATE as a live driver runs them, with a clock and restarts to order."""
 
-    def __init__(self, **config):
+    def __init__(self, reorder_seconds=0.0, **config):
+        self._reorder_seconds = reorder_seconds
         self.config = parse_config(config)
         self.states, self._stored = [State(), State()], [{}, {}]
         self.published, self.dead_letters = [], []
@@ -157,7 +158,7 @@ class Pipeline:
     def restart(self, config=None):
         self.config = config or self.config
         self.states = list(map(reopened, self.states, self._stored))
-        self.scorer = Scorer(self.config, self.states[0])
+        self.scorer = Scorer(self.config, self.states[0], reorder_seconds=self._reorder_seconds)
         self.aggregator = Aggregator(self.config, self.states[1])
         return self
 

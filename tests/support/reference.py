@@ -86,7 +86,10 @@ def decision_latency(steps, i):
     gap, before = change(steps, i, "timestamp"), change(steps, i - 1, "timestamp")
     if gap is None or gap < 0 or (before is not None and before < 0 <= before + gap):
         return None
-    return gap
+    after = change(steps, i + 1, "timestamp") if i + 1 < len(steps) else None
+    if gap and (before is None or gap > 10 * before) and after is not None and after < -gap / 2:
+        return None
+    return None if before is not None and gap > max(1800, 1000 * abs(before)) else gap
 
 
 def action_deviation(steps, i):

@@ -8,6 +8,7 @@ from gh_stream.runtime.embedded.reviews import MAX_WAITING_REVIEWS, turned_away
 from gh_stream.runtime.embedded.store import Checkpoint, StageName
 from gh_stream.runtime.live_results import LiveResults
 from gh_stream.scoring import Scored, Scorer
+from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State
 
 
@@ -17,7 +18,7 @@ class Stages:
     ) -> None:
         self._live = live
         self._states = states
-        self._scorer = Scorer(live.config, states["score"])
+        self._scorer = Scorer(live.config, states["score"], reorder_seconds=REORDER_SECONDS)
         self._unsaved = Checkpoint()
         self.waiting_reviews = waiting_reviews
         live.open(states["aggregate"])

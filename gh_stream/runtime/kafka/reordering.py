@@ -7,17 +7,16 @@ before one of its own, so everything up to a batch's last offset is done once th
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
 from operator import itemgetter
 
-import numpy as np
 from aiokafka import TopicPartition
 from msgspec.structs import replace
 
 from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Envelope
-from gh_stream.records.frame import Frame, Ints
+from gh_stream.records.frame import Frame
 from gh_stream.records.identity import EpisodeKey, MatchKey, stable_hash
+from gh_stream.records.ordering import AFTER_EVERY_STEP, in_order, places_of
 from gh_stream.records.plain import Framer, PlainReader
 from gh_stream.records.step import EpisodeEnd, Step
 from gh_stream.runtime.kafka.cluster import Message, origin_of
@@ -26,7 +25,6 @@ Offsets = dict[TopicPartition, int]
 
 BUFFER_BYTES = 32 * 2**20
 _MESSAGE_BYTES = 300  # what a held message is taken to cost beside its value
-_AFTER_EVERY_STEP = 2**63 - 1
 _FULL_GROUP = 32  # messages; the frames of a smaller group would cost more than it saves
 
 _first = itemgetter(0)
@@ -72,7 +70,7 @@ class ReorderBuffer:
         )
         for frame in envelope.frames:
             self._held.setdefault(frame.episode, []).append(frame)
-            place = int(_places(frame)[-1])
+            place = int(places_of(frame)[-1])
             batch.last_places[frame.episode] = max(
                 place, batch.last_places.get(frame.episode, place)
             )
@@ -126,7 +124,7 @@ class ReorderBuffer:
                 try:
                     record = self._reader.parse(payload, message.offset)
                     if isinstance(record, Step | EpisodeEnd):
-                        place = record.step_id if isinstance(record, Step) else _AFTER_EVERY_STEP
+                        place = record.step_id if isinstance(record, Step) else AFTER_EVERY_STEP
                         own = episodes.setdefault(framer.episode_of(record), [])
                         own.append((place, record, payload, origin))
                     elif self._sampled(record.match):
@@ -144,8 +142,8 @@ class ReorderBuffer:
         return whole
 
     def _take(self, episode: EpisodeKey, last_place: int) -> Iterator[Frame]:
-        for run in _in_order(self._held.pop(episode, [])):
-            places = _places(run)
+        for run in in_order(self._held.pop(episode, [])):
+            places = places_of(run)
             if places[0] <= last_place < places[-1]:
                 head, run = run.split(int(places.searchsorted(last_place, "right")))
                 yield head
@@ -165,22 +163,3 @@ def _by_key(messages: list[Message]) -> Iterator[list[Message]]:
         groups[message.key].append(message)
     yield from (group for group in groups.values() if len(group) >= _FULL_GROUP)
     yield [message for message in messages if len(groups[message.key]) < _FULL_GROUP]
-
-
-def _places(frame: Frame) -> Ints:
-    return frame.ids() if frame.size else np.array([_AFTER_EVERY_STEP])
-
-
-def _in_order(frames: list[Frame]) -> Iterator[Frame]:
-    """Sorted frames, cut where they interleave. Of equal steps, the one read first comes first."""
-    places = list(map(_places, frames))
-    if all(earlier[-1] <= later[0] for earlier, later in pairwise(places)):
-        yield from frames
-        return
-    owners = np.repeat(np.arange(len(frames)), list(map(len, places)))
-    taken = [0] * len(frames)
-    for owner, run in groupby(owners[np.concatenate(places).argsort(kind="stable")].tolist()):
-        frame, start = frames[owner], taken[owner]
-        taken[owner] = stop = start + len(list(run))
-        piece = frame.take(np.arange(start, stop)) if frame.size else frame
-        yield piece if stop >= frame.size else replace(piece, end=None, outcome=None)

@@ -8,6 +8,7 @@ from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.messages import review_message, scores_messages, totals_messages
 from gh_stream.runtime.kafka.publisher import Outgoing
 from gh_stream.scoring import Scored, Scorer
+from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State
 
 
@@ -23,7 +24,7 @@ class ScoreStage:
         self._context = context
         self._reader = reader
         self._source = str(partition)
-        self._scorer = Scorer(config, state, self._source)
+        self._scorer = Scorer(config, state, self._source, REORDER_SECONDS)
 
     async def apply(self, messages: list[Message]) -> None:
         envelopes = [self._reader.read(each.value or b"", origin_of(each)) for each in messages]
