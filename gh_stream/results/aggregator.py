@@ -27,6 +27,7 @@ from gh_stream.records.totals import (
 from gh_stream.results.chunks import Chunk, pack, unpack
 from gh_stream.results.episodes import COLUMNS, Episodes
 from gh_stream.results.forfeits import mark_forfeits
+from gh_stream.results.lost_steps import void_partial_episodes
 from gh_stream.results.migration import Version1Names, migrate
 from gh_stream.results.rolling import rolling_window, surplus_rows
 from gh_stream.results.table import ResultsTable
@@ -37,7 +38,8 @@ AgentKey = tuple[str, str]  # a game and an agent
 
 MAX_EPISODES_IN_MATCH = 1_024  # of one agent
 _AGENTS_KEPT_IN_FULL = 20
-_COPIED = [name for name in EpisodeTotals.__struct_fields__ if name in COLUMNS]
+_MOST_PARTS = 1_024
+_COPIED = [name for name in EpisodeTotals.__struct_fields__ if name in COLUMNS and name != "whole"]
 _copied = attrgetter(*_COPIED)
 
 
@@ -223,6 +225,13 @@ class Aggregator:
         if (row := self._row(new.episode, new.block)) is None:
             return
         columns = self.tables[new.episode.game].columns
+        if new.first_id is not None and new.first_id not in (parts := columns.parts[row]):
+            columns.parts[row] = (*parts, new.first_id)[:_MOST_PARTS]
+            if 0 < len(parts) < _MOST_PARTS and not new.block:
+                self._count("further parts")
+        if not new.whole or len(columns.parts[row]) > 1:
+            columns.whole[row] = False
+            self._changed[new.episode.game].add(row)
         old = newest.get(row)
         known = (old.records, old.status) if old else (columns.steps[row], columns.status[row])
         if (new.records, new.status) > known:
@@ -333,9 +342,12 @@ class Aggregator:
         players: Iterable[PlayerTotals | None] = columns.decisions[at].tolist()
         is_deciding = [bool(player and player.status is Status.OPEN) for player in players]
         columns.running[at] = (columns.status[at] == Status.OPEN) | is_deciding
-        touched = set(rows)
+        touched, are_whole = set(rows), columns.whole[: table.size].all()
         for match in set(zip(columns.run_id[at], columns.match_id[at], strict=True)):
             in_match = table.rows_of_match(*match)
+            if not (are_whole or columns.whole[in_match].all()):
+                touched.update(in_match)
+                void_partial_episodes(table, in_match, self._catalog)
             if len(in_match) > 1 and (columns.points[in_match] == 1).any():
                 touched.update(in_match)
                 if np.isnan(columns.points[in_match]).any():

@@ -20,6 +20,7 @@ from gh_stream.results.cascade import (
     cascade_warnings,
 )
 from gh_stream.results.episodes import Episodes
+from gh_stream.results.lost_steps import why_not_whole
 from gh_stream.results.matches import last_blocks
 from gh_stream.results.rows import agent_rows
 from gh_stream.scoring.catalog import Catalog
@@ -47,6 +48,8 @@ class Reporter:
         counts: Counter[str] = Counter()
         for progress in results.progress:
             counts.update(progress.counts, open=progress.open_episodes)
+        counted_again = int(results.counts.get("further parts", 0))  # by another partition
+        counts["episodes"] = max(counts["episodes"] - counted_again, 0)
         agents = {key: figures.decisions for key, figures in self._figures.items()}
         cascade = cascade_counts(results, counts, list(agents.values()), self._config)
         return Report(
@@ -87,6 +90,7 @@ class Reporter:
                     yield f"{horizon.name} {metric.name} has no value: {reason}"
         if any(metric == "win_rate" for _, metric in scored) and _many_lack_outcomes(episodes):
             yield "Over a tenth of the ended episodes have no outcome, and win_rate leaves them out"
+        yield from why_not_whole(episodes)
         if episodes.forfeit.any():
             yield "Matches that another player won, and that have no result here, count as forfeits"
         if game not in self._config.zscore and any(m == "idle_ratio" for _, m in scored):
@@ -126,6 +130,7 @@ class Reporter:
 
 def _many_lack_outcomes(episodes: Episodes) -> bool:
     rows = last_blocks(episodes)
+    rows = rows[episodes.whole[rows]]
     ended = rows[(episodes.status[rows] == Status.ENDED) & (episodes.steps[rows] >= 0)]
     return bool(np.isnan(episodes.points[ended]).sum() > len(ended) / 10)
 

@@ -16,6 +16,7 @@ from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Progress, Totals
 from gh_stream.results import Aggregator, Reporter, Results
 from gh_stream.scoring import Scored, Scorer
+from gh_stream.scoring.foresight import with_foresight
 from gh_stream.sources import Reading
 from gh_stream.state import State
 
@@ -51,7 +52,7 @@ def run_stages(
             logger.warning("Rejected %s: %s", letter.origin or "a record", letter.reason)
         rejected += len(scored.dead_letters)
 
-    for envelope in envelopes:
+    for envelope in with_foresight(envelopes, scorer.models):
         take(scorer.apply([envelope]))
     take(scorer.finish())
     if rejected > _REJECTIONS_SHOWN:

@@ -59,8 +59,9 @@ class ByRun:
             # A lone run is taken to stray as far as one of the other agent's does.
             variances *= 1 + counts[several] * np.count_nonzero(~several) / several.sum()
             self._error = float(np.sqrt(variances.sum()))
-            spread = (variances**2 / (counts[several] - 1)).sum()
-            self._freedom = variances.sum() ** 2 / spread if spread else 1.0
+            if self._error:
+                shares = variances / variances.sum()  # whose squares can't overflow
+                self._freedom = 1 / (shares**2 / (counts[several] - 1)).sum()
 
     def interval(self, error_rate: float = 0.05) -> Range | None:
         """None where each agent has one run."""
