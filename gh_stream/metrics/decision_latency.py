@@ -27,10 +27,9 @@ class DecisionLatency(Metric):
         gap_before = steps.previous("gap", gap)
         # After one wrong reading the clock leaps forward again, and that leap is no latency.
         leaps_back = (gap_before < 0) & (gap + gap_before >= 0)
-        was_set = (gap > _LEAP_SECONDS) & (gap > _LEAP * np.abs(gap_before))
         terms = np.where(gap <= _SUSPECT * gap_before, gap, -gap)
-        terms[(gap < 0) | leaps_back | was_set] = np.nan
-        terms[(gap < 0) & (-2 * gap > gap_before)] = _TAKES_BACK
+        terms[(gap < 0) | leaps_back | _is_a_leap(gap, np.abs(gap_before))] = np.nan
+        terms[(-2 * gap > gap_before) & (gap + gap_before >= 0)] = _TAKES_BACK
         return terms
 
     def settle(self, terms: Floats, bounds: Ints, ended: Bools) -> Ints:
@@ -38,6 +37,12 @@ class DecisionLatency(Metric):
         gaps, episodes = -terms[rows, 0], bounds.searchsorted(rows, "right") - 1
         is_last = bounds[episodes + 1] == rows + 1
         waits = is_last & ~ended[episodes] & (gaps < inf)
-        is_taken_back = ~is_last & (terms[rows + ~is_last, 0] == _TAKES_BACK)
-        terms[rows[~waits], 0] = np.where(is_taken_back | (gaps == inf), np.nan, gaps)[~waits]
+        after = np.where(is_last, np.nan, np.abs(terms[rows + ~is_last, 0]))
+        is_wrong = (gaps == inf) | (after == inf) | _is_a_leap(gaps, after)
+        terms[rows[~waits], 0] = np.where(is_wrong, np.nan, gaps)[~waits]
         return rows[waits]
+
+
+def _is_a_leap(gap: Floats, beside: Floats) -> Bools:
+    """Whether the clock was set, or the game paused."""
+    return (gap > _LEAP_SECONDS) & (gap > _LEAP * beside)

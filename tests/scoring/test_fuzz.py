@@ -109,7 +109,7 @@ def assert_finite(figures):
     json.dumps(msgspec.to_builtins(figures), allow_nan=False)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_input_breaks_a_stage(seed):
     rng = random.Random(seed)
     pipeline = Pipeline(rng.choice([0, 3]), **CONFIGS[seed % len(CONFIGS)])

@@ -87,7 +87,8 @@ def decision_latency(steps, i):
     if gap is None or gap < 0 or (before is not None and before < 0 <= before + gap):
         return None
     after = change(steps, i + 1, "timestamp") if i + 1 < len(steps) else None
-    if gap and (before is None or gap > 10 * before) and after is not None and after < -gap / 2:
+    is_suspect = (before is None or gap > 10 * before) and after is not None
+    if is_suspect and (-gap <= after < -gap / 2 or (after >= 0 and gap > max(1800, 1000 * after))):
         return None
     return None if before is not None and gap > max(1800, 1000 * abs(before)) else gap
 
