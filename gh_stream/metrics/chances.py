@@ -1,12 +1,13 @@
 """Metrics of win chance: a step's `win_chance`, or else what the game's model makes of `lead`."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
 
 from gh_stream.metrics.metric import Metric, Windows
 from gh_stream.metrics.steps import Steps
+from gh_stream.records.figures import Better
 from gh_stream.records.frame import Bools, Floats, Ints
 
 Chance = Annotated[float, msgspec.Meta(gt=0, lt=1)]
@@ -25,7 +26,7 @@ class WinChanceAdded(Metric):
     needs = ("win_chance|lead",)
     unit = "points"
     bounds = (-1.0, 1.0)
-    better = "higher"
+    better: ClassVar[Better] = "higher"
     diagnostic = True
     terms = 2  # the chance before the step, and what the step makes of it
 
