@@ -18,7 +18,7 @@ from gh_stream.records.scores import Scores, Window, WindowScores
 MAX_STEPS_SHOWN = 20_000
 MAX_MATCH_SCORES = 10_000
 
-_SHOWN = {"timestamp", "reward", "lead", "win_chance", "chosen_prob", "action", "optimal_action"}
+_SHOWN = {"reward", "lead", "win_chance", "chosen_prob", "action", "optimal_action"}
 _SHOWN |= {"action_vector", "optimal_action_vector"}
 _WIDEST_SHOWN = 32
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from math import isnan
+from math import inf, isnan
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -42,6 +42,7 @@ class MatchPlayer:
         self.labels: dict[str, str] = {}
         self.points, self.rank = POINTS[facts.get("outcome")], facts.get("rank") or np.nan
         self.counted_steps = len(self.ids)  # which is more where some are not at hand
+        self.began_at = inf
         self.state = ""  # why it has no result yet, or none that counts
         self.decision_means: dict[str, float] = {}
 
@@ -50,6 +51,7 @@ class MatchPlayer:
         self.role, self.origin = rows.role[row] or self.role, rows.origin[row] or self.origin
         self.points, self.rank = rows.points[row], rows.rank[row]
         self.counted_steps = max(int(rows.steps[row]), self.counted_steps)
+        self.began_at = float(np.fmin(self.began_at, rows.began_at[row]))
         named = {name: getattr(rows, name)[row] for name in ("team", "seed")} | rows.labels[row]
         if not isnan(rows.training_step[row]):
             named["training step"] = f"{rows.training_step[row]:,.0f}"
@@ -81,10 +83,6 @@ class MatchPlayer:
     @cached_property
     def lead(self) -> Floats:
         return self.numbers("lead")
-
-    @cached_property
-    def times(self) -> Floats:
-        return np.nan_to_num(self.numbers("timestamp"))
 
     @cached_property
     def probabilities(self) -> Floats:

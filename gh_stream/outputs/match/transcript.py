@@ -1,12 +1,14 @@
 """A game of decisions as it was played, with what the rules and the judges made of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gh_stream.decisions.pack import DIMENSIONS
 from gh_stream.outputs.match.players import MatchPlayer
 from gh_stream.records.decisions import Decision, GameEvent
-from gh_stream.records.judging import Judgement, ScoredDecision
+from gh_stream.records.identity import stable_hash
+from gh_stream.records.judging import Answer, Judgement, RankedPlayer, ScoredDecision
 from gh_stream.records.match_log import MatchLog
 from gh_stream.results.episodes import Episodes
 
@@ -22,17 +24,36 @@ class TranscriptEntry:
     is_event: bool = False
     scored: ScoredDecision | None = None
     judgement: Judgement | None = None
+    # By rule: the earlier line that set it off, and that line's entry where it can be found.
+    quotes: list[tuple[str, str, "TranscriptEntry | None"]] = field(default_factory=list)
+    anchor: str = ""  # set where a later entry quotes it
 
+    @property
     def terms(self) -> list[tuple[str, float, float | None]]:
         """Each dimension with its score, and its share of the overall one where that is known."""
         assert self.scored
         score = self.scored.score
-        shares: dict[str, float] = getattr(score, "weights", {})
         return [
-            (name.replace("_", " "), value, shares.get(name))
+            (name.replace("_", " "), value, score.weights.get(name))
             for name in DIMENSIONS
             if (value := getattr(score, name)) is not None
         ]
+
+
+class MatchReview(NamedTuple):
+    """What the judge made of the whole match."""
+
+    answers: list[Answer]
+    criteria: list[str]
+    players: list[RankedPlayer]
+
+
+def review_of(rows: Episodes) -> MatchReview | None:
+    parts = [each for own in rows.judgements for each in own if each.ranks]
+    players = [player for part in parts for player in part.ranks if player.scores]
+    criteria = list(dict.fromkeys(name for player in players for name in player.scores))
+    players.sort(key=lambda player: -sum(player.scores.values()))
+    return MatchReview(parts[0].answers, criteria, players) if parts else None
 
 
 def sequence_of(decision_id: str) -> int | None:
@@ -72,4 +93,17 @@ def transcript_of(
             player = seats.get(scored.episode.episode_id)
             entry = entries.setdefault(at, TranscriptEntry(at, scored.day, player, scored.summary))
             entry.scored, entry.judgement = scored, judged.get(scored.id)
-    return [entries[at] for at in sorted(entries)]
+    ordered = [entries[at] for at in sorted(entries)]
+    for place, entry in enumerate(ordered):
+        for rule, line in entry.scored.score.quotes.items() if entry.scored else ():
+            if source := next((e for e in reversed(ordered[:place]) if _says(e, line)), None):
+                source.anchor = f"line-{stable_hash(log.match, source.sequence):x}"
+            entry.quotes.append((rule, line, source))
+    return ordered
+
+
+def _says(entry: TranscriptEntry, line: str) -> bool:
+    """Whether a quote, which is a name and some of its words on one line, is of this entry."""
+    start = f"{entry.player.name}: " if entry.player else ": "
+    words = line.removeprefix(start).strip("…")
+    return line.startswith(start) and bool(entry.text) and words in " ".join(entry.text.split())

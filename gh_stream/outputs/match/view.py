@@ -3,13 +3,19 @@
 import time
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from gh_stream.outputs.match.players import Chances, MatchPlayer, Swing, players_of, short
 from gh_stream.outputs.match.timeline import Span, Timeline, scores_text, steps_text
-from gh_stream.outputs.match.transcript import TranscriptEntry, sequence_of, transcript_of
+from gh_stream.outputs.match.transcript import (
+    TranscriptEntry,
+    review_of,
+    sequence_of,
+    transcript_of,
+)
 from gh_stream.outputs.match_links import MatchLink, MatchPlace
 from gh_stream.outputs.numbers import counted
 from gh_stream.records.match_log import MatchLog
@@ -19,6 +25,7 @@ _PLAYERS_DRAWN = 5
 _PLAYERS_LISTED = 3  # with more in the match, only the chosen player's steps are listed
 _SWINGS = 5
 _WINDOWS_LISTED = 12
+_MOST_ROWS = 500  # of one player, in one stretch of listed steps
 _STORED_WITHIN_SECONDS = 3
 _STEP_COLUMNS = ("action", "best action", "probability", "reward", "lead", "win chance", "change")
 
@@ -51,6 +58,7 @@ class MatchView:
         self.players = players_of(log, rows, chances)
         self.focus = focus_among(self.players, places[0])
         self.transcript = transcript_of(log, rows, self.players)
+        self.review = review_of(rows)
         self.swings: list[Swing] = []
         self.drawn: list[MatchPlayer] = []
         self.timeline: Timeline | None = None
@@ -170,17 +178,18 @@ class MatchView:
             near[max(focus.row_of(step) - reach, 0) : focus.row_of(step) + reach + 1] = True
         edges = np.flatnonzero(np.diff(np.r_[False, near, False])).reshape(-1, 2)
         listed: list[ListedStep] = []
-        players = [each for each in self.players if len(each.ids)]
+        # Of steps with one id, that of the player who began comes first.
+        players = sorted((p for p in self.players if len(p.ids)), key=attrgetter("began_at"))
         for start, stop in edges.tolist():
             first = focus.ids[start] if start else min(each.ids[0] for each in players)
-            last = focus.ids[stop - 1] + (stop == len(near))
+            last = focus.ids[stop - 1] if stop < len(near) else max(p.ids[-1] for p in players)
             steps = [
-                (int(player.ids[row]), player.times[row], order, row, player)
+                (int(player.ids[row]), order, row, player)
                 for order, player in enumerate(players)
                 if player is focus or len(players) <= _PLAYERS_LISTED
-                for row in np.flatnonzero((first <= player.ids) & (player.ids <= last))[:100]
+                for row in np.flatnonzero((first <= player.ids) & (player.ids <= last))[:_MOST_ROWS]
             ]
-            for at, (step, _, _, row, player) in enumerate(sorted(steps)):
+            for at, (step, _, row, player) in enumerate(sorted(steps)):
                 is_fall, follows_gap = bool(player.changes[row] < 0), bool(listed) and not at
                 listed.append(ListedStep(step, player, _cells(player, row), is_fall, follows_gap))
         return [c for c in _STEP_COLUMNS if any(each.cells.get(c) for each in listed)], listed
