@@ -8,15 +8,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gh_stream.api import compare, evaluate
     from gh_stream.errors import GhStreamError
     from gh_stream.metrics.metric import Metric, Windows
     from gh_stream.metrics.steps import Steps
     from gh_stream.recording import Episode, Match, Player, Recorder
     from gh_stream.recording.feedback_client import fetch_feedback
     from gh_stream.sources import Source
+    from gh_stream.stats.gate import Gate
 
 __all__ = [
     "Episode",
+    "Gate",
     "GhStreamError",
     "Match",
     "Metric",
@@ -25,11 +28,16 @@ __all__ = [
     "Source",
     "Steps",
     "Windows",
+    "compare",
+    "evaluate",
     "fetch_feedback",
 ]
 
 # Imported on first use, so that `gh-stream --help` does not wait for numpy.
 _HOMES = {
+    "Gate": "stats.gate",
+    "compare": "api",
+    "evaluate": "api",
     "GhStreamError": "errors",
     "Metric": "metrics.metric",
     "Windows": "metrics.metric",

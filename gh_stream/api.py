@@ -1,82 +1,122 @@
 """Evaluate finished logs, and compare two agents in them. The commands call these too."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from gh_stream.analysis import Summarizer, Summary
 from gh_stream.analysis.checkpoint_names import fits
 from gh_stream.analysis.findings import WindowSampler, explain
+from gh_stream.analysis.gate_games import gate_games
+from gh_stream.analysis.league import League
+from gh_stream.analysis.sliced_comparison import compare_slices
+from gh_stream.analysis.suite import suite_of
+from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.config import Config
 from gh_stream.config.comparisons import ComparisonConfig, Unit
+from gh_stream.config.loading import load_config, parse_config
 from gh_stream.errors import GhStreamError
 from gh_stream.outputs.comparison import ComparisonReport
+from gh_stream.outputs.evaluation import Evaluation
 from gh_stream.outputs.full_report import FullReport
+from gh_stream.outputs.gate_report import GateReport
 from gh_stream.outputs.provenance import provenance
+from gh_stream.outputs.row_tables import input_losses
+from gh_stream.records.scores import Scores
 from gh_stream.results import Results
 from gh_stream.runtime.offline import run_stages
 from gh_stream.scoring.catalog import Catalog
-from gh_stream.sources import list_files, read_paths
+from gh_stream.sources import Reading, list_files, read_paths, read_table
+from gh_stream.stats.gate import Gate
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# A path, several paths, or a table: Arrow's, or a DataFrame of pandas or Polars.
+Data = Any
+ConfigLike = Config | Mapping[str, Any] | str | PathLike[str] | None
 
 _NAMES_SHOWN = 40
 
 
 def evaluate(
-    paths: Sequence[Path],
-    config: Config,
+    data: Data,
+    config: ConfigLike = None,
     source: str = "table",
+    by: str | Sequence[str] = (),
+    *,
     game: str | None = None,
     agent: str | None = None,
-) -> FullReport:
-    """`game` and `agent` stand for those of records that name none."""
+    keep_windows: bool = True,
+) -> Evaluation:
+    """Score finished play, as `gh-stream report` does.
+
+    `data` is a path, a list of paths, an Arrow table, or a pandas or Polars DataFrame. `config` is
+    the path of a config file, or what it would hold as a dict. `by` names labels to slice by.
+    `game` and `agent` stand for those of records that name none. Without `keep_windows`, a large
+    log takes less memory, and the result has no `windows` or `decisions`.
+    """
+    config, data = _config(config, by), _paths_or_table(data, source)
     catalog, sampler = Catalog(config), WindowSampler(config.seed)
-    summarizer = Summarizer(catalog, is_live=False)
-    report, results = run_stages(
-        read_paths(paths, source, config, game, agent), config, sampler.add
-    )
-    made_by = provenance(list_files(paths, source), config, source=source, game=game, agent=agent)
+    summarizer, kept = Summarizer(catalog, is_live=False), []
+
+    def on_scores(scores: Scores) -> None:
+        sampler.add(scores)
+        if keep_windows:
+            kept.append(scores)
+
+    report, results = run_stages(_read(data, config, source, game, agent), config, on_scores)
+    files = list_files(data, source) if isinstance(data, list) else []
+    made_by = provenance(files, config, source=source, game=game, agent=agent)
     explained = explain(report, results, sampler, config)
-    return FullReport(report, summarizer.summarize_leaders(results), explained, made_by, catalog)
+    summary = summarizer.summarize_leaders(results)
+    full = FullReport(report, summary, explained, made_by, catalog, results)
+    return Evaluation(full, catalog, kept if keep_windows else None)
 
 
 def compare(
     candidate: str,
     baseline: str,
-    paths: Sequence[Path],
-    config: Config,
+    data: Data,
+    config: ConfigLike = None,
     source: str = "table",
+    by: str | Sequence[str] = (),
+    *,
     game: str | None = None,
     agent: str | None = None,
-    *,
     primary: str | None = None,
-    guardrails: Sequence[str] = (),
+    guardrails: str | Sequence[str] = (),
     unit: Unit | None = None,
 ) -> ComparisonReport:
-    """On each game that both played. Settings that are not given come from the config."""
-    if candidate == baseline:
-        raise GhStreamError(f"A and B are both {candidate!r}: name two different agents")
+    """Is the candidate better than the baseline, on each game that both played?
+
+    The arguments are those of `evaluate` and of `gh-stream compare`. Settings that are not given
+    come from the config.
+    """
+    names, config = _two(candidate, baseline), _config(config, by)
+    if unit not in (None, "match", "run"):
+        raise GhStreamError(f"unit is 'match' or 'run', not {unit!r}")
     rules = [
         replace(
             rule,
             primary=primary or rule.primary,
-            guardrails=[*guardrails, *rule.guardrails],
+            guardrails=[*_names(guardrails), *rule.guardrails],
             unit=unit or rule.unit,
         )
         for rule in (*config.comparisons, ComparisonConfig())
         if fits(candidate, rule.agent) and rule.baseline in (None, baseline)
     ]
     Summarizer(Catalog(config))  # refuses a wrong name in any of the config's comparisons
-    summarizer = Summarizer(Catalog(replace(config, comparisons=rules)), is_live=False)
-    report, results = run_stages(read_paths(paths, source, config, game, agent), config)
-    names, summary = (candidate, baseline), Summary()
-    played = [_games_of(name, results) for name in names]
-    if not played[0] & played[1]:
-        raise GhStreamError(
-            f"{candidate!r} played {sorted(played[0])} and {baseline!r} played "
-            f"{sorted(played[1])}: they have no game in common"
-        )
-    for name in sorted(played[0] & played[1]):
+    catalog = Catalog(replace(config, comparisons=rules))
+    summarizer = Summarizer(catalog, is_live=False)
+    reading = _read(_paths_or_table(data, source), config, source, game, agent)
+    report, results = run_stages(reading, replace(config, slices=[]))
+    games, warnings = _common_games(names, results)
+    summary, slices, pairs = Summary(), [], []
+    for name in games:
         analysis = summarizer.analysis(results, name)
         rule = next(rule for rule in rules if fits(name, rule.game))
         comparison, feedback = analysis.compare(*names, rule)
@@ -84,12 +124,119 @@ def compare(
         summary.drops.extend(analysis.drops(agents=list(names)))
         summary.self_play.extend(filter(None, [analysis.self_play]))
         summary.feedback.extend(filter(None, [feedback]))
+        if config.slices:
+            compared, left_out = compare_slices(analysis.league, names, rule, catalog)
+            slices += compared
+            warnings += left_out
+        if len(games) > 1:
+            pairs.append(HeadToHead(analysis.league, *names, rule))
+    warnings += report.warnings
+    return ComparisonReport(summary, report.input, warnings, slices, suite_of(pairs))
+
+
+def run_gate(
+    gate: Gate,
+    candidate: str,
+    baseline: str,
+    paths: Sequence[Path],
+    config: Config,
+    source: str = "table",
+    *,
+    game: str | None = None,
+    agent: str | None = None,
+) -> GateReport:
+    """Give the gate every game that the two played against each other."""
+    names, catalog = _two(candidate, baseline), Catalog(config)
+    report, results = run_stages(read_paths(paths, source, config, game, agent), config)
+    leagues = (
+        League(name, results.episodes(name), catalog, None)
+        for name in _common_games(names, results)[0]
+    )
+    met = {each.game: found for each in leagues if (found := gate_games(each, *names)).samples}
+    if not met:
+        raise GhStreamError(
+            f"the files have no result of {candidate!r} against {baseline!r}. For agents that "
+            "did not play each other, use `gh-stream compare`"
+        )
+    if len(met) > 1 and game not in met:
+        raise GhStreamError(f"they met in {_listed(met)}: choose one with --game")
+    game = game if game in met else next(iter(met))
+    samples, warnings = met[game]
+    for scores in samples:
+        (gate.add_pair if len(scores) == 2 else gate.add)(*scores)
+    warnings = [*input_losses(report.input), *warnings, *report.warnings]
+    return GateReport(game, *names, gate, samples, warnings)
+
+
+def _config(given: ConfigLike, by: str | Sequence[str]) -> Config:
+    if given is None or isinstance(given, str | PathLike):
+        given = load_config(None if given is None else Path(given))
+    config = given if isinstance(given, Config) else parse_config(given)
+    if names := _names(by):
+        return replace(config, slices=parse_config({"slices": names}).slices)
+    return config
+
+
+def _names(given: str | Sequence[str]) -> list[str]:
+    """From a list, or from text with commas."""
+    names = given.split(",") if isinstance(given, str) else given
+    return list(dict.fromkeys(filter(None, (str(name).strip() for name in names))))
+
+
+def _two(candidate: str, baseline: str) -> tuple[str, str]:
+    if candidate == baseline:
+        raise GhStreamError(f"A and B are both {candidate!r}: name two different agents")
+    return candidate, baseline
+
+
+def _paths_or_table(data: Data, source: str) -> "list[Path] | pa.Table":
+    if hasattr(data, "__arrow_c_stream__"):
+        import pyarrow as pa
+
+        if source != "table":
+            raise GhStreamError(f"source={source!r} reads files, and this is a table")
+        try:
+            # Polars would otherwise give its text as views, which few Arrow functions take.
+            table = pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)
+        except (pa.ArrowException, ValueError) as error:
+            raise GhStreamError(f"the table has no Arrow form: {error}") from None
+        if not len(table):
+            raise GhStreamError("the table has no rows")
+        return table
+    try:
+        paths = [Path(data)] if isinstance(data, str | PathLike) else list(map(Path, data))
+    except TypeError:
+        raise GhStreamError(
+            "data is a path, a list of paths, an Arrow table or a DataFrame. For a list of "
+            "records, pass pyarrow.Table.from_pylist(records)"
+        ) from None
+    if not paths:
+        raise GhStreamError("no path was given")
+    return paths
+
+
+def _read(
+    data: "list[Path] | pa.Table", config: Config, source: str, game: str | None, agent: str | None
+) -> Reading:
+    if isinstance(data, list):
+        return read_paths(data, source, config, game, agent)
+    return read_table(data, config, game, agent)
+
+
+def _common_games(names: tuple[str, str], results: Results) -> tuple[list[str], list[str]]:
+    """With warnings of the games that only one of the two played."""
+    played = [_games_of(name, results) for name in names]
+    if not played[0] & played[1]:
+        raise GhStreamError(
+            f"{names[0]!r} played {sorted(played[0])} and {names[1]!r} played "
+            f"{sorted(played[1])}: they have no game in common"
+        )
     skipped = [
         f"Skipped, as only {name} played: {_listed(own - other)}."
         for name, own, other in zip(names, played, reversed(played), strict=True)
         if own - other
     ]
-    return ComparisonReport(summary, report.input, [*skipped, *report.warnings])
+    return sorted(played[0] & played[1]), skipped
 
 
 def _games_of(name: str, results: Results) -> set[str]:

@@ -10,4 +10,5 @@ MAX_NAME_CHARS = 256
 MAX_TEXT_CHARS = 20_000
 MAX_EXTRAS = 64
 MAX_LABELS = 16  # of one episode
+MAX_SLICE_LABELS = 4  # to slice by at once
 MAX_FLAG_NAMES = 1_024

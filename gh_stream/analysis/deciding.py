@@ -31,6 +31,14 @@ def result_measure(measures: Sequence[Measure], sides: Sequence[Matches]) -> Mea
     return min(fed)[2] if fed else None
 
 
+def main_measure(measures: Sequence[Measure], own: Matches, config: Config) -> Measure | None:
+    """What one agent's play is judged by: a primary metric of the config, or else the result."""
+    primaries = [rule.primary for rule in config.comparisons if rule.primary]
+    fed = [m for m in measures if m.merit and own.scores[m.definition][:, 1].any()]
+    named = (m for m in fed if any(map(m.is_named, primaries)))
+    return next(named, None) or result_measure(fed, [own])
+
+
 def _is_a_place(ranks: np.ndarray, sides: Sequence[Matches]) -> bool:
     """Whether `rank` says more than the outcome, and is no ladder position under that name."""
     points = np.concatenate([side.points for side in sides])

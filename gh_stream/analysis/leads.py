@@ -30,7 +30,7 @@ def leads_of(
     """One for each horizon that has a metric with a better direction. All are of one game."""
     horizons: dict[str, dict[str, list[Row]]] = {}
     for row in rows:
-        if row.better and not row.role:
+        if row.better and row.is_overall:
             horizons.setdefault(row.horizon, {}).setdefault(row.metric, []).append(row)
     primary = {(r.horizon, r.metric) for one in comparisons for r in one.rows if r.primary}
 

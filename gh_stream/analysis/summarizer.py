@@ -1,7 +1,7 @@
 """From the table to the summary. It is slow, and safe to run in a thread."""
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from math import inf, nan
 from typing import Any, TypeVar
@@ -15,11 +15,14 @@ from gh_stream.analysis.deciding import RESULT_METRICS, check_names
 from gh_stream.analysis.drops import checkpoint_drop, own_drops
 from gh_stream.analysis.leaderboard import leaderboard_of
 from gh_stream.analysis.league import League
+from gh_stream.analysis.learning.curves import LearningCurve
+from gh_stream.analysis.learning.learners import curves_of, learners_of
 from gh_stream.analysis.loss_weights import feedback_of
 from gh_stream.analysis.ratings import Ratings
 from gh_stream.analysis.self_play import rated_meetings, self_play_of
 from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
 from gh_stream.analysis.verdicts import HeadToHead
+from gh_stream.analysis.weak_slices import SliceTest, slice_tests, weak_slices
 from gh_stream.config.comparisons import ComparisonConfig
 from gh_stream.records.feedback import Feedback
 from gh_stream.results import Results
@@ -54,17 +57,23 @@ class Summarizer:
             self_play=[each.self_play for each in analyses if each.self_play],
             feedback=[feedback for _, feedback in compared if feedback],
             leaderboards=[each.leaderboard for each in analyses if each.leaderboard],
+            curves=[curve for each in analyses for curve in each.curves()],
+            weak_slices=weak_slices([t for each in analyses for t in each.slice_tests()], True),
         )
 
     def summarize_leaders(self, results: Results) -> Summary:
         """For a report: the leaderboards with their ratings, the first two compared, and drops."""
         summary = Summary()
+        tests: list[SliceTest] = []
         for game in sorted({game for game, _ in results.versions}):
             analysis = self.analysis(results, game)
             summary.comparisons.extend(filter(None, [analysis.first_against_second]))
             summary.drops.extend(analysis.drops())
             summary.self_play.extend(filter(None, [analysis.self_play]))
             summary.leaderboards.extend(filter(None, [analysis.leaderboard]))
+            summary.curves.extend(analysis.curves())
+            tests += analysis.slice_tests()
+        summary.weak_slices.extend(weak_slices(tests, False))
         return summary
 
     def analysis(self, results: Results, game: str) -> "GameAnalysis":
@@ -188,6 +197,15 @@ class GameAnalysis:
                 found[drop.horizon, drop.metric] = drop
             for place, drop in enumerate(sorted(found.values(), key=_most_pressing)):
                 yield replace(drop, first=drop.active and not place and not drop.diagnostic)
+
+    def curves(self) -> Iterator[LearningCurve]:
+        for names in learners_of(self.league):
+            if names[-1] in self.agents:
+                yield from self._remember("curves", names, partial(curves_of, self.league, names))
+
+    def slice_tests(self) -> Iterator[SliceTest]:
+        for agent in self.agents if self._config.slices else ():
+            yield from self._remember("slices", (agent,), partial(slice_tests, self.league, agent))
 
     @cached_property
     def _by_strength(self) -> Leaderboard | None:

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import Better
 from gh_stream.records.frame import Range
@@ -13,6 +14,7 @@ Verdict = Literal["better", "worse", "different", "equivalent", "undecided"]
 
 class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
     game: str
+    labels: dict[str, str] | msgspec.UnsetType = msgspec.UNSET  # of its slice
     horizon: str
     metric: str
     difference: float | None  # agent minus baseline on common ground; None where there is none
@@ -145,9 +147,23 @@ class SelfPlay(msgspec.Struct, kw_only=True, frozen=True):
     forgetting: list[Forgetting]
 
 
+class WeakSlice(msgspec.Struct, kw_only=True, frozen=True):
+    game: str
+    agent: str
+    labels: dict[str, str]
+    horizon: str
+    metric: str
+    mean: float
+    ci: Range | None
+    elsewhere: float  # what the agent gets outside the slice, in like matches
+    matches: int
+
+
 class Summary(msgspec.Struct, kw_only=True, frozen=True):
     comparisons: list[Comparison] = []  # one for each game, agent and baseline
     drops: list[Drop] = []  # one at most for each game, agent, horizon and metric
     self_play: list[SelfPlay] = []  # one for each game with outcomes between agents
     feedback: list[Feedback] = []  # one at most for each comparison
     leaderboards: list[Leaderboard] = []  # one for each game with a metric that has a say
+    curves: list[LearningCurve] = []  # for each learner, the deciding metric's first
+    weak_slices: list[WeakSlice] = []  # the surest first

@@ -46,7 +46,7 @@ class Timeline:
     ) -> None:
         """Entries go with their agent, when it is no longer among `agents`."""
         kept = {n: each for n, each in self._entries.items() if (each.game, each.agent) in agents}
-        means = {_row_of(row): row.mean for row in rows if not row.role}
+        means = {_row_of(row): row.mean for row in rows if row.is_overall}
         new = _follow_drops(kept, summary.drops, means, now)
         new += _follow_verdicts(kept, summary.comparisons, now)
         kept.update(enumerate(new, max(self._entries, default=0) + 1))

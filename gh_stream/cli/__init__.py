@@ -20,6 +20,7 @@ COMMANDS = {
     "send": "Send files to a running evaluator.",
     "report": "Evaluate files or folders.",
     "compare": "Compare two agents, head to head.",
+    "gate": "Promote a candidate, reject it, or play on.",
     "init": "Write a config from sample files.",
     "dead-letters": "List rejected records, or send them again.",
 }

@@ -33,6 +33,7 @@ _FAILING = {"worse": {"worse"}, "not-better": {"worse", "different", "equivalent
     type=click.Choice(["match", "run"]),
     help="What was repeated. By default the run, where runs differ beyond chance.",
 )
+@option("--by", default="", metavar="LABEL,...", help="Also compare in each slice, as by map.")
 @option("--fail-if", type=click.Choice(list(_FAILING)), help="Exit with 1 if A is that.")
 @format_option
 @file_options
@@ -44,6 +45,7 @@ def compare(
     primary: str | None,
     guardrails: str | None,
     unit: "Unit | None",
+    by: str,
     fail_if: str | None,
     output_format: str,
     source: str,
@@ -63,17 +65,17 @@ def compare(
     from gh_stream.outputs.document import printable
     from gh_stream.outputs.formats import write
 
-    vetoes = [name.strip() for name in guardrails.split(",")] if guardrails else []
     found = api.compare(
         candidate,
         baseline,
         paths,
         config,
         source,
-        game,
-        agent,
+        by,
+        game=game,
+        agent=agent,
         primary=primary,
-        guardrails=vetoes,
+        guardrails=guardrails or (),
         unit=unit,
     )
     write(found.format(output_format))

@@ -21,7 +21,14 @@ if TYPE_CHECKING:
 @click.command()
 @paths_argument
 @format_option
-@option("--details", is_flag=True, help="Add roles, curves, correlations and plays to a table.")
+@option("--details", is_flag=True, help="Add every curve and slice, roles and plays to a table.")
+@option("--by", default="", metavar="LABEL,...", help="Add rows for each slice, such as each map.")
+@option(
+    "--export",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also write rows, episodes, windows, decisions and curves there, as Parquet.",
+)
 @file_options
 @config_options
 @judge_options
@@ -29,6 +36,8 @@ def report(
     paths: tuple[Path, ...],
     output_format: str,
     details: bool,
+    by: str,
+    export: Path | None,
     source: str,
     game: str | None,
     agent: str | None,
@@ -44,7 +53,10 @@ def report(
     from gh_stream.outputs.document import printable
     from gh_stream.outputs.formats import write
 
-    full = evaluate(paths, config, source, game, agent)
+    found = evaluate(paths, config, source, by, game=game, agent=agent, keep_windows=bool(export))
+    if export:
+        found.export(export)
+    full = found.full
     write(full.format(output_format, details))
     if not full.report.rows:
         click.echo("No metric has a value: see the warnings.", err=True)

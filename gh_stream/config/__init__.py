@@ -1,5 +1,6 @@
 """The configuration: one YAML file, one typed section for each part of the product."""
 
+from math import inf
 from typing import Annotated
 
 import msgspec
@@ -10,6 +11,8 @@ from gh_stream.config.horizons import HorizonConfig, ZScore
 from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.config.rule_packs import DecisionsConfig
 from gh_stream.config.section import Count, Section
+from gh_stream.limits import MAX_SLICE_LABELS
+from gh_stream.records.identity import Name
 
 
 class LimitsConfig(Section):
@@ -18,6 +21,7 @@ class LimitsConfig(Section):
     # Of each agent, for verdicts, drops and ratings. All agents share 20 times as many.
     kept_matches: Count = 5_000
     agents: Count = 1_000  # pairs of game and agent; the one that has been quiet longest retires
+    slices: Count = 100  # of each agent; the most played are kept
 
 
 class Config(Section):
@@ -32,7 +36,15 @@ class Config(Section):
     decisions: DecisionsConfig = msgspec.field(default_factory=DecisionsConfig)
     judge: JudgeConfig = msgspec.field(default_factory=JudgeConfig)
     comparisons: list[ComparisonConfig] = []
+    slices: Annotated[list[Name], msgspec.Meta(max_length=MAX_SLICE_LABELS)] = []  # labels
+    # By game, the two scores that count as 0 and as 1 in an answer across games.
+    reference_scores: dict[str, tuple[float, float]] = {}
     watch: WatchConfig = msgspec.field(default_factory=WatchConfig)
     limits: LimitsConfig = msgspec.field(default_factory=LimitsConfig)
     # Names of the horizons that this process scores, `decision` among them. None: all.
     only_horizons: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        for game, (low, high) in self.reference_scores.items():
+            if not 0 < abs(high - low) < inf:
+                raise ValueError(f"`reference_scores` of {game} must be two different numbers")

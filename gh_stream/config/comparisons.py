@@ -8,8 +8,8 @@ from gh_stream.config.section import Section
 from gh_stream.records.identity import Name
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e300)]
-Condition = Literal["opponent", "role"]
 Unit = Literal["match", "run"]
+SEATING = ("opponent", "role")
 
 
 class ComparisonConfig(Section):
@@ -28,8 +28,8 @@ class ComparisonConfig(Section):
 class WatchConfig(Section):
     """Settings of the drop detector, the self-play flags and the feedback to training."""
 
-    # Matches are compared only with matches that agree on these.
-    conditions: list[Condition] = msgspec.field(default_factory=lambda: ["opponent", "role"])
+    # Matches are compared only with matches that agree on these: `SEATING`, or any label.
+    conditions: list[Name] = msgspec.field(default_factory=lambda: list(SEATING))
     matches_per_false_alarm: Annotated[int, msgspec.Meta(ge=100, le=10**12)] = 20_000
     drop_quiet_seconds: Positive = 3600.0  # a drop ends when its agent has not played for so long
     checkpoints: Name | None = None  # a pattern; by default, names such as ckpt-7 or v7

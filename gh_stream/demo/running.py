@@ -115,7 +115,7 @@ def _report_with(server: Server, episodes: int) -> Report:
 
 
 def _overall_rows(game: Game, report: Report) -> list[Row]:
-    return [row for row in report.rows if row.game == game.name and not row.role]
+    return [row for row in report.rows if row.game == game.name and row.is_overall]
 
 
 def _headline(game: Game, report: Report) -> str:

@@ -1,17 +1,25 @@
 """The result of `compare`, in each format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from gh_stream.analysis.summary import Comparison, ComparisonRow, SelfPlay, Summary
+from gh_stream.analysis.sliced_comparison import SliceComparison
+from gh_stream.analysis.suite import Suite
+from gh_stream.analysis.summary import Comparison, ComparisonRow, SelfPlay, Summary, Verdict
 from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph, Table, TableColumn
-from gh_stream.outputs.formats import format_blocks, to_json
+from gh_stream.outputs.formats import Shown, format_blocks, to_json
 from gh_stream.outputs.headline import drop_sentence, seat_sentences, verdict_line, verdict_reason
 from gh_stream.outputs.numbers import number, with_interval
-from gh_stream.outputs.row_tables import input_sentence
+from gh_stream.outputs.row_tables import input_losses, with_label_titles
+from gh_stream.outputs.slices import compared_slice_blocks
 from gh_stream.outputs.spreadsheet import Cell, to_csv
+from gh_stream.outputs.suite import suite_blocks
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import InputCounts
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _CSV_TITLES = (
     *("game", "agent", "baseline", "horizon", "metric", "difference", "ci_low", "ci_high"),
@@ -25,13 +33,35 @@ _METHOD = (
 )
 
 
-@dataclass(frozen=True)
-class ComparisonReport:
+@dataclass(frozen=True, repr=False)
+class ComparisonReport(Shown):
     """`summary` compares the same two agents, on one game or more."""
 
     summary: Summary
     input: InputCounts
     input_warnings: list[str]
+    slices: Sequence[SliceComparison] = ()
+    suite: Suite | None = None
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """By game."""
+        return {each.game: each.verdict for each in self.summary.comparisons}
+
+    @property
+    def verdict(self) -> Verdict:
+        """That of the one game, or of all games where they agree, or else that of the suite."""
+        first, *others = set(self.verdicts.values())
+        if not others:
+            return first
+        return self.suite.verdict if self.suite else "undecided"
+
+    @property
+    def rows(self) -> "pa.Table":
+        """The difference on each metric, overall and in each slice."""
+        from gh_stream.outputs.arrow_tables import comparison_table
+
+        return comparison_table([row for each in self._comparisons() for row in each.rows])
 
     @property
     def warnings(self) -> list[str]:
@@ -45,8 +75,13 @@ class ComparisonReport:
         summary = self.summary
         agent, baseline = summary.comparisons[0].agent, summary.comparisons[0].baseline
         if output_format == "csv":
-            rows = (_cells(one, row) for one in summary.comparisons for row in one.rows)
-            return to_csv(_CSV_TITLES, rows)
+            labels = list(self.slices[0].labels) if self.slices else []
+            rows = (
+                [*_cells(one, row), *map((row.labels or {}).get, labels)]
+                for one in self._comparisons()
+                for row in one.rows
+            )
+            return to_csv(with_label_titles(_CSV_TITLES, labels), rows)
         if output_format == "json":
             return to_json(
                 {
@@ -54,22 +89,28 @@ class ComparisonReport:
                     "baseline": baseline,
                     "games": [{k: getattr(c, k) for k in _GAME_KEYS} for c in summary.comparisons],
                     "warnings": self.warnings,
-                    "rows": [row for one in summary.comparisons for row in one.rows],
+                    "rows": [row for one in self._comparisons() for row in one.rows],
                     "drops": summary.drops,
                     "self_play": summary.self_play,
                     "feedback": summary.feedback,
+                    "slices": [
+                        {"labels": labels} | {k: getattr(c, k) for k in _GAME_KEYS}
+                        for labels, c in self.slices
+                    ],
                 }
+                | ({"suite": self.suite} if self.suite else {})
             )
-        blocks = list(_blocks(summary))
+        blocks = [*(suite_blocks(self.suite) if self.suite else ()), *_blocks(summary, self.slices)]
         if warnings := self._of_input():
             blocks += Heading("Warnings"), Bullets(warnings)
         blocks.append(Paragraph(_METHOD, quiet=True))
         return format_blocks(output_format, f"{agent} against {baseline}", blocks)
 
     def _of_input(self) -> list[str]:
-        counts = self.input
-        has_lost = counts.rejected or counts.dropped or counts.late or counts.abandoned
-        return [input_sentence(counts)] * bool(has_lost) + self.input_warnings
+        return [*input_losses(self.input), *self.input_warnings]
+
+    def _comparisons(self) -> list[Comparison]:
+        return [*self.summary.comparisons, *(each.comparison for each in self.slices)]
 
 
 def _cells(comparison: Comparison, row: ComparisonRow) -> list[Cell]:
@@ -82,11 +123,12 @@ def _cells(comparison: Comparison, row: ComparisonRow) -> list[Cell]:
     ]
 
 
-def _blocks(summary: Summary) -> Iterator[Block]:
+def _blocks(summary: Summary, slices: Sequence[SliceComparison]) -> Iterator[Block]:
     for comparison in summary.comparisons:
         game, names = comparison.game, (comparison.agent, comparison.baseline)
         yield Heading(f"{game}: {verdict_line(comparison)}")
         yield from _verdict_blocks(comparison)
+        yield from compared_slice_blocks([each for each in slices if each.comparison.game == game])
         if drops := [drop_sentence(drop) for drop in summary.drops if drop.game == game]:
             yield from (Heading("Drops", 3), Bullets(drops))
         for feedback in summary.feedback:

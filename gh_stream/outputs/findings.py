@@ -8,7 +8,10 @@ import msgspec
 
 from gh_stream.analysis.findings.row_details import Correlation, RowDetails
 from gh_stream.analysis.leads import Lead, is_clear_of
+from gh_stream.analysis.summary import Summary
+from gh_stream.outputs.learning import learning_headline
 from gh_stream.outputs.numbers import counted, number, percent, span, with_interval
+from gh_stream.outputs.slices import weak_sentence
 from gh_stream.records.figures import Row
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.scoring.catalog import Catalog
@@ -17,9 +20,11 @@ from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS
 _SPARSE = 0.8  # of the windows, with no reward
 _NAMED = 3
 
+Kind = Literal["fade", "horizons disagree", "improved", "collapsed", "weak slice"]
+
 
 class Finding(msgspec.Struct, frozen=True):
-    kind: Literal["fade", "horizons disagree"]
+    kind: Kind
     game: str
     agent: str
     text: str
@@ -47,6 +52,24 @@ def findings_of(explained: Sequence[RowDetails]) -> Iterator[Finding]:
         )
         pairs = (f"{ours} against {theirs.metric}" for ours, theirs in others)
         yield Finding("horizons disagree", game, agent, text + _likewise(pairs))
+
+
+def summary_findings(summary: Summary) -> Iterator[Finding]:
+    """Of learners and of slices."""
+    for curve in summary.curves:
+        if curve.events:
+            kind: Literal["improved", "collapsed"] = (
+                "collapsed" if curve.has_collapsed else "improved"
+            )
+            yield Finding(kind, curve.game, curve.agent, f"{learning_headline(curve)}.")
+    for weak in summary.weak_slices:
+        yield Finding("weak slice", weak.game, weak.agent, weak_sentence(weak))
+
+
+def learning_warnings(summary: Summary) -> list[str]:
+    changed = [f"{c.game}/{c.agent}" for c in summary.curves if c.events and not c.checkpoints]
+    text = "Rows pool every stage of training, and describe none of them: read the learning curve"
+    return [f"{text} ({_first_few(changed)})."] if changed else []
 
 
 def _name(of: RowDetails | Correlation) -> str:

@@ -1,11 +1,28 @@
 """Results to stdout."""
 
 from collections.abc import Sequence
+from html import escape
 
 import click
 import msgspec
 
 from gh_stream.outputs.document import Block
+
+
+class Shown:
+    """A result that prints as its text, and that a notebook shows as its page."""
+
+    def format(self, output_format: str) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.format("table")
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's style apart from the notebook's, and its sandbox runs no script.
+        page = escape(self.format("html"))
+        style = "width: 100%; height: 640px; border: 0; resize: vertical"
+        return f'<iframe sandbox title="gh-stream" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def format_blocks(output_format: str, title: str, blocks: Sequence[Block]) -> str:

@@ -1,6 +1,6 @@
 """The report of finished logs, in each format."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -9,13 +9,14 @@ from gh_stream.analysis import Summary
 from gh_stream.analysis.findings.row_details import RowDetails
 from gh_stream.outputs import details as parts
 from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph
-from gh_stream.outputs.findings import findings_of, warnings_of
+from gh_stream.outputs.findings import findings_of, learning_warnings, summary_findings, warnings_of
 from gh_stream.outputs.formats import format_blocks, to_json
 from gh_stream.outputs.headline import (
     headline,
     headline_reasons,
     leaderboard_blocks,
 )
+from gh_stream.outputs.learning import curve_blocks
 from gh_stream.outputs.numbers import counted
 from gh_stream.outputs.provenance import Provenance
 from gh_stream.outputs.rankings import GameRankings
@@ -26,9 +27,13 @@ from gh_stream.outputs.row_tables import (
     row_blocks,
     rows_csv,
 )
+from gh_stream.outputs.slices import slice_blocks
 from gh_stream.records.figures import Report, Row
+from gh_stream.results import Results
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.stats.estimate import MIN_MATCHES
+
+_CURVES_SHOWN = 5
 
 
 @dataclass
@@ -38,8 +43,10 @@ class AgentPart:
     rows: list[Row] = field(default_factory=list)
     explained: list[RowDetails] = field(default_factory=list)  # one for each of `rows`
     role_rows: list[Row] = field(default_factory=list)
+    slice_rows: list[Row] = field(default_factory=list)
 
     def tables(self) -> Iterator[Block]:
+        yield from slice_blocks(self.slice_rows)
         if self.role_rows:
             yield Heading("By role", 3)
             yield from row_blocks(self.role_rows, ("role", "horizon", "metric"))
@@ -55,18 +62,22 @@ class FullReport:
         explained: list[RowDetails],
         provenance: Provenance,
         catalog: Catalog,
+        results: Results,
     ) -> None:
-        self.summary = summary
+        self.summary, self.results = summary, results
         self.report, self.explained, self.provenance = report, explained, provenance
-        overall = [row for row in report.rows if not row.role]
+        overall = [row for row in report.rows if row.is_overall]
         self.games = [
             GameRankings(list(rows), catalog) for _, rows in groupby(overall, attrgetter("game"))
         ]
         self.warnings = [*report.warnings, *warnings_of(overall, explained, catalog)]
+        self.warnings += learning_warnings(summary)
         agents = {(row.game, row.agent): AgentPart(row.game, row.agent) for row in overall}
         for row in report.rows:
             part = agents[row.game, row.agent]
-            (part.role_rows if row.role else part.rows).append(row)
+            (part.role_rows if row.role else part.slice_rows if row.labels else part.rows).append(
+                row
+            )
         for details in explained:
             agents[details.game, details.agent].explained.append(details)
         self.agents = list(agents.values())
@@ -79,8 +90,10 @@ class FullReport:
             return rows_csv(report.rows, report.cascade)
         if output_format == "json":
             fixed = {"rows": report.rows, "input": report.input, "cascade": report.cascade}
-            said: dict[str, object] = {"warnings": self.warnings, "findings": self.findings}
             summary = self.summary
+            findings = [*summary_findings(summary), *self.findings]
+            said: dict[str, object] = {"warnings": self.warnings, "findings": findings}
+            said |= {"curves": summary.curves, "weak_slices": summary.weak_slices}
             said |= {"leaderboards": summary.leaderboards, "comparisons": summary.comparisons}
             said |= {"drops": summary.drops, "self_play": summary.self_play}
             return to_json(fixed | said | {"details": self.explained, "reproduce": self.provenance})
@@ -92,9 +105,11 @@ class FullReport:
         in_detail = in_detail or output_format == "markdown"
         return format_blocks(output_format, "Report", list(self._blocks(in_detail)))
 
-    def finding_sentences(self) -> list[str]:
+    def finding_sentences(self, said: Collection[str] = ()) -> list[str]:
         several = len(self.games) > 1
-        return [f"{one.game}: {one.text}" if several else one.text for one in self.findings]
+        findings = [*summary_findings(self.summary), *self.findings]
+        own = (one for one in findings if one.text not in said)
+        return [f"{one.game}: {one.text}" if several else one.text for one in own]
 
     def fade_sentence(self) -> str:
         """What was tested, where no agent fades: silence could mean that nothing was."""
@@ -126,6 +141,11 @@ class FullReport:
             ", ".join(f"{name} {version}" for name, version in made.versions.items()),
         ]
 
+    def _decides(self, row: Row) -> bool:
+        """Whether it has the metric of its game's leaderboard, if there is one."""
+        boards = (board for board in self.summary.leaderboards if board.game == row.game)
+        return all((board.horizon, board.metric) == (row.horizon, row.metric) for board in boards)
+
     def _leaders(self) -> Iterator[Block]:
         summary = self.summary
         for board in summary.leaderboards:
@@ -138,15 +158,20 @@ class FullReport:
 
     def _blocks(self, in_detail: bool) -> Iterator[Block]:
         yield from self._leaders()
+        shown = [curve for curve in self.summary.curves if curve.main][:_CURVES_SHOWN]
+        yield from curve_blocks(shown)
         for part in self.agents:
             yield Heading(f"{part.game} / {part.agent}")
             yield from row_blocks(part.rows)
+            yield from slice_blocks([row for row in part.slice_rows if self._decides(row)])
             yield from parts.wide_intervals(part.explained)
-        if any(row.ci is None for row in self.report.rows if in_detail or not row.role):
+        if any(row.ci is None for row in self.report.rows if in_detail or row.is_overall):
             yield Paragraph(TOO_FEW, quiet=True)
         if any(details.wide_interval for details in self.explained):
             yield Paragraph(parts.NARROWING, quiet=True)
-        if findings := [*self.finding_sentences(), *filter(None, [self.fade_sentence()])]:
+        said = {f"{headline(self.summary, game.game)}." for game in self.games}
+        said.update(*(headline_reasons(self.summary, game.game) for game in self.games))
+        if findings := [*self.finding_sentences(said), *filter(None, [self.fade_sentence()])]:
             yield from (Heading("Findings"), Bullets(findings))
         if self.warnings:
             yield from (Heading("Warnings"), Bullets(self.warnings))
@@ -156,8 +181,11 @@ class FullReport:
             Bullets(self.reproduction()),
         )
         if not in_detail:
-            yield Paragraph("--details adds roles, curves, correlations and plays to replay.", True)
+            yield Paragraph(
+                "--details adds all curves and slices, roles and plays to replay.", True
+            )
             return
+        yield from curve_blocks([curve for curve in self.summary.curves if curve not in shown])
         for part in self.agents:
             yield Heading(f"{part.game} / {part.agent} in detail")
             yield from part.tables()

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from gh_stream.analysis.deciding import RESULT_METRICS
+from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
 from gh_stream.outputs.document import Block, Paragraph, Table, TableColumn
+from gh_stream.outputs.learning import learning_headline, learning_sentence
 from gh_stream.outputs.numbers import counted, number, span, with_interval
+from gh_stream.outputs.slices import weak_sentence
 from gh_stream.records.frame import Range
 from gh_stream.stats.estimate import MIN_MATCHES
 
+_MOST_SAID = 5  # learners, and weak slices
 _VERDICTS = {
     "better": "{} is better than {}",
     "worse": "{} is worse than {}",
@@ -22,6 +26,8 @@ _VERDICTS = {
 def headline(summary: Summary, game: str) -> str:
     """A learner's fall if there is one, and otherwise who leads. It has no full stop."""
     board = next((each for each in summary.leaderboards if each.game == game), None)
+    if curve := headline_curve(summary, game):
+        return learning_headline(curve)
     if drop := headline_drop(summary, game):
         earlier = f" with {drop.fell_from}" if drop.fell_from else ""
         levels = f"from {number(drop.before)}{earlier} to {number(drop.after)}"
@@ -53,12 +59,37 @@ def headline(summary: Summary, game: str) -> str:
 
 def headline_reasons(summary: Summary, game: str) -> list[str]:
     """What stands under the headline: its figures, the active drops, and what was left out."""
-    drops = [drop_sentence(drop) for drop in summary.drops if drop.game == game and drop.first]
+    curves = [curve for curve in summary.curves if curve.game == game and curve.main]
+    curves.sort(key=lambda curve: not curve.has_collapsed)
+    learning = list(map(learning_sentence, curves[:_MOST_SAID]))
+    weak = [weak_sentence(each) for each in summary.weak_slices if each.game == game]
+    if headline_curve(summary, game):
+        return [*learning, *_verdict_reasons(summary, game), *weak[:_MOST_SAID]]
+    return [*_verdict_reasons(summary, game), *learning, *weak[:_MOST_SAID]]
+
+
+def headline_curve(summary: Summary, game: str) -> LearningCurve | None:
+    """The curve that leads: one that collapsed, or that of a game's only agent.
+
+    A checkpoint's drop says more than its curve does, as it names the one to go back to.
+    """
+    drop = headline_drop(summary, game)
+    if drop and drop.fell_from:
+        return None
+    is_alone = all(len(each.places) < 2 for each in summary.leaderboards if each.game == game)
+    curves = (curve for curve in summary.curves if curve.game == game and curve.main)
+    return next((c for c in curves if c.has_collapsed or (is_alone and not drop)), None)
+
+
+def _verdict_reasons(summary: Summary, game: str) -> list[str]:
+    told = {(c.game, c.agent, c.metric) for c in summary.curves if c.has_collapsed}
+    first = (d for d in summary.drops if d.first and (d.game, d.agent, d.metric) not in told)
+    drops = [drop_sentence(drop) for drop in first if drop.game == game]
     if (found := leading_comparison(summary, game)) is None:
         return drops
     leader = next(each.places[0].agent for each in summary.leaderboards if each.game == game)
     reason = verdict_reason(found, leader)
-    if headline_drop(summary, game):
+    if headline_drop(summary, game) or headline_curve(summary, game):
         return [*drops, f"Of the best two, {verdict_line(found)}. {reason}".strip(), *found.notes]
     return [*filter(None, [reason]), *drops, *found.notes]
 

@@ -62,7 +62,7 @@ class LivePage:
 
     @cached_property
     def standings(self) -> GameRankings:
-        rows = [row for row in self.report.rows if row.game == self.game and not row.role]
+        rows = [row for row in self.report.rows if row.game == self.game and row.is_overall]
         ratings = self._league.ratings if self._league else []
         return GameRankings(rows, self.catalog, self._of_game, ratings)
 

@@ -1,5 +1,6 @@
 """The figures as Prometheus series. Labels name games, agents and metrics, never an episode."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -7,7 +8,8 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary
+from gh_stream.analysis.learning.curves import LearningCurve
+from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary, WeakSlice
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import CascadeCounts, InputCounts, Report, Row
 from gh_stream.records.frame import Range
@@ -40,7 +42,9 @@ class _FigureCollector(Collector):
         self._last_data_at = last_data_at
 
     def collect(self) -> Iterator[Metric]:
-        yield from _scores([row for row in self._report.rows if not row.role])
+        yield from _scores([row for row in self._report.rows if row.is_overall])
+        yield from _slices([row for row in self._report.rows if row.labels], self._summary)
+        yield from _learning([curve for curve in self._summary.curves if curve.main])
         yield from _input(self._report.input)
         yield from _cascade(self._report.cascade)
         yield from _comparisons(self._summary.comparisons)
@@ -66,6 +70,48 @@ def _scores(rows: list[Row]) -> Iterator[Metric]:
     for size in ("windows", "matches"):
         samples = [(labels, getattr(row, size)) for labels, row in labelled]
         yield _gauge(f"score_{size}", f"The {size} behind gh_stream_score.", _ROW, samples)
+
+
+def _slices(rows: list[Row], summary: Summary) -> Iterator[Metric]:
+    by = list(rows[0].labels) if rows else []
+    names = (*_ROW, *(_label_name(name, at) for at, name in enumerate(by, 1)))
+
+    def labels(of: Row | WeakSlice) -> Labels:
+        return of.game, of.agent, of.horizon, of.metric, *(of.labels.get(name, "") for name in by)
+
+    samples = [(labels(row), row) for row in rows]
+    yield from _estimate(
+        "slice_score",
+        "A metric's mean over the agent's rolling matches in one slice.",
+        names,
+        [(own, row.mean, row.ci) for own, row in samples],
+    )
+    matches = [(own, row.matches) for own, row in samples]
+    yield _gauge("slice_matches", "The matches behind gh_stream_slice_score.", names, matches)
+    weak = [(labels(each), 1) for each in summary.weak_slices if by]
+    yield _gauge("weak_slice", "1 where an agent does worse than elsewhere.", names, weak)
+
+
+def _label_name(name: str, place: int) -> str:
+    """The user's name for a label, or `label_1` and so on where Prometheus can't have it."""
+    is_taken = name in (*_ROW, "job", "instance", "le", "quantile") or name.startswith("label_")
+    return (
+        name if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) and not is_taken else f"label_{place}"
+    )
+
+
+def _learning(curves: list[LearningCurve]) -> Iterator[Metric]:
+    labelled = [((c.game, c.agent, c.horizon, c.metric), c) for c in curves]
+    yield from _estimate(
+        "best_score",
+        "The level of a learning curve's best point, allowing for its luck.",
+        _ROW,
+        [(labels, curve.best_mean, curve.best_ci) for labels, curve in labelled],
+    )
+    steps = [(labels, curve.best) for labels, curve in labelled]
+    yield _gauge("best_training_step", "Where a learning curve is at its best.", _ROW, steps)
+    falls = [(labels, curve.has_collapsed) for labels, curve in labelled]
+    yield _gauge("collapsed", "1 from a learner's collapse until it recovers.", _ROW, falls)
 
 
 def _input(counts: InputCounts) -> Iterator[Metric]:

@@ -89,6 +89,12 @@ def input_sentence(counts: InputCounts) -> str:
     return " ".join([*parts, f"Records: {', '.join(found)}."] if found else parts)
 
 
+def input_losses(counts: InputCounts) -> list[str]:
+    """The input's sentence as a warning, if anything was lost."""
+    has_lost = counts.rejected or counts.dropped or counts.late or counts.abandoned
+    return [input_sentence(counts)] if has_lost else []
+
+
 def cascade_sentence(cascade: CascadeCounts) -> str:
     """Empty where there were no decisions."""
     if not cascade.decisions and not cascade.unscored:
@@ -102,7 +108,14 @@ def cascade_sentence(cascade: CascadeCounts) -> str:
     return f"{counted(cascade.decisions, 'decision')}, {cascade.mode}: {', '.join(parts)}."
 
 
+def with_label_titles(titles: Sequence[str], labels: Sequence[str]) -> list[str]:
+    return [*titles, *(f"labels.{name}" if name in titles else name for name in labels)]
+
+
 def rows_csv(rows: Sequence[Row], cascade: CascadeCounts) -> str:
+    """Slices add a column for each label."""
+    labels = list(dict.fromkeys(name for row in rows for name in row.labels))
+
     def cells(row: Row) -> list[Cell]:
         lengths = row.window_lengths
         is_by_rules = row.horizon == DECISION_HORIZON and cascade.mode == "rules only"
@@ -112,6 +125,7 @@ def rows_csv(rows: Sequence[Row], cascade: CascadeCounts) -> str:
             *(row.windows, row.matches, row.unit, row.better, row.method),
             *((lengths.min, lengths.mean, lengths.max) if lengths else (None, None, None)),
             "; ".join([cascade.mode, *row.notes] if is_by_rules else row.notes),
+            *map(row.labels.get, labels),
         ]
 
-    return to_csv(_CSV_TITLES, map(cells, rows))
+    return to_csv(with_label_titles(_CSV_TITLES, labels), map(cells, rows))

@@ -19,6 +19,7 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     game: str
     agent: str
     role: str = ""  # overall rows have none
+    labels: dict[str, str] = {}  # of its slice; overall rows have none
     horizon: str
     metric: str
     mean: float
@@ -30,6 +31,10 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     method: Literal["bootstrap", "wilson"] | None  # what made `ci`
     window_lengths: WindowLengths | None  # decisions have none
     notes: tuple[str, ...] = ()  # such as why there is no interval
+
+    @property
+    def is_overall(self) -> bool:
+        return not self.role and not self.labels
 
 
 class InputCounts(msgspec.Struct, kw_only=True):

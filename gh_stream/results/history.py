@@ -69,7 +69,7 @@ class History:
         """A point for each agent whose rows have changed. An agent with no rows is forgotten."""
         by_agent: defaultdict[AgentKey, list[Row]] = defaultdict(list)
         for row in rows:
-            if not row.role:
+            if row.is_overall:
                 by_agent[row.game, row.agent].append(row)
         room = min(max(_POINTS_OF_ALL // max(len(by_agent), 1), _LEAST_POINTS), MOST_POINTS)
         self.agents = {

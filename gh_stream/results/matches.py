@@ -56,6 +56,8 @@ class Matches(Selectable):
     def setting(self, conditions: Sequence[str]) -> list[Objects]:
         """The columns on which two matches must agree to be alike."""
         columns = {"role": [self.role], "opponent": [self.opponents, self.mates]}
+        for name in set(conditions) - columns.keys():
+            columns[name] = [objects(labels.get(name, "") for labels in self.labels.tolist())]
         return [column for name in conditions for column in columns[name]]
 
     def joined(self, other: Self) -> Self:

@@ -23,6 +23,7 @@ from gh_stream.results.episodes import Episodes
 from gh_stream.results.lost_steps import why_not_whole
 from gh_stream.results.matches import last_blocks
 from gh_stream.results.rows import agent_rows
+from gh_stream.results.slices import left_out, unknown_conditions
 from gh_stream.scoring.catalog import Catalog
 
 _AGENTS_NAMED = 3
@@ -91,6 +92,8 @@ class Reporter:
         if any(metric == "win_rate" for _, metric in scored) and _many_lack_outcomes(episodes):
             yield "Over a tenth of the ended episodes have no outcome, and win_rate leaves them out"
         yield from why_not_whole(episodes)
+        yield from left_out(episodes, self._config.slices, self._config.limits.slices)
+        yield from unknown_conditions(episodes, self._config.watch.conditions)
         if episodes.forfeit.any():
             yield "Matches that another player won, and that have no result here, count as forfeits"
         if game not in self._config.zscore and any(m == "idle_ratio" for _, m in scored):

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 import numpy as np
+from msgspec.structs import replace
 
 from gh_stream.records.figures import Row, WindowLengths
 from gh_stream.records.identity import stable_hash
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.records.totals import Sum
 from gh_stream.results.episodes import Episodes
+from gh_stream.results.slices import slices_of
 from gh_stream.scoring.catalog import Catalog, Measure
 from gh_stream.stats.correction import Correction, correct
 from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS
@@ -21,7 +23,7 @@ MAX_ROLES = 32  # the most played get rows of their own
 def agent_rows(
     episodes: Episodes, game: str, catalog: Catalog, settled_before: int | None = None
 ) -> list[Row]:
-    """Overall rows, then each role's."""
+    """Overall rows, then each role's, then each slice's."""
     episodes = episodes.by_id()
     played = Counter(episodes.role.tolist())
     del played[""]
@@ -29,6 +31,9 @@ def agent_rows(
     for role in sorted(role for role, _ in played.most_common(MAX_ROLES)):
         own = episodes if played[role] == len(episodes) else episodes.take(episodes.role == role)
         rows += rows_of(own, game, catalog, settled_before, role)
+    for labels, at in slices_of(episodes, catalog.config.slices, catalog.config.limits.slices):
+        found = rows_of(episodes.take(at), game, catalog, settled_before)
+        rows += (replace(row, labels=labels) for row in found)
     return rows
 
 

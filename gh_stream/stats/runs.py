@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gh_stream.records.frame import Ints, Range
+from gh_stream.records.frame import Floats, Ints, Range
 from gh_stream.stats.difference import Design, Difference
 from gh_stream.stats.grouping import first_rows, group
 
@@ -17,20 +17,26 @@ def _sides(difference: Difference) -> Ints:
 
 
 def runs_differ(difference: Difference) -> bool:
-    """An analysis of variance: do an agent's runs lie further apart than chance would put them?"""
-    sides, cell = _sides(difference), difference.cell
+    sides = _sides(difference)
     runs = np.unique(difference.samples.run * 3 + sides, return_inverse=True)[1]
+    return is_spread_beyond_chance(difference.leads, difference.cell, runs, len(np.unique(sides)))
+
+
+def is_spread_beyond_chance(values: Floats, cell: Ints, runs: Ints, sets: int) -> bool:
+    """An analysis of variance: do runs lie further from their cells' means than by chance?
+
+    The runs fall into so many `sets`, such as agents, which share no cell.
+    """
     sizes = np.bincount(runs)
-    between_freedom, within_freedom = len(sizes) - len(np.unique(sides)), len(runs) - len(sizes)
+    between_freedom, within_freedom = len(sizes) - sets, len(runs) - len(sizes)
     if not between_freedom or not within_freedom:
         return False
     from scipy.special import fdtrc  # slow to import, and most logs have one run an agent
 
-    leads = difference.leads
-    residuals = leads - np.bincount(cell, leads)[cell] / np.bincount(cell)[cell]
+    residuals = values - np.bincount(cell, values)[cell] / np.bincount(cell)[cell]
     between = float((np.bincount(runs, residuals) ** 2 / sizes).sum())
     within = max(float(residuals @ residuals) - between, 1e-12 * between)
-    if between <= 1e-20 * float(leads @ leads):
+    if between <= 1e-20 * float(values @ values):
         return False
     ratio = between / between_freedom / (within / within_freedom)
     return bool(fdtrc(between_freedom, within_freedom, ratio) < _SPREAD_ERROR_RATE)

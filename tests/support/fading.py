@@ -37,7 +37,7 @@ def full_report(frames, horizons=REWARDS, max_windows=100_000, batches=None):
     report, results = run_stages(batches or [Envelope(list(frames))], config, sampler.add)
     summary = Summarizer(Catalog(config), is_live=False).summarize_leaders(results)
     explained = explain(report, results, sampler, config)
-    return FullReport(report, summary, explained, provenance([], config), Catalog(config))
+    return FullReport(report, summary, explained, provenance([], config), Catalog(config), results)
 
 
 def details_of(full, metric="reward_rate", agent="a"):

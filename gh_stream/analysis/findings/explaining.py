@@ -32,7 +32,7 @@ def explain(
     """One entry for each overall row, in the rows' order."""
     catalog = Catalog(config)
     whole = {horizon.name for horizon in catalog.horizons if horizon.config.is_whole_episode}
-    overall = [row for row in report.rows if not row.role]
+    overall = [row for row in report.rows if row.is_overall]
     agents = {key: list(rows) for key, rows in groupby(overall, attrgetter("game", "agent"))}
     fade_tests = link_tests = 0
     for rows in agents.values():

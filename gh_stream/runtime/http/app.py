@@ -89,7 +89,7 @@ async def _history(request: web.Request) -> web.Response:
     rows = [
         row
         for row in _chosen(request, snapshot.report.rows)
-        if not row.role and query.get("horizon", row.horizon) == row.horizon
+        if row.is_overall and query.get("horizon", row.horizon) == row.horizon
         if query.get("metric") == row.metric
     ]
     if "metric" not in query or len(rows) > 1:

@@ -1,0 +1,1 @@
+"""Scores along the training axis. docs/training.md has the methods."""

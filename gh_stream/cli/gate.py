@@ -1,0 +1,63 @@
+"""`gh-stream gate`: promote a candidate, reject it, or play on."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gh_stream.cli.options import config_options, file_options, option, paths_argument
+
+if TYPE_CHECKING:
+    from gh_stream.config import Config
+
+_EXIT_STATUS = {"promote": 0, "reject": 1, "continue": 3}  # 2 is an error, as in every command
+
+
+@click.command()
+@click.argument("candidate", metavar="A")
+@click.argument("baseline", metavar="B")
+@paths_argument
+@option("--elo0", default=0.0, help="A lead, in logistic Elo, that should be rejected.")
+@option("--elo1", default=10.0, help="A lead that should be promoted.")
+@option("--alpha", default=0.05, help="The chance of promoting at elo0.")
+@option("--beta", default=0.05, help="The chance of rejecting at elo1.")
+@option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "markdown", "json"], case_sensitive=False),
+    default="table",
+    help="How to write the result.",
+)
+@file_options
+@config_options
+def gate(
+    candidate: str,
+    baseline: str,
+    paths: tuple[Path, ...],
+    elo0: float,
+    elo1: float,
+    alpha: float,
+    beta: float,
+    output_format: str,
+    source: str,
+    game: str | None,
+    agent: str | None,
+    config: "Config",
+) -> None:
+    """Should A replace B? A sequential test on their games against each other.
+
+    Exits with 0 to promote, 1 to reject and 3 if it takes more games.
+
+    \b
+    Example:
+      gh-stream gate v8 v7 games/ --elo0 0 --elo1 10
+    """
+    from gh_stream import api
+    from gh_stream.outputs.formats import write
+    from gh_stream.stats.gate import Gate
+
+    test = Gate(elo0, elo1, alpha, beta)
+    found = api.run_gate(test, candidate, baseline, paths, config, source, game=game, agent=agent)
+    write(found.format(output_format))
+    sys.exit(_EXIT_STATUS[test.decision])

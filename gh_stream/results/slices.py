@@ -1,0 +1,70 @@
+"""Split episodes by their labels, such as by map."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gh_stream.config.comparisons import SEATING
+from gh_stream.config.mistakes import suggest
+from gh_stream.records.frame import Ints, Objects
+from gh_stream.results.episodes import Episodes, objects
+from gh_stream.stats.grouping import group, rows_by_group
+
+_BUILT_IN = ("opponent", "role", "seed", "team", "run_id")
+_NAMES_SHOWN = 20
+
+
+class Slice(NamedTuple):
+    labels: dict[str, str]
+    rows: Ints
+
+
+def label_column(episodes: Episodes, name: str) -> Objects:
+    """Each episode's value; empty where it has none."""
+    given = objects(labels.get(name, "") for labels in episodes.labels.tolist())
+    return getattr(episodes, name) if name in _BUILT_IN and not given.any() else given
+
+
+def slices_of(episodes: Episodes, names: Sequence[str], limit: int) -> list[Slice]:
+    """One for each combination of values, in their order. Past `limit`, the most played."""
+    if not names:
+        return []
+    found = sorted(_every_slice(episodes, names), key=lambda each: list(each.labels.values()))
+    kept = sorted(range(len(found)), key=lambda at: -len(found[at].rows))[:limit]
+    return [found[at] for at in sorted(kept)]
+
+
+def left_out(episodes: Episodes, names: Sequence[str], limit: int) -> Iterator[str]:
+    """What `slices_of` leaves out, as warnings."""
+    for name in names:
+        has_value = label_column(episodes, name) != ""
+        if not has_value.any():
+            yield f"No episode has the label `{name}`{_hint(episodes, name, _BUILT_IN)}"
+        elif not has_value.all():
+            yield f"Episodes that lack the label `{name}` are in no slice"
+    if names and sum(1 for _ in _every_slice(episodes, names)) > limit:
+        yield (
+            f"Slicing by {', '.join(names)} gives more than {limit:,} slices, so only the most "
+            "played are shown. `limits.slices` raises that"
+        )
+
+
+def unknown_conditions(episodes: Episodes, conditions: Sequence[str]) -> Iterator[str]:
+    for name in conditions:
+        if name not in SEATING and not any(name in own for own in episodes.labels.tolist()):
+            hint = _hint(episodes, name, SEATING)
+            yield f"`watch.conditions` names `{name}`, and no episode has that label{hint}"
+
+
+def _hint(episodes: Episodes, name: str, built_in: Sequence[str]) -> str:
+    known = {*built_in, *(key for labels in episodes.labels.tolist() for key in labels)}
+    return "" if name in known else f". {suggest(name, sorted(known)[:_NAMES_SHOWN])}"
+
+
+def _every_slice(episodes: Episodes, names: Sequence[str]) -> Iterator[Slice]:
+    columns = [label_column(episodes, name) for name in names]
+    labelled = np.flatnonzero(np.logical_and.reduce([column != "" for column in columns]))
+    for rows in rows_by_group(group(*(c[labelled] for c in columns))):
+        values = (column[labelled[rows[0]]] for column in columns)
+        yield Slice(dict(zip(names, values, strict=True)), labelled[rows])
