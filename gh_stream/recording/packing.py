@@ -11,7 +11,7 @@ import numpy as np
 
 from gh_stream.errors import BadRecordError
 from gh_stream.recording.values import NUMBERS, PACKED_TYPES, unpack_vector
-from gh_stream.records.columns import to_columns, to_flags
+from gh_stream.records.columns import action_names, to_columns, to_flags
 from gh_stream.records.frame import SCALAR_COLUMNS, Column, Frame, pack_columns
 
 # A step is a tuple of these. Most steps set none of the later ones, and stop after `reward`.
@@ -51,6 +51,7 @@ def fill_frame(blank: Frame, rows: list[RecordedStep]) -> Frame:
         columns=columns,
         buffers=buffers,
         flags=to_flags(flags) if any(flags) else {},
+        action_names=action_names(*(irregular.get(f, ()) for f in ("action", "optimal_action"))),
     )
 
 

@@ -15,6 +15,7 @@ from gh_stream.recording.episode import Episode
 from gh_stream.recording.packing import ROW_FIELDS
 from gh_stream.recording.tracks import FACT_FIELDS
 from gh_stream.recording.values import copy_value, to_flag_names, to_labels, to_number
+from gh_stream.records.frame import MONITOR_RETURN
 from gh_stream.records.identity import outcome_among
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,12 @@ log = logging.getLogger(__name__)
 Fields = dict[str, Any]
 
 _FIELD_NAMES = frozenset({*ROW_FIELDS, *FACT_FIELDS, "outcome"})
+_LABELS = ("agent", "opponent", "role", "team", "labels", "training_step")
 _UNREADABLE = (TypeError, ValueError, RuntimeError, BadRecordError)
+_OTHER_RETURN = (
+    'A recorded return differs from info["episode"]: a wrapper between the two scales or clips '
+    "rewards, or ends episodes early. For the game's own returns, record inside that wrapper"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +69,7 @@ def snapshot(fields: Mapping[str, Any]) -> Fields:
     return copies
 
 
-def relabelled(labels: Fields, changes: Fields, allowed: Collection[str]) -> Fields:
+def relabelled(labels: Fields, changes: Fields, allowed: Collection[str] = _LABELS) -> Fields:
     """What a wrapper says of its episodes, after `label_episodes`."""
     if unknown := changes.keys() - allowed:
         raise TypeError(f"episodes have no {min(unknown)!r}; use {', '.join(allowed)}")
@@ -91,7 +97,7 @@ class StepWriter:
                 raise TypeError("it is text")
             return copy_value(observation)[0]
         except _UNREADABLE as error:
-            self._notice("state", f"An observation, or a part of it, is left out: {error}")
+            self._leave_out("state", f"An observation, or a part of it, is left out: {error}")
             return None
 
     def begin(self, state: Any, action: Any, notes: Fields) -> Fields:
@@ -102,11 +108,21 @@ class StepWriter:
         try:
             return to_number(reward)
         except _UNREADABLE as error:
-            self._notice("reward", f"A reward is left out: {error}")
+            self._leave_out("reward", f"A reward is left out: {error}")
             return None
 
-    def write(self, episode: Episode, begun: Fields, space: Space[Any], result: Transition) -> None:
-        """Record the step. Ending the episode is the caller's job."""
+    def write(
+        self,
+        episode: Episode,
+        begun: Fields,
+        space: Space[Any],
+        result: Transition,
+        monitor_return: float | None = None,
+    ) -> None:
+        """Record the step. Ending the episode is the caller's job.
+
+        A `monitor_return` that differs from ours travels with the step, so that reports can warn.
+        """
         described = (self._describe(result) if self._describe else None) or {}
         check_fields(described)
         fields = begun | dict(described)
@@ -116,6 +132,9 @@ class StepWriter:
             with suppress(*_UNREADABLE):
                 later = to_flag_names(described["event_flag"])
                 fields["event_flag"] = [*begun["event_flag"], *later]
+        if monitor_return is not None and isinstance(extras := fields.get("extras") or {}, Mapping):
+            fields["extras"] = {**extras, MONITOR_RETURN: monitor_return}
+            self._notice("monitor", _OTHER_RETURN)
         success = result.info.get("is_success")
         if (result.terminated or result.truncated) and success is not None and not _decided(fields):
             fields["outcome"] = "win" if np.all(success) else "loss"
@@ -124,10 +143,13 @@ class StepWriter:
                 fields[name] = _index(fields[name], space)
         episode.step(**fields, terminated=False)
 
-    def _notice(self, field: str, message: str) -> None:
-        if field not in self._noticed:
-            self._noticed.add(field)
-            log.warning("%s. Steps are still recorded; `describe` can give `%s`", message, field)
+    def _leave_out(self, field: str, message: str) -> None:
+        self._notice(field, f"{message}. Steps are still recorded; `describe` can give `{field}`")
+
+    def _notice(self, topic: str, message: str) -> None:
+        if topic not in self._noticed:
+            self._noticed.add(topic)
+            log.warning("%s", message)
 
 
 def _decided(fields: Fields) -> bool:

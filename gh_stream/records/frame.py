@@ -21,6 +21,7 @@ Range = tuple[float, float]
 End = Literal["terminated", "truncated", "abandoned"]
 
 EXTRAS_PREFIX = "extras."
+MONITOR_RETURN = "monitor_return"  # the extra in which a wrapper notes a return that is not ours
 SCALAR_COLUMNS = frozenset(
     {"timestamp", "reward", "potential_reward", "lead", "win_chance", "resources"}
     | {"action", "optimal_action", "chosen_prob"}

@@ -1,0 +1,190 @@
+"""A callback that records a Stable-Baselines3 run, and logs its rows beside the trainer's own."""
+
+from collections import deque
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from stable_baselines3.common.callbacks import BaseCallback
+
+from gh_stream.config import Config
+from gh_stream.config.loading import load_config
+from gh_stream.recording import Recorder
+from gh_stream.recording.lanes import Lane
+from gh_stream.recording.transitions import Describe, Fields, StepWriter, Transition, relabelled
+from gh_stream.records.envelope import Envelope
+from gh_stream.records.frame import Frame
+from gh_stream.results import Aggregator, Reporter
+from gh_stream.scoring import Scorer
+from gh_stream.state import State
+
+__all__ = ["RecordTraining"]
+
+_ROLLING_EPISODES = 100  # as in the trainer's own ep_rew_mean
+# These print keys cut to 36 characters, and raise where two are then alike.
+_TEXT_OUTPUTS = ("stdout", "log")
+
+
+class RecordTraining(BaseCallback):  # type: ignore[misc]
+    """Records every training episode of any VecEnv, with its training step.
+
+    Rewards and states are those from before `VecNormalize`. Discrete actions get the policy's
+    probabilities. At the end of a rollout, at most once in `log_every` steps, the rolling rows go
+    to the trainer's logger; `None` logs nothing. `config` sets their metrics, and the other
+    options are those of `gh_stream.gymnasium.RecordSteps`.
+    """
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        *,
+        describe: Describe | None = None,
+        agent: str | None = None,
+        opponent: str | None = None,
+        role: str | None = None,
+        team: str | None = None,
+        labels: Mapping[str, object] | None = None,
+        config: Config | str | PathLike[str] | None = None,
+        log_every: int | None = 2048,
+    ) -> None:
+        super().__init__()
+        self._recorder, self._writer, self._log_every = recorder, StepWriter(describe), log_every
+        self._labels: Fields = {"agent": agent, "opponent": opponent, "role": role, "team": team}
+        self._labels["labels"] = labels
+        if config is None:
+            config = Config(rolling_matches=_ROLLING_EPISODES)
+        elif not isinstance(config, Config):
+            config = load_config(Path(config))
+        self._rows = None if log_every is None else _RollingRows(config)
+        self._lanes: list[Lane] = []
+        self._logged_at = 0
+        self._left_at: Any = None  # the observations on which the last `learn` ended
+
+    def label_episodes(self, **changes: Any) -> None:
+        """Change `agent` or another label, for episodes that have no step yet."""
+        self._labels = relabelled(self._labels, changes)
+        for lane in self._lanes:
+            lane.relabel(changes)
+
+    def _on_training_start(self) -> None:
+        self._logged_at = self.model.num_timesteps
+        if self._left_at is self.model._last_obs:
+            return
+        for lane in self._lanes:
+            lane.close()
+        on_frame = self._rows.frames.append if self._rows else None
+        labels = self._labels | {"training_step": self.model.num_timesteps}
+        envs = range(self.training_env.num_envs)
+        self._lanes = [Lane(self._recorder, self._writer, labels, on_frame) for _ in envs]
+        # Training that goes on may be in mid-episode, and a part of one has no true return.
+        # Only on-policy trainers keep track of that.
+        is_known = self.model.num_timesteps == 0 or hasattr(self.model, "rollout_buffer")
+        observations = self._unscaled(self.model._last_obs)
+        for index, lane in enumerate(self._lanes):
+            if is_known and self.model._last_episode_starts[index]:
+                lane.reset(_of_env(observations, index))
+
+    def _on_step(self) -> bool:
+        given, scaler = self.locals, self.model.get_vec_normalize_env()
+        actions = given.get("clipped_actions", given["actions"])
+        rewards = scaler.get_original_reward() if scaler else given["rewards"]
+        observations, probabilities = self._unscaled(given["new_obs"]), self._probabilities()
+        for index, lane in enumerate(self._lanes):
+            info, ends = given["infos"][index], bool(given["dones"][index])
+            truncated = ends and bool(info.get("TimeLimit.truncated"))
+            observation = last = _of_env(observations, index)
+            if ends and "terminal_observation" in info:
+                last = info["terminal_observation"]
+                last = scaler.unnormalize_obs(last) if scaler else last
+            # The time between two steps holds the gradient updates, so it is no latency.
+            lane.notes = {"timestamp": None, "action_prob": probabilities[index]}
+            result = Transition(
+                action=actions[index],
+                reward=rewards[index],
+                observation=last,
+                terminated=ends and not truncated,
+                truncated=truncated,
+                info=info,
+            )
+            lane.finish(lane.begin(actions[index]), self.model.action_space, result)
+            if ends:
+                lane.relabel({"training_step": self.num_timesteps})
+                lane.reset(observation)
+        return True
+
+    def _on_rollout_end(self) -> None:
+        if self._log_every is not None and self.num_timesteps >= self._logged_at + self._log_every:
+            self._log_rows()
+
+    def _on_training_end(self) -> None:
+        self._left_at = self.model._last_obs
+        if self._rows and self.num_timesteps > self._logged_at:
+            self._log_rows()
+        if self._rows and any(key.startswith("gh_stream/") for key in self.logger.name_to_value):
+            self.logger.dump(self.num_timesteps)
+
+    def _unscaled(self, observations: Any) -> Any:
+        scaler = self.model.get_vec_normalize_env()
+        return scaler.get_original_obs() if scaler else observations
+
+    def _probabilities(self) -> Any:
+        """For each environment the distribution that its action was drawn from, where known."""
+        model, envs = self.model, len(self._lanes)
+        if not isinstance(model.action_space, Discrete):
+            return [None] * envs
+        if hasattr(model, "exploration_rate"):  # DQN and its kin
+            is_warming_up = model.num_timesteps - envs < model.learning_starts
+            rate, choices = 1.0 if is_warming_up else model.exploration_rate, model.action_space.n
+            greedy = model.policy.predict(model._last_obs, deterministic=True)[0]
+            return rate / choices + (1 - rate) * np.eye(choices)[greedy]
+        if "log_probs" not in self.locals:
+            return [None] * envs
+        chosen = np.exp(self.locals["log_probs"].float().cpu().numpy())
+        # The policy keeps its last distribution, with any mask, so no second pass is needed.
+        kept = getattr(getattr(model.policy, "action_dist", None), "distribution", None)
+        if (whole := getattr(kept, "probs", None)) is not None and len(whole) == envs:
+            whole = whole.detach().float().cpu().numpy()
+            if np.abs(whole[np.arange(envs), self.locals["actions"]] - chosen).max() < 1e-5:
+                return whole
+        return chosen  # another callback, such as an evaluation, has run the policy since
+
+    def _log_rows(self) -> None:
+        self._logged_at = self.num_timesteps
+        self._recorder.flush(timeout=0)
+        for key, value in self._rows.values().items() if self._rows else ():
+            self.logger.record(key, value, exclude=_TEXT_OUTPUTS)
+
+
+class _RollingRows:
+    """The stages that an evaluator runs, on this trainer's episodes alone."""
+
+    def __init__(self, config: Config) -> None:
+        self.frames: deque[Frame] = deque()  # the recorder's thread adds to it
+        self._scorer, self._aggregator = Scorer(config, State()), Aggregator(config, State())
+        self._reporter = Reporter(config)
+        self._agent = ""
+
+    def values(self) -> dict[str, float]:
+        """The rows of the agent that played last, by the logger's keys."""
+        if frames := [self.frames.popleft() for _ in range(len(self.frames))]:
+            self._agent = frames[-1].episode.agent
+            self._aggregator.apply(self._scorer.apply([Envelope(frames)]).totals)
+        values = {}
+        for row in self._reporter.report(self._aggregator.results()).rows:
+            if row.agent == self._agent and not row.role:
+                name = f"{row.horizon}/{row.metric}"
+                values[f"gh_stream/{name}"] = row.mean
+                for side, bound in zip(("low", "high"), row.ci or (), strict=False):
+                    values[f"gh_stream_interval/{name}/{side}"] = bound
+        return values
+
+
+def _of_env(observations: Any, index: int) -> Any:
+    if isinstance(observations, Mapping):
+        return {name: part[index] for name, part in observations.items()}
+    if isinstance(observations, tuple):
+        return tuple(part[index] for part in observations)
+    return observations[index]
