@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.speed import capacity, files, recording, streams
+from benchmarks.speed import capacity, files, recording, results, streams
 from benchmarks.speed.harness import Bench, Figures, Runs
 from tests.support.kafka import start_broker
 from tests.support.services import ROOT
@@ -29,6 +29,8 @@ CONTESTANTS: dict[str, Callable[[Bench], Runs]] = {
     "faust": partial(streams.rate, contestant=streams.faust_on_steps, rounds=1),
     "report": files.report,
     "pandas": files.pandas,
+    "short_games": results.short_games,
+    "short_games_pandas": results.short_games_in_pandas,
     "recorder": recording.recorder,
     "queue": recording.queue_and_thread,
 }
@@ -37,6 +39,7 @@ CAPACITIES: dict[str, Callable[[Bench], Figures]] = {
     "agents": partial(capacity.live, matches=1000, agents=200),
     "open_episodes": partial(capacity.open_episodes, episodes=10_000),
     "split": capacity.split,
+    "compare_suite": results.compare_suite,
     "flat_memory": capacity.flat_memory,
     "report_x10": lambda bench: next(files.report(bench, 10 * files.ROUNDS)),
     "live_x10": partial(capacity.live, matches=10_000, seconds=16),
@@ -45,9 +48,10 @@ CAPACITIES: dict[str, Callable[[Bench], Figures]] = {
 }
 RATIOS = {  # ours, theirs, and the target
     "frames_vs_quix": ("frames", "quix", 15),
-    "json_vs_quix": ("json", "quix", 2),
-    "frames_vs_limit": ("frames", "limit", 0.25),
+    "json_vs_quix": ("json", "quix", 5),
+    "frames_vs_limit": ("frames", "limit", 0.35),
     "report_vs_pandas": ("report", "pandas", 5),
+    "short_games_vs_pandas": ("short_games", "short_games_pandas", 1),
     "recorder_vs_queue": ("recorder", "queue", 2),
 }
 
@@ -91,14 +95,14 @@ def _bench() -> Iterator[Bench]:
 def _print_ratios(figures: dict[str, list[Figures]]) -> dict[str, float]:
     """Each is the median of the turns' ratios."""
     ratios = {}
-    print(f"\n{'steps a CPU second':18} {'ours':>10} {'theirs':>10}  ratio  {'range':13} target")
+    print(f"\n{'a CPU second':22} {'ours':>10} {'theirs':>10}  ratio  {'range':13} target")
     for name, (*pair, target) in RATIOS.items():
         if all(case in figures for case in pair):
             ours, theirs = ([run["rate"] for run in figures[case]] for case in pair)
             turns = [our / their for our, their in zip(ours, theirs, strict=True)]
             ratios[name] = ratio = median(turns)
             print(
-                f"{name:18} {median(ours):10,.0f} {median(theirs):10,.0f} {ratio:6.2f}  "
+                f"{name:22} {median(ours):10,.0f} {median(theirs):10,.0f} {ratio:6.2f}  "
                 f"{f'{min(turns):.2f}-{max(turns):.2f}':13} {target} "
                 f"{'met' if ratio >= target else 'missed'}"
             )

@@ -1,6 +1,7 @@
 """Steps a CPU second through Kafka. A run on next to no input gives the cost of starting, which is
 taken off for every contestant. The published windows are read back and checked."""
 
+import json
 import math
 import sys
 from collections import defaultdict
@@ -31,6 +32,7 @@ from tests.support.services import GH_STREAM
 # Runs on this many rounds of the workload, or 0 for a few messages, and gives its CPU seconds.
 Contestant = Callable[[Bench, Kafka, int], float]
 _FEW = 16
+_FIELDS = {"match_id": "session", "step_id": "tick", "state": "obs", "action_prob": "policy"}
 
 
 def rate(bench: Bench, contestant: Contestant, rounds: int) -> Runs:
@@ -57,10 +59,16 @@ def worker_on_frames(bench: Bench, kafka: Kafka, rounds: int) -> float:
 
 
 def tap_and_worker(bench: Bench, kafka: Kafka, rounds: int) -> float:
-    _fill(kafka, "telemetry", _json(rounds), rounds)
+    """The steps have names of their own, as a real tap's do, which `fields` maps to ours."""
+    theirs = ((partition, key, _respelled(step)) for partition, key, step in _json(rounds))
+    _fill(kafka, "telemetry", theirs, rounds)
+    config = bench.folder / "tap.yaml"
+    config.write_text(f"fields: {json.dumps(_FIELDS)}")
     worker = bench.worker(kafka).ready()
     address = ["--kafka", kafka.servers, "--topic-prefix", kafka.prefix]
-    tap = bench.start(*GH_STREAM, "tap", *address, "--topic", kafka.topic("telemetry"))
+    tap = bench.start(
+        *GH_STREAM, "tap", *address, "--config", config, "--topic", kafka.topic("telemetry")
+    )
     worker.await_steps(rounds * workload.ROUND_STEPS or _FEW)
     seconds = tap.stop().cpu_seconds + worker.stop().cpu_seconds
     _check("the tap", rounds, _our_windows(kafka))
@@ -119,6 +127,12 @@ def _frames(rounds: int) -> Messages:
 
 def _json(rounds: int) -> Messages:
     return ((crc32(key) % PARTITIONS, key, step) for key, step in workload.json_steps(rounds or 1))
+
+
+def _respelled(step: bytes) -> bytes:
+    for ours, theirs in _FIELDS.items():
+        step = step.replace(f'"{ours}"'.encode(), f'"{theirs}"'.encode())
+    return step
 
 
 def _our_windows(kafka: Kafka) -> Iterable[tuple[str, str, float, float]]:
