@@ -22,6 +22,7 @@ from gh_stream.results.cascade import (
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.lost_steps import why_not_whole
 from gh_stream.results.matches import last_blocks
+from gh_stream.results.recording_faults import recording_faults
 from gh_stream.results.rows import agent_rows
 from gh_stream.results.slices import left_out, unknown_conditions
 from gh_stream.scoring.catalog import Catalog
@@ -69,7 +70,7 @@ class Reporter:
             return known
         episodes, settled_before = results.rolling(*key)
         rows = agent_rows(episodes, key[0], self._catalog, settled_before)
-        problems = list(self._problems(key[0], episodes, rows))
+        problems = [*self._problems(key[0], episodes, rows), *recording_faults(episodes)]
         if settled_before is not None:
             problems.append(
                 "Many matches run at once, and the short ones end first. So whole-episode rows "

@@ -300,3 +300,28 @@ def test_a_recorder_made_before_a_fork_serves_the_workers(recorder, recorded):
         env.close()
     assert sorted(totals(recorded())) == sorted([(1, 1000), *statistics(env)])
     assert len(recorded()) == 7
+
+
+def warnings_of(recorder, sink):
+    recorder.close()
+    return " ".join(run_stages(sink.envelopes, Config()).report.warnings)
+
+
+@pytest.mark.parametrize("scale", [1, 0.1])
+def test_returns_that_are_not_the_monitors_get_a_warning(recorder, sink, caplog, scale):
+    env = wrappers.RecordEpisodeStatistics(pendulum())
+    play(RecordSteps(wrappers.TransformReward(env, lambda r: r * scale), recorder), episodes=3)
+    warned = ['info["episode"]' in text for text in (warnings_of(recorder, sink), caplog.text)]
+    assert warned == [scale != 1] * 2
+    kept = [got["extras.monitor_return"][-1] for got in sink.episodes]
+    assert kept == ([None] * 3 if scale == 1 else list(env.return_queue))
+
+
+@pytest.mark.parametrize(("steps", "leans_short"), [(22, True), (300, False)])
+def test_a_vector_loop_that_stops_early_gets_a_warning(recorder, sink, steps, leans_short):
+    envs = RecordVectorSteps(gym.make_vec("CartPole-v1", 16, "sync"), recorder)
+    envs.reset(seed=0)
+    envs.action_space.seed(0)
+    for _ in range(steps):
+        envs.step(envs.action_space.sample())
+    assert ("lean short" in warnings_of(recorder, sink)) == leans_short
