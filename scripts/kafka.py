@@ -118,7 +118,7 @@ class Broker:
         """Returns once the broker takes requests."""
         if not shutil.which("java"):
             raise BrokerError("Java is not installed, and Kafka needs version 17 or later")
-        java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        java = ["java", "-Xms64m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         java += ["-cp", str(fetch() / "*")]
         self.folder.mkdir(parents=True, exist_ok=True)
         properties = self.folder / "server.properties"

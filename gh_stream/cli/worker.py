@@ -22,6 +22,12 @@ def _check_url(_: click.Context, __: click.Parameter, url: str | None) -> str | 
     return url
 
 
+def _check_name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name):
+        raise click.BadParameter("it must be up to 40 letters, digits, '_' and '-'")
+    return name
+
+
 @click.command()
 @kafka_options
 @option(
@@ -37,6 +43,12 @@ def _check_url(_: click.Context, __: click.Parameter, url: str | None) -> str | 
     metavar="URL",
     callback=_check_url,
     help="Where other workers reach this one, if not at the address that it listens on.",
+)
+@option(
+    "--pipeline",
+    metavar="NAME",
+    callback=_check_name,
+    help="Score the retained steps again, into results of this name, beside the others.",
 )
 @option("--partitions", type=click.IntRange(1, 1024), help="Of a new steps topic; else 4.")
 @option("--replication", type=click.IntRange(1, 100), help="Of new topics; else up to 3.")
@@ -55,6 +67,7 @@ def worker(
     roles: tuple[str, ...],
     endpoint: "Endpoint",
     advertise_url: str | None,
+    pipeline: str | None,
     partitions: int | None,
     replication: int | None,
     checkpoint_seconds: float,
@@ -72,7 +85,9 @@ def worker(
       gh-stream worker --kafka 127.0.0.1:9092 --port 8700
     """
     from gh_stream.runtime.kafka.context import Timing
-    from gh_stream.runtime.kafka.process import run_service
+    from gh_stream.runtime.kafka.process import import_faust, run_service
+
+    import_faust()
     from gh_stream.runtime.kafka.worker_service import WorkerSettings, run_worker
 
     if "judge" in roles and not config.judge.url:
@@ -80,6 +95,6 @@ def worker(
     roles = roles or ("score", "aggregate", *(["judge"] if config.judge.url else []))
     timing = Timing(session_seconds, checkpoint_seconds, stall_seconds)
     settings = WorkerSettings(
-        address, roles, endpoint, advertise_url, partitions, replication, timing
+        address, roles, endpoint, advertise_url, partitions, replication, timing, pipeline
     )
     run_service(partial(run_worker, settings, config, plain_reader(config, game, agent)))

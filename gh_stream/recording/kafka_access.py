@@ -4,6 +4,8 @@ import os
 import re
 import ssl
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from gh_stream.errors import ConfigError
@@ -14,7 +16,10 @@ _VARIABLE_PREFIX = "GH_STREAM_KAFKA_"
 _SERVER = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>[0-9]{1,5})")
 _PREFIX = re.compile(r"[a-zA-Z0-9._-]{1,100}")
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
+_ON_THIS_MACHINE = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?(/.*)?")
+# OpenSSL's X509_V_ERR codes for the checks that `ssl.VERIFY_X509_STRICT` adds.
+_STRICT_CHECKS = range(78, 95)
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,8 @@ class KafkaAddress:
         """Keyword arguments for any aiokafka client: the servers, TLS and SASL."""
         # A password crosses the network in the clear only if the user asks for that by name.
         usual = "SSL" if _setting("CA_FILE") or _setting("CERT_FILE") else "PLAINTEXT"
-        usual = "SASL_SSL" if _setting("USERNAME") else usual
+        has_oauth = _setting("OAUTH_TOKEN_URL") or _setting("OAUTH_TOKEN_FILE")
+        usual = "SASL_SSL" if _setting("USERNAME") or has_oauth else usual
         protocol = _choice("SECURITY_PROTOCOL", _PROTOCOLS, usual)
         options: dict[str, Any] = {
             "bootstrap_servers": list(self.servers),
@@ -71,14 +77,66 @@ class KafkaAddress:
         if protocol.endswith("SSL"):
             options["ssl_context"] = _tls_context()
         if protocol.startswith("SASL"):
-            if not (_setting("USERNAME") and _setting("PASSWORD")):
-                raise ConfigError(
-                    f"{protocol} needs GH_STREAM_KAFKA_USERNAME and GH_STREAM_KAFKA_PASSWORD"
-                )
-            options["sasl_mechanism"] = _choice("SASL_MECHANISM", _MECHANISMS, "PLAIN")
-            options["sasl_plain_username"] = _setting("USERNAME")
-            options["sasl_plain_password"] = _setting("PASSWORD")
+            mechanism = _choice(
+                "SASL_MECHANISM", _MECHANISMS, "OAUTHBEARER" if has_oauth else "PLAIN"
+            )
+            options["sasl_mechanism"] = mechanism
+            if mechanism == "OAUTHBEARER":
+                options["sasl_oauth_token_provider"] = _token_provider()
+            else:
+                options["sasl_plain_username"], options["sasl_plain_password"] = _login(protocol)
         return options
+
+
+def explain_refusal(error: BaseException) -> str:
+    """Why a connection failed, with the cure where the error's own words don't suggest it."""
+    if isinstance(error, ssl.SSLCertVerificationError) and error.verify_code in _STRICT_CHECKS:
+        return (
+            f"{error.verify_message}. From 3.13 on, Python refuses certificates that break "
+            "RFC 5280, as a CA from plain `openssl req -x509` does. Make the CA again with "
+            "`-addext keyUsage=critical,keyCertSign,cRLSign`, and sign the broker's certificate "
+            "with authorityKeyIdentifier=keyid"
+        )
+    return str(error).removeprefix("KafkaConnectionError: ") or type(error).__name__
+
+
+def _login(needed_by: str) -> tuple[str, str]:
+    if not ((user := _setting("USERNAME")) and (password := _setting("PASSWORD"))):
+        raise ConfigError(
+            f"{needed_by} needs GH_STREAM_KAFKA_USERNAME and GH_STREAM_KAFKA_PASSWORD"
+        )
+    return user, password
+
+
+def _token_provider() -> object:
+    pairs = _setting("OAUTH_EXTENSIONS") or ""
+    if path := _setting("OAUTH_TOKEN_FILE"):
+        from gh_stream.recording.kafka_oauth import TokenFile  # it imports aiokafka
+
+        return TokenFile(Path(path), _extensions(pairs))
+    if not (url := _setting("OAUTH_TOKEN_URL")):
+        raise ConfigError(
+            "OAUTHBEARER needs GH_STREAM_KAFKA_OAUTH_TOKEN_URL or GH_STREAM_KAFKA_OAUTH_TOKEN_FILE"
+        )
+    if not (url.startswith("https://") or _ON_THIS_MACHINE.fullmatch(url)):
+        raise ConfigError("GH_STREAM_KAFKA_OAUTH_TOKEN_URL gets a secret, so it must be https://")
+    return _client_credentials(url, *_login("A token URL"), _setting("OAUTH_SCOPE"), pairs)
+
+
+@cache  # so that a process's clients share their tokens
+def _client_credentials(
+    url: str, client: str, secret: str, scope: str | None, pairs: str
+) -> object:
+    from gh_stream.recording.kafka_oauth import ClientCredentials
+
+    return ClientCredentials(url, client, secret, scope, _extensions(pairs))
+
+
+def _extensions(text: str) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in text.split(",") if pair.strip()]
+    if not all(name.strip().isalpha() and value for name, _, value in pairs):
+        raise ConfigError("GH_STREAM_KAFKA_OAUTH_EXTENSIONS must be NAME=VALUE,NAME=VALUE")
+    return {name.strip(): value.strip() for name, _, value in pairs}
 
 
 def _setting(name: str) -> str | None:

@@ -61,6 +61,7 @@ class LiveResults:
             registry=registry,
         )
         self._session: _Session | None = None
+        self.warnings: tuple[str, ...] = ()  # the driver's own, for the report
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -72,9 +73,14 @@ class LiveResults:
         jobs = session.jobs if (session := self._session) else ()
         return next(filter(None, (job.failure for job in jobs)), None)
 
-    def open(self, state: State) -> None:
+    def open(self, state: State, is_behind: bool = False) -> None:
+        """With `is_behind`, there are no figures until `note_caught_up`."""
         self.close()
-        self._session = _Session(self.config, self.catalog, state, self._delay)
+        self._session = _Session(self, state, self._delay, is_behind)
+
+    def note_caught_up(self) -> None:
+        assert self._session, "open it first"
+        self._session.is_behind = False
 
     def close(self) -> None:
         """Every figure goes at once, so that two processes never show the same series."""
@@ -102,7 +108,9 @@ class LiveResults:
 class _Session:
     """The aggregator from `open` to `close`, with one thread for rows and one for the summary."""
 
-    def __init__(self, config: Config, catalog: Catalog, state: State, delay: Histogram) -> None:
+    def __init__(self, live: LiveResults, state: State, delay: Histogram, is_behind: bool) -> None:
+        config, catalog, self._live = live.config, live.catalog, live
+        self.is_behind = is_behind
         self.aggregator = Aggregator(config, state)
         self.lock = threading.Lock()
         self.closed = threading.Event()
@@ -138,11 +146,14 @@ class _Session:
         self._timeline.save()
 
     def _refresh_rows(self) -> None:
+        if self.is_behind:
+            return
         with self.lock:
             results, last_data_at = self.aggregator.results(), self._times.get("last data")
             oldest, self._oldest_unshown = self._oldest_unshown, inf
             incidents = dict(self._incidents.latest)
         report, old = self._reporter.report(results), self.snapshot
+        report.warnings[:0] = self._live.warnings
         if old and report == old.report and results.versions == old.results.versions:
             return
         now = time.time()

@@ -52,6 +52,10 @@ class HeldSteps:
             elif key in added:
                 yield from self._release(episode, None)
 
+    def take_all(self) -> list[Frame]:
+        episodes = list(self._episodes.values())
+        return [frame for episode in episodes for frame in self._release(episode, LAST_ID)]
+
     def _release(self, episode: EpisodeState, due_id: int | None) -> list[Frame]:
         frames, last_id, count = list(in_order(episode.held)), episode.last_id, 0
         for frame in frames:

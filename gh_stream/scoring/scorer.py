@@ -94,6 +94,13 @@ class Scorer:
             self._take(self._decisions.abandon_quiet(self._progress.clock), out)
         return self._close(out)
 
+    def take_held(self) -> list[Frame]:
+        """Give up the frames that wait for earlier ones, unscored."""
+        frames = self._held.take_all()
+        for frame in frames:
+            self._episodes.hear(frame, self._progress.clock)  # so that its state is stored again
+        return frames
+
     def finish(self) -> Scored:
         """There will be no more input."""
         self._progress.envelopes += 1

@@ -1,7 +1,7 @@
-"""Feed workers and a tap through seeded faults, and compare them with an undisturbed run.
+"""Feed workers and a tap on three brokers through seeded faults, and compare with a calm run.
 
 Example:
-  python -m tests.support.chaos --faults 50 --steps 2000000
+  python -m tests.support.chaos --faults 200 --steps 2000000
 """
 
 import argparse
@@ -14,31 +14,43 @@ import time
 import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from aiokafka.errors import KafkaError
+from aiokafka.errors import InvalidPartitionsError, KafkaError
 
 from gh_stream.config.loading import parse_config
+from gh_stream.records.envelope import DEAD_LETTER, Envelope
 from gh_stream.records.scores import SCORES
 from gh_stream.runtime.offline import run_stages
+from gh_stream.scoring.catalog import DEFAULT_HORIZONS
+from tests.support import fragile
 from tests.support.chaos_input import make_slices
+from tests.support.chaos_pulse import Pulse
 from tests.support.fake_judge import FakeJudge, scored
 from tests.support.fleet import Fleet
-from tests.support.kafka import Kafka, start_broker
+from tests.support.kafka import Kafka
+from tests.support.network import CLIENTS, Cluster
 from tests.support.services import eventually
 
 FAULTS = ["kill score", "kill aggregate", "kill judge", "kill tap", "kill broker"]
 FAULTS += ["pause score", "pause aggregate", "pause tap", "terminate", "join or leave"]
+FAULTS += ["hang broker", "isolate broker", "split brokers", "split clients"]
+FAULTS += ["add partition", "poison step"]
 EAGER_COMPACTION = {"cleanup.policy": "compact", "segment.ms": "1000"}
 EAGER_COMPACTION |= {"min.cleanable.dirty.ratio": "0", "delete.retention.ms": "2000"}
+EAGER_COMPACTION |= {"min.insync.replicas": "2"}
 
 
 class Chaos:
     """One process for each role. A replacement has a new, empty folder and cache."""
 
-    def __init__(self, fleet, broker, rng):
-        self.fleet, self.broker, self.rng = fleet, broker, rng
+    def __init__(self, fleet, cluster, rng):
+        self.fleet, self.cluster, self.rng = fleet, cluster, rng
+        self.pulse = Pulse(fleet)
+        self.partitions = 4
+        self.told = 0  # messages on the tap's topic
         self.members = {}
         for role in ("score", "aggregate", "judge", "tap"):
             self.start(role)
@@ -53,10 +65,13 @@ class Chaos:
 
     def inject(self, fault):
         action, _, role = fault.partition(" ")
-        if fault == "kill broker":
-            self.settle()  # a process that is just starting would rightly refuse to wait for it
-            self.broker.kill()
-            self.broker.start()
+        if role in ("broker", "brokers", "clients"):
+            self.cluster.wait_until_in_sync()
+            self.harm_broker(fault, self.rng.choice(sorted(self.cluster.brokers)))
+        elif fault == "add partition":
+            self.add_partition()
+        elif fault == "poison step":
+            pass  # it is in the input
         elif fault == "join or leave":
             if spare := self.members.pop("spare", None):
                 spare.ready().stop()
@@ -67,27 +82,69 @@ class Chaos:
             self.members[role].ready().stop()
             self.start(role)
         elif action == "kill":
+            assert self.members[role].process.poll() is None, self.members[role].output
             self.members[role].kill()
             self.start(role)
         else:
             self.pause(role)
 
+    def harm_broker(self, fault, node):
+        """The figures must move again while the harm lasts, wherever Kafka can do without it."""
+        broker, peers = self.cluster.brokers[node], self.cluster.brokers.keys() - {node}
+        if fault == "kill broker":
+            broker.kill()
+            self.pulse.wait()
+            broker.start()
+        elif fault == "hang broker":
+            broker.process.send_signal(signal.SIGSTOP)
+            self.pulse.wait()
+            broker.process.send_signal(signal.SIGCONT)
+        elif fault == "split clients":  # Kafka sees nothing wrong, and keeps the broker as leader
+            self.cluster.split(node, [CLIENTS])
+            time.sleep(self.fleet.session_seconds * 1.5)
+        else:
+            self.cluster.split(node, peers | {CLIENTS} if fault == "isolate broker" else peers)
+            self.pulse.wait()
+        self.cluster.heal()
+
+    def add_partition(self):
+        def tapped():
+            with suppress(KafkaError):
+                return sum(self.fleet.committed(f"tap-{topic}", "telemetry", n) for n in (0, 1))
+
+        def grown():
+            with suppress(KafkaError):
+                with suppress(InvalidPartitionsError):  # an earlier try has worked
+                    self.fleet.kafka.grow("steps", self.partitions + 1)
+                return True
+
+        topic = self.fleet.kafka.topic("telemetry")
+        eventually(lambda: (tapped() or 0) >= self.told, seconds=180, every=0.5)
+        eventually(grown)
+        eventually(lambda: self.pulse.partitions > self.partitions)
+        self.partitions += 1
+
     def pause(self, role):
         """Until its group has evicted it, and a successor has worked for a while."""
         zombie = self.members[role].ready()
-        zombie.process.send_signal(signal.SIGSTOP)
+        zombie.pause()
         self.start(role)
         successor = self.members[role].ready()
         time.sleep(self.rng.uniform(0, 1.5))
-        zombie.process.send_signal(signal.SIGCONT)
+        zombie.pause(False)
         time.sleep(self.rng.uniform(0, 1.5))
+        assert successor.process.poll() is None, successor.output
         successor.kill()
         self.members[role] = zombie
 
-    def settle(self):
+    def check_members(self):
         """This also fails the run if a process has exited that was not told to."""
         for member in self.members.values():
             member.ready()
+
+    def settle(self):
+        self.check_members()
+        self.pulse.wait()
 
 
 def feed(kafka, topic, messages, rounds):
@@ -97,7 +154,7 @@ def feed(kafka, topic, messages, rounds):
             try:
                 kafka.produce(topic, some)
                 break
-            except KafkaError:  # the broker is down; what is sent twice must not matter
+            except (KafkaError, AssertionError):  # a broker has not heard of a new partition yet
                 time.sleep(0.5)
         time.sleep(0.2)
 
@@ -133,50 +190,75 @@ def assert_same(actual, expected, path=()):
         assert math.isclose(actual, expected, rel_tol=1e-9, abs_tol=1e-12), failure
 
 
-def run(folder, seed, fault_count, steps):
+def run(folder, seed, fault_count, steps, session_seconds=None):
+    """`session_seconds` is how long Kafka waits for a silent worker or broker; else the usual."""
     rng = random.Random(seed)
     faults = [
         f for _ in range(0, fault_count, len(FAULTS)) for f in rng.sample(FAULTS, len(FAULTS))
     ]
     faults = faults[:fault_count]
-    slices = make_slices(seed, fault_count, steps, folder)
-    broker = start_broker(folder / "broker", settings={"log.cleaner.backoff.ms": 500})
-    try:
-        with FakeJudge(lambda request: scored(zlib.crc32(request.prompt.encode()) % 101)) as llm:
-            judge = {"url": llm.url, "model": "m", "budget": 0.3, "panel_budget": 0.1}
-            config = {"rolling_matches": 10**6, "judge": judge}
-            with Fleet(Kafka(broker.servers, "chaos"), folder, config) as fleet:
-                chaos = disturb(fleet, broker, rng, faults, slices)
-                judge["cache"] = str(folder / "undisturbed.sqlite")
-                figures = compare(chaos, parse_config(config), slices)
-    finally:
-        broker.kill()
-    return {"faults": dict(Counter(faults)), **figures}
+    slices = make_slices(seed, faults, steps, folder)
+    settings = {
+        "log.cleaner.backoff.ms": 500,
+        "broker.session.timeout.ms": (session_seconds or 9) * 1000,
+    }
+    with (
+        Cluster(folder, settings) as cluster,
+        FakeJudge(lambda request: scored(zlib.crc32(request.prompt.encode()) % 101)) as llm,
+    ):
+        judge = {"url": llm.url, "model": "m", "budget": 0.3, "panel_budget": 0.1}
+        horizons = [*msgspec.to_builtins(DEFAULT_HORIZONS), fragile.HORIZON]
+        config = {"rolling_matches": 10**6, "judge": judge, "horizons": horizons}
+        config["abandon_after_seconds"] = 10**6  # a match may have no step in many slices
+        kafka = Kafka(cluster.servers, "chaos")
+        with Fleet(kafka, folder, config, session_seconds=session_seconds or 10) as fleet:
+            kafka.create("telemetry", 2, replicas=3)
+            kafka.create("score-changelog", 4, EAGER_COMPACTION, replicas=3)
+            kafka.create("aggregate-changelog", 1, EAGER_COMPACTION, replicas=3)
+            chaos = Chaos(fleet, cluster, rng)
+            freezes = disturb(chaos, faults, slices)
+            judge["cache"] = str(folder / "undisturbed.sqlite")
+            figures = compare(chaos, parse_config(config), slices)
+    return {"faults": dict(Counter(faults)), **figures, **freezes}
 
 
-def disturb(fleet, broker, rng, faults, slices):
-    kafka = fleet.kafka
-    kafka.create("telemetry", 2)
-    kafka.create("score-changelog", 4, EAGER_COMPACTION)
-    kafka.create("aggregate-changelog", 1, EAGER_COMPACTION)
-    chaos = Chaos(fleet, broker, rng)
+def disturb(chaos, faults, slices):
+    """The longest freeze of each kind: of the faults that overlapped no other, and of all."""
+    kafka, rng, alone, overall = chaos.fleet.kafka, chaos.rng, {}, {}
+    places = {}  # each match stays on its partition, as a Recorder's does
     chaos.settle()
-    with ThreadPoolExecutor(1) as feeder:
+    with chaos.pulse, ThreadPoolExecutor(1) as feeder:
+        eventually(lambda: chaos.pulse.partitions)
+        chaos.settle()
+        was_calm = True
         for number, (fault, each) in enumerate(zip(faults, slices, strict=True), 1):
-            print(f"{time.strftime('%X')} fault {number}: {fault}", flush=True)
+            print(f"{time.strftime('%X')} fault {number}: {fault}", end="", flush=True)
             feed(kafka, "telemetry", each.telemetry, rounds=1)
-            feeding = feeder.submit(feed, kafka, "steps", each.steps, rounds=10)
-            time.sleep(rng.uniform(0, 2.5))
+            chaos.told += len(each.telemetry)
+            placed = [
+                (key, value, places.setdefault(key, zlib.crc32(key) % chaos.partitions))
+                for key, value in each.steps
+            ]
+            feeding = feeder.submit(feed, kafka, "steps", placed, rounds=5)
+            time.sleep(rng.uniform(0, 1.2))
             chaos.inject(fault)
             feeding.result()
-            if rng.random() < 0.5:  # otherwise the next fault strikes during the recovery
+            if is_calm := rng.random() < 0.7:  # otherwise the next fault strikes in the recovery
                 chaos.settle()
-    return chaos
+            freeze = round(chaos.pulse.take_longest_freeze(), 1)
+            print(f", {freeze} s", flush=True)
+            for longest in (overall, alone) if was_calm and is_calm else (overall,):
+                longest[fault] = max(longest.get(fault, 0), freeze)
+            was_calm = is_calm
+    return {"longest freeze, alone": alone, "longest freeze, overlaps included": overall}
 
 
 def compare(chaos, config, slices):
     kafka, undisturbed = chaos.fleet.kafka, []
-    clean = (each.clean for each in slices)
+    clean = [
+        *(each.clean for each in slices),
+        Envelope([f for e in chaos.pulse.sent for f in e.frames]),
+    ]
     expected = msgspec.to_builtins(run_stages(clean, config, undisturbed.append).report)
     # The counts of repeated steps describe delivery, and may differ.
     del expected["input"]["duplicates"], expected["input"]["late"]
@@ -188,16 +270,22 @@ def compare(chaos, config, slices):
         assert_same(report["rows"], expected["rows"])
         return report
 
-    chaos.settle()
-    report = eventually(same_report, seconds=120, every=1)
-    chaos.settle()
+    chaos.check_members()
+    report = eventually(same_report, seconds=180, every=1)
+    chaos.check_members()
+    chaos.cluster.wait_until_in_sync()
     published, repeats = by_id(SCORES.decode(message.value) for message in kafka.read("scores"))
     wanted, _ = by_id(undisturbed)
     assert published.keys() == wanted.keys()
     for key, entry in wanted.items():
         assert_same(published[key], entry)
     for member in chaos.fleet.members:
-        assert "Traceback" not in member.output, member.log
+        output = member.output
+        assert output.count("Traceback") == output.count("goes to the dead letters"), member.log
+    letters = {DEAD_LETTER.decode(message.value).origin for message in kafka.read("dead-letters")}
+    assert len(letters) == expected["input"]["rejected"]
+    assert not chaos.pulse.resets, "a counter stepped backwards"
+    assert not [warning for warning in report["warnings"] if "Kafka may lose" in warning]
     changelog = kafka.read("aggregate-changelog")
     assert len(changelog) <= changelog[-1].offset, "the changelog was never compacted"
     assert report["cascade"]["light"] and report["input"]["duplicates"]
@@ -208,6 +296,8 @@ def compare(chaos, config, slices):
         "episodes": report["input"]["episodes"],
         "decisions": report["cascade"]["decisions"],
         "verdicts": report["cascade"]["light"],
+        "dead letters": len(letters),
+        "partitions": chaos.partitions,
         "rows": len(report["rows"]),
         "windows and decisions": len(wanted),
         "published again": repeats,
@@ -217,7 +307,7 @@ def compare(chaos, config, slices):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--steps", type=int, default=2_000_000)
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the logs")
     options = parser.parse_args()

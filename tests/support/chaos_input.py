@@ -3,15 +3,17 @@
 import json
 import random
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 
 from gh_stream import Recorder
 from gh_stream.demo.werewolf import play_match
-from gh_stream.records.envelope import ENVELOPE, Envelope
+from gh_stream.records.envelope import ENVELOPE, Envelope, Rejection
 from gh_stream.records.frame import Frame, pack_columns
 from gh_stream.records.identity import EpisodeKey, MatchKey
 from gh_stream.records.plain import PlainReader
+from tests.support.fragile import poison
 from tests.support.play import envelope, interleave, random_episode
 
 LIVE_MATCHES = 20
@@ -28,11 +30,13 @@ class Slice:
     clean: Envelope = field(default_factory=Envelope)
 
 
-def make_slices(seed, count, steps, folder):
-    rng = random.Random(seed)
+def make_slices(seed, faults, steps, folder):
+    """One for each fault."""
+    rng, count = random.Random(seed), len(faults)
     slices = [Slice() for _ in range(count)]
     framed = list(_framed_matches(rng, steps * (1 - TAPPED_SHARE)))
-    tapped = list(_tapped_matches(rng, steps * TAPPED_SHARE))
+    groups = list(_tapped_matches(rng, steps * TAPPED_SHARE))
+    tapped, taken = [step for group in groups for step in group], 0
     decided = list(_werewolf_matches(rng, max(2, count // 2), folder))
     for number, each in enumerate(slices):
         parts = (_part(items, number, count) for items in (framed, decided))
@@ -42,7 +46,14 @@ def make_slices(seed, count, steps, folder):
             each.steps.append((match.to_bytes(), ENVELOPE.encode(part)))
             if rng.random() < REPEATED_SHARE:
                 each.steps.append(rng.choice(each.steps))
-        records = _part(tapped, number, count)
+        if faults[number] == "poison step":
+            bad = ENVELOPE.encode(envelope(poison(f"poison-{number}")))
+            each.steps.insert(rng.randint(0, len(each.steps)), (b"poison %d" % number, bad))
+            each.clean.rejections.append(Rejection("poison"))
+        stop = max(taken, len(tapped) * (number + 1) // count)
+        if faults[number] == "add partition":  # it would split the tap's running matches
+            stop = next(end for end in accumulate(map(len, groups)) if end >= stop)
+        records, taken = tapped[taken:stop], stop
         each.clean.frames += envelope(records).frames
         records += rng.sample(records, int(len(records) * REPEATED_SHARE))
         for _, step in sorted(
@@ -99,7 +110,7 @@ def _match(rng, match, length):
 
 def _tapped_matches(rng, steps):
     for group in range(max(1, round(steps / 1500))):
-        yield from interleave(rng, [random_episode(rng, f"{group}-{n}", 150) for n in range(10)])
+        yield interleave(rng, [random_episode(rng, f"{group}-{n}", 150) for n in range(10)])
 
 
 def _werewolf_matches(rng, count, folder):

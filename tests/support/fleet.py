@@ -9,7 +9,7 @@ import yaml
 from aiokafka import TopicPartition
 
 from tests.support.serve import Evaluator
-from tests.support.services import GH_STREAM, eventually, free_port
+from tests.support.services import GH_STREAM, ROOT, eventually, free_port
 
 
 class Member(Evaluator):
@@ -18,6 +18,7 @@ class Member(Evaluator):
     def __init__(self, url, process, log, folder):
         super().__init__(url, process, log)
         self.folder = folder
+        self.is_paused = False
 
     @property
     def output(self):
@@ -27,12 +28,16 @@ class Member(Evaluator):
         def is_ready():
             return self.request("/readyz").status == 200 if self.url else "Tapping" in self.output
 
-        eventually(lambda: self.process.poll() is not None or is_ready(), seconds=90)
+        eventually(lambda: self.process.poll() is not None or is_ready(), seconds=180)
         assert self.process.poll() is None, self.output
         return self
 
     def exit_code(self):
         return self.process.wait(timeout=90)
+
+    def pause(self, is_paused=True):
+        self.is_paused = is_paused
+        self.process.send_signal(signal.SIGSTOP if is_paused else signal.SIGCONT)
 
     def kill(self):
         self.process.kill()
@@ -46,7 +51,8 @@ class Member(Evaluator):
 class Fleet:
     """A context manager. `fleet.worker().ready()` starts a worker and waits for its partitions."""
 
-    def __init__(self, kafka, folder, config=None, env=None):
+    def __init__(self, kafka, folder, config=None, env=None, session_seconds=3):
+        self.session_seconds = session_seconds
         self.kafka = kafka
         self.folder = folder
         self.config = folder / "fleet.yaml"
@@ -93,8 +99,9 @@ class Fleet:
         folder.mkdir()
         log = folder.with_suffix(".log")
         shared = ["--kafka", self.kafka.servers, "--topic-prefix", self.kafka.prefix]
-        shared += ["--config", self.config, "--session-seconds", 3]
-        env = {"XDG_CACHE_HOME": f"{folder}-cache", "OPENBLAS_NUM_THREADS": "1", **self.env}
+        shared += ["--config", self.config, "--session-seconds", self.session_seconds]
+        env = {"XDG_CACHE_HOME": f"{folder}-cache", "OPENBLAS_NUM_THREADS": "1"}
+        env |= {"PYTHONPATH": str(ROOT), **self.env}  # for plug-ins among the tests
         with log.open("wb") as output:
             process = subprocess.Popen(
                 [*GH_STREAM, command, *map(str, [*shared, *arguments])],

@@ -3,15 +3,17 @@
 import asyncio
 import os
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import NewPartitions, NewTopic
 from aiokafka.errors import KafkaError
 
-from scripts.kafka import Broker, BrokerError
+from gh_stream.recording.kafka_clients import admin_client, discard_producer, producer_client
+from scripts.kafka import Broker, BrokerError, fetch
 from tests.support.services import eventually, unavailable
 
 
@@ -31,7 +33,7 @@ class Kafka:
 
     def admin(self, action):
         async def run():
-            client = AIOKafkaAdminClient(bootstrap_servers=self.servers)
+            client = admin_client({"bootstrap_servers": self.servers})
             await client.start()
             try:
                 return await action(client)
@@ -40,20 +42,30 @@ class Kafka:
 
         return asyncio.run(run())
 
-    def create(self, name, partitions=1, settings=None):
-        topic = NewTopic(self.topic(name), partitions, 1, topic_configs=settings)
+    def create(self, name, partitions=1, settings=None, replicas=1):
+        topic = NewTopic(self.topic(name), partitions, replicas, topic_configs=settings)
         self.admin(lambda client: client.create_topics([topic]))
 
+    def grow(self, name, partitions):
+        wanted = {self.topic(name): NewPartitions(partitions)}
+        self.admin(lambda client: client.create_partitions(wanted))
+
     def produce(self, name, values, key=None, partition=None):
-        """Each of `values` is bytes, or a pair of key and bytes."""
+        """Each of `values` is bytes, or a key and bytes, or these and a partition."""
 
         async def run():
-            async with AIOKafkaProducer(
-                bootstrap_servers=self.servers, enable_idempotence=True, linger_ms=5
-            ) as producer:
-                pairs = (value if isinstance(value, tuple) else (key, value) for value in values)
-                sent = [await producer.send(self.topic(name), v, k, partition) for k, v in pairs]
+            producer = producer_client({"bootstrap_servers": self.servers}, linger_ms=5)
+            try:
+                await producer.start()
+                sent = []
+                for each in values:
+                    own_key, value, *own = each if isinstance(each, tuple) else (key, each)
+                    sent.append(
+                        await producer.send(self.topic(name), value, own_key, *own or [partition])
+                    )
                 await asyncio.gather(*sent)
+            finally:
+                await discard_producer(producer)
 
         asyncio.run(run())
 
@@ -82,12 +94,19 @@ def start_broker(folder, listeners=None, settings=None):
     """It creates no topic by itself, so that a test sees who does."""
     settings = {"auto.create.topics.enable": "false", **(settings or {})}
     broker = Broker(folder, listeners=listeners, settings=settings)
+    start_brokers([broker], broker.servers)
+    return broker
+
+
+def start_brokers(brokers, servers):
+    """Together, since none is ready until most of them run."""
     try:
-        broker.start()
+        fetch()
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Broker.start, brokers))
     except BrokerError as error:
         unavailable(str(error))
-    eventually(lambda: _knows_groups(Kafka(broker.servers, "probe")))
-    return broker
+    eventually(lambda: _knows_groups(Kafka(servers, "probe")))
 
 
 def _knows_groups(kafka):

@@ -13,6 +13,7 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from gh_stream.errors import GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
+from gh_stream.recording.kafka_clients import discard_producer, producer_client
 from gh_stream.recording.transports.transport import (
     BusyError,
     DeniedError,
@@ -23,11 +24,13 @@ from gh_stream.recording.transports.transport import (
 from gh_stream.records.envelope import Envelope, decode_envelope, encode_envelope, split_by_match
 from gh_stream.records.identity import MatchKey
 
+_log = logging.getLogger(__name__)
+
 Ts = TypeVarTuple("Ts")
 
 _CONNECT_SECONDS = 10.0
 _DELIVER_SECONDS = 15.0
-_STOP_SECONDS = 1.0
+_NO_TIMESTAMP = -1
 _DENIALS = (
     errors.TopicAuthorizationFailedError,
     errors.ClusterAuthorizationFailedError,
@@ -86,7 +89,9 @@ class KafkaTransport(Transport):
         self._options = address.client_options()
         self._runner = asyncio.Runner(loop_factory=_OwnLoop)
         self._producer: AIOKafkaProducer | None = None
+        # Kept through outages and added partitions, so that no running match changes partition.
         self._partitions = 0
+        self._timestamp: int | None = None  # None is this machine's time
 
     def deliver(self, message: bytes) -> None:
         try:
@@ -99,6 +104,21 @@ class KafkaTransport(Transport):
             self._runner.run(self._send(envelope))
         except _REFUSALS as error:
             raise RefusedError(f"{self.name} refused a message: {error!r}") from None
+        except BusyError:
+            self._runner.run(self._disconnect())
+            raise
+        except errors.InvalidTimestampError:
+            self._runner.run(self._disconnect())
+            if self._timestamp is not None:
+                raise UnavailableError(f"{self.name} refuses our messages' times") from None
+            _log.warning(
+                "This machine's clock is far from that of %s, so messages go without a time. Set "
+                "the clock, or message.timestamp.type=LogAppendTime on %s",
+                self.name,
+                self._topic,
+            )
+            self._timestamp = _NO_TIMESTAMP
+            self.deliver(message)
         except (errors.KafkaError, OSError) as error:
             why = f"{error!r} {loop.complaint}".strip()
             # An idempotent producer that has failed may be beyond repair; a new one is not.
@@ -113,41 +133,36 @@ class KafkaTransport(Transport):
 
     async def _send(self, envelope: Envelope) -> None:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            producer = await self._connect()
+            producer = self._producer or await self._connect()
         parts = split_by_match(envelope, lambda match: partition_of(match, self._partitions))
         async with asyncio.timeout(_DELIVER_SECONDS):
             receipts = [
-                await producer.send(self._topic, message, partition=partition)
+                await producer.send(self._topic, message, None, partition, self._timestamp)
                 for partition, part in parts.items()
                 for message in encode_envelope(part)
             ]
             await asyncio.gather(*receipts)
 
     async def _connect(self) -> AIOKafkaProducer:
-        if self._producer is None:
-            self._producer = AIOKafkaProducer(**self._options, acks="all", enable_idempotence=True)
-            await self._producer.start()
-        if not self._partitions:
-            # Asking for the topic by name, as `send` does, lets a broker create it with its own
-            # default number of partitions. Listing all topics does not.
-            cluster = await self._producer.client.fetch_all_metadata()
-            self._partitions = len(cluster.partitions_for_topic(self._topic) or ())
-        if not self._partitions:
+        self._producer = producer_client(self._options)
+        await self._producer.start()
+        # Asking for the topic by name, as `send` does, lets a broker create it with its own
+        # default number of partitions. Listing all topics does not.
+        cluster = await self._producer.client.fetch_all_metadata()
+        if not (count := len(cluster.partitions_for_topic(self._topic) or ())):
             raise BusyError(
                 f"{self.name} has no topic {self._topic} that we may see: "
                 "`gh-stream worker` creates it"
             )
+        self._partitions = min(self._partitions or count, count)
         return self._producer
 
     async def _disconnect(self) -> None:
-        producer, self._producer, self._partitions = self._producer, None, 0
+        producer, self._producer = self._producer, None
         if producer is None:
             return
-        with suppress(errors.KafkaError, OSError):
-            # Stopping waits for unsent messages, which never leave while the broker is down.
-            await asyncio.wait_for(producer.stop(), _STOP_SECONDS)
-        await producer.client.close()
-        leftovers = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in leftovers:
-            task.cancel()
-        await asyncio.gather(*leftovers, return_exceptions=True)
+        await discard_producer(producer)
+        while leftovers := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in leftovers:
+                task.cancel()
+            await asyncio.gather(*leftovers, return_exceptions=True)

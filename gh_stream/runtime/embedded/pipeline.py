@@ -5,13 +5,12 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import partial
 from typing import TypeVar
 
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.judging import Judgement
-from gh_stream.runtime.embedded.inbox import Inbox, InboxMessage
-from gh_stream.runtime.embedded.quarantine import quarantine
+from gh_stream.runtime.embedded.inbox import Inbox
+from gh_stream.runtime.embedded.quarantine import Quarantine, RewindError
 from gh_stream.runtime.embedded.stages import Stages
 from gh_stream.runtime.embedded.store import StageName, Store
 from gh_stream.runtime.http import NotStoredError
@@ -41,7 +40,7 @@ class Pipeline:
         self._inbox = inbox
         self._thread = thread
         self._verdicts: dict[int, Judgement] = {}
-        self._one_by_one_until = 0
+        self._quarantine = Quarantine(live.config)
         self._ticked_at = time.monotonic()
         self._warned = False
 
@@ -83,7 +82,9 @@ class Pipeline:
             "aggregate": await self._store.state("aggregate"),
         }
         waiting = await self._store.count_reviews()
-        self._stages = await self._in_thread(lambda: Stages(self._live, states, waiting))
+        self._stages = await self._in_thread(
+            lambda: Stages(self._live, states, waiting, self._quarantine)
+        )
         self._inbox.put_back_taken()
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -99,38 +100,31 @@ class Pipeline:
 
     async def _score_next(self) -> bool:
         """Whether this batch was all that waited."""
-        batch = self._inbox.take(1 if self._one_by_one_until else _BATCH_BYTES)
-        if not batch:
+        if not (batch := self._inbox.take(_BATCH_BYTES)):
             return True
         caught_up = not self._inbox
-        try:
-            await self._in_thread(lambda: self._stages.score(batch))
-        except Exception as error:
-            await self._in_thread(partial(self._find_the_cause, batch, error))
-            await self._load()  # the stages may be half way through it
-            return False
-        if batch[-1].id >= self._one_by_one_until:
-            self._one_by_one_until = 0
-        return caught_up
+        return await self._try(lambda: self._stages.score(batch)) and caught_up
 
-    def _find_the_cause(self, batch: list[InboxMessage], error: Exception) -> None:
-        """A message that a stage can't take, as when a plug-in raises, must not stop the rest."""
-        if len(batch) > 1:
-            self._one_by_one_until = batch[-1].id
-        else:
-            logger.error("Some input can't be scored, and goes to the dead letters", exc_info=error)
-            batch[0].envelope = quarantine(batch[0].envelope, self._live.config, error)
+    async def _try(self, work: Callable[[], None]) -> bool:
+        """Input that a stage can't take, as when a plug-in raises, must not stop the rest."""
+        try:
+            await self._in_thread(work)
+        except RewindError:
+            await self._load()
+            return False
+        return True
 
     async def _tick(self, seconds: float) -> None:
         verdicts = self._verdicts.copy()
         await self._in_thread(lambda: self._stages.add_verdicts(verdicts))
-        if seconds:
-            await self._in_thread(lambda: self._stages.pass_time(seconds))
+        if seconds and not await self._try(lambda: self._stages.pass_time(seconds)):
+            return
         if self._inbox.trouble and not self._warned:
             logger.error("Input is refused until this is over: %s", self._inbox.trouble)
             self._warned = True
+        checkpoint = await self._in_thread(self._stages.checkpoint)
         try:
-            await self._store.save(await self._in_thread(self._stages.checkpoint))
+            await self._store.save(checkpoint)
         except NotStoredError as error:
             self._inbox.trouble = error
             return
@@ -138,6 +132,7 @@ class Pipeline:
         for review_id in verdicts:
             del self._verdicts[review_id]
         self._inbox.forget_taken()
+        self._quarantine.forget_below(checkpoint.position)
         self._inbox.trouble = None
         if self._warned and time.monotonic() - self._inbox.refused_at > _RETRY_SECONDS:
             logger.info("The store can be written again")

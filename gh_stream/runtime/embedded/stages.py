@@ -4,6 +4,7 @@ from gh_stream.records.judging import Judgement
 from gh_stream.records.match_log import for_display
 from gh_stream.records.totals import Totals
 from gh_stream.runtime.embedded.inbox import InboxMessage
+from gh_stream.runtime.embedded.quarantine import Quarantine
 from gh_stream.runtime.embedded.reviews import MAX_WAITING_REVIEWS, turned_away
 from gh_stream.runtime.embedded.store import Checkpoint, StageName
 from gh_stream.runtime.live_results import LiveResults
@@ -14,8 +15,13 @@ from gh_stream.state import State
 
 class Stages:
     def __init__(
-        self, live: LiveResults, states: dict[StageName, State], waiting_reviews: int
+        self,
+        live: LiveResults,
+        states: dict[StageName, State],
+        waiting_reviews: int,
+        quarantine: Quarantine,
     ) -> None:
+        self._quarantine = quarantine
         self._live = live
         self._states = states
         self._scorer = Scorer(live.config, states["score"], reorder_seconds=REORDER_SECONDS)
@@ -24,7 +30,8 @@ class Stages:
         live.open(states["aggregate"])
 
     def score(self, batch: list[InboxMessage]) -> None:
-        self._take(self._scorer.apply([message.envelope for message in batch]))
+        envelopes = {message.id: message.envelope for message in batch}
+        self._quarantine.score(self._scorer, envelopes, lambda scored, _: self._take(scored))
         self._unsaved.position = batch[-1].id
         played = self._unsaved.played
         for message in batch:
@@ -33,7 +40,7 @@ class Stages:
             played.origins += message.envelope.origins
 
     def pass_time(self, seconds: float) -> None:
-        self._take(self._scorer.pass_time(seconds))
+        self._take(self._quarantine.pass_time(self._scorer, seconds))
         self._live.pass_time(seconds)
 
     def add_verdicts(self, verdicts: dict[int, Judgement]) -> None:

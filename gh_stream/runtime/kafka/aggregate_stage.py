@@ -11,7 +11,8 @@ from gh_stream.state import State
 class AggregateStage:
     def __init__(self, live: LiveResults, state: State) -> None:
         self._live = live
-        live.open(state)
+        # Whoever had the figures before was ahead of this checkpoint, and counters must not fall.
+        live.open(state, is_behind=True)
 
     async def apply(self, messages: list[Message]) -> None:
         for message in messages:
@@ -21,6 +22,9 @@ class AggregateStage:
 
     async def pass_time(self, seconds: float) -> None:
         self._live.pass_time(seconds)
+
+    def note_caught_up(self) -> None:
+        self._live.note_caught_up()
 
     def close(self) -> None:
         self._live.close()

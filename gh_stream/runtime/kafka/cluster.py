@@ -8,11 +8,12 @@ from typing import Any, TypeAlias, TypeVar
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, KafkaTimeoutError
 
+from gh_stream.backoff import backoff_seconds
 from gh_stream.errors import BadRecordError, GhStreamError
-from gh_stream.recording.kafka_access import KafkaAddress
+from gh_stream.recording.kafka_access import KafkaAddress, explain_refusal
+from gh_stream.recording.kafka_clients import admin_client, consumer_client
 from gh_stream.records.versioned import Format
 
 _log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ Message: TypeAlias = ConsumerRecord[bytes, bytes]
 FETCH_BYTES = 4 * 2**20  # larger replies cost more in page faults than they save in requests
 _CONNECT_SECONDS = 20
 _ANSWER_SECONDS = 3
+_LONGEST_WAIT_SECONDS = 1.0
 
 
 def new_consumer(address: KafkaAddress, **settings: Any) -> AIOKafkaConsumer:
@@ -33,7 +35,38 @@ def new_consumer(address: KafkaAddress, **settings: Any) -> AIOKafkaConsumer:
         "fetch_max_bytes": FETCH_BYTES,
         "fetch_max_wait_ms": 100,  # other requests queue behind a waiting fetch
     }
-    return AIOKafkaConsumer(**address.client_options() | defaults | settings)
+    return consumer_client(address.client_options(), **defaults | settings)
+
+
+@asynccontextmanager
+async def consuming(address: KafkaAddress, **settings: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    """A started consumer. Unlike aiokafka's own block, this closes one that failed to start."""
+    consumer = new_consumer(address, **settings)
+    try:
+        await consumer.start()
+        yield consumer
+    finally:
+        await asyncio.sleep(0)  # stopping fails if the consumer's own tasks have not begun
+        await consumer.stop()
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether an outage explains it, so that the same call may work later."""
+    passing = isinstance(error, OSError | KafkaTimeoutError) or type(error) is KafkaError
+    return passing or (isinstance(error, KafkaError) and error.retriable)
+
+
+async def patiently(call: Callable[[], Awaitable[T]]) -> T:
+    """Repeat a call for as long as an outage lasts. The watchdog ends one that lasts too long."""
+    waits = backoff_seconds(_LONGEST_WAIT_SECONDS)
+    while True:
+        try:
+            return await call()
+        except (KafkaError, OSError) as error:
+            if not is_passing(error):
+                raise
+            _log.debug("Trying again after %r", error)
+        await asyncio.sleep(next(waits))
 
 
 def group_settings(group: str, session_seconds: float) -> dict[str, Any]:
@@ -52,35 +85,26 @@ def group_settings(group: str, session_seconds: float) -> dict[str, Any]:
 async def connect(address: KafkaAddress) -> AsyncIterator[AIOKafkaAdminClient]:
     """An admin client, or an error that says what to check."""
     settings = address.client_options()
-    admin = AIOKafkaAdminClient(**settings)
+    admin = admin_client(settings)
     try:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
-        except (KafkaError, OSError):
+        except (KafkaError, OSError) as error:
+            why = "it gave no answer" if isinstance(error, TimeoutError) else explain_refusal(error)
             raise GhStreamError(
                 f"can't reach Kafka at {','.join(address.servers)} over "
-                f"{settings['security_protocol']} ({await _why_unreachable(settings)}): check that "
-                "a broker listens there, and GH_STREAM_KAFKA_* if it needs TLS or SASL"
+                f"{settings['security_protocol']} ({why}): check that a broker listens there, and "
+                "GH_STREAM_KAFKA_* if it needs TLS or SASL"
             ) from None
         yield admin
     finally:
         await admin.close()
 
 
-async def _why_unreachable(settings: dict[str, Any]) -> str:
-    """A client gives one error for every cause. A bare connection tells them apart."""
-    login = dict(settings)
-    host, port, _ = collect_hosts(login.pop("bootstrap_servers"), randomize=False)[0]
-    try:
-        (await asyncio.wait_for(create_conn(host, port, **login), _ANSWER_SECONDS)).close()
-    except (KafkaError, OSError) as error:
-        return str(error) or type(error).__name__
-    return "it gave no answer"
-
-
 async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
     # Asking for all topics, because a broker may create one that is asked for by name.
-    return {topic["topic"]: len(topic["partitions"]) for topic in await admin.describe_topics()}
+    topics = await patiently(admin.describe_topics)
+    return {topic["topic"]: len(topic["partitions"]) for topic in topics}
 
 
 async def end_offsets(
@@ -117,7 +141,7 @@ async def read_range(
     address: KafkaAddress, partition: TopicPartition, start: int, stop: int
 ) -> AsyncIterator[list[Message]]:
     """The messages that Kafka still holds from offset `start` up to `stop`, in batches."""
-    async with new_consumer(address) as consumer:
+    async with consuming(address) as consumer:
         consumer.assign([partition])
         consumer.seek(partition, start)
         while await consumer.position(partition) < stop:

@@ -23,6 +23,7 @@ class WorkerContext:
     def __init__(
         self,
         names: Names,
+        client_id: str,
         timing: Timing,
         publisher: Publisher,
         watchdog: Watchdog,
@@ -30,6 +31,7 @@ class WorkerContext:
         stopping: asyncio.Event,
     ) -> None:
         self.names = names
+        self.client_id = client_id
         self.timing = timing
         self.publisher = publisher
         self.watchdog = watchdog

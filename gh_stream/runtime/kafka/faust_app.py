@@ -7,7 +7,8 @@ import asyncio
 import dataclasses
 import json
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import faust
@@ -20,13 +21,14 @@ from faust.types import TP
 
 from gh_stream.errors import GhStreamError
 from gh_stream.runtime.kafka.checkpoints import partition_of
-from gh_stream.runtime.kafka.cluster import Message, commit, group_settings, new_consumer
+from gh_stream.runtime.kafka.cluster import Message, commit, group_settings, new_consumer, patiently
 from gh_stream.runtime.kafka.topics import Names
 
 Changelogs = dict[int, dict[bytes, bytes]]  # the records of each partition
 
 _QUEUED_FETCHES = 4
 _FETCH_MESSAGES = 4096
+_FOR_EVER_SECONDS = 1e9
 
 # Faust logs under the module of each subclass, and tells of every start, stop and pause.
 # Its crashes are raised by `check`.
@@ -54,13 +56,17 @@ class StageApp(faust.App):
         topic: str,
         *,
         url: str,
+        client_id: str,
         session_seconds: float,
         on_fetched: Callable[[list[Message]], Awaitable[None]],
         on_revoked: Callable[[], Awaitable[None]],
     ) -> None:
         super().__init__(
             names.group(role),
+            env={},  # else it takes APP_VERSION, WEB_PORT and many more for its own settings
             canonical_url=url,
+            broker_client_id=client_id,
+            broker_request_timeout=_FOR_EVER_SECONDS,  # the watchdog ends a recovery that hangs
             store="memory://",
             web_enabled=False,
             topic_allow_declare=False,
@@ -145,10 +151,18 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         return new_consumer(
             self.app.address,
+            client_id=self.app.conf.broker_client_id,
             max_poll_records=_FETCH_MESSAGES,
             partition_assignment_strategy=[self.app.assignor],
             **group_settings(self.app.conf.id, self.app.session_seconds),
         )
+
+    # Recovery asks for these two, and would crash if an outage outlasted one request.
+    async def highwaters(self, *partitions: TP) -> Mapping[TP, int]:
+        return await patiently(partial(super().highwaters, *partitions))
+
+    async def earliest_offsets(self, *partitions: TP) -> Mapping[TP, int]:
+        return await patiently(partial(super().earliest_offsets, *partitions))
 
 
 class _Consumer(driver.Consumer):

@@ -39,6 +39,7 @@ class JudgeRunner:
         self._concurrency = concurrency
         self._consumer = new_consumer(
             context.names.address,
+            client_id=context.client_id,
             **group_settings(context.names.group("judge"), context.timing.session_seconds),
         )
         self._open: dict[asyncio.Task[None], Message] = {}

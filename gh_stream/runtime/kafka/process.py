@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import NoReturn
 
 from aiokafka.errors import KafkaError
@@ -17,6 +18,14 @@ from gh_stream.errors import GhStreamError
 _log = logging.getLogger(__name__)
 
 _STOP_SECONDS = 15
+
+
+def import_faust() -> None:
+    """Faust reads FAUST_* and F_* as it is imported, and they are meant for some other app."""
+    theirs = [name for name in os.environ if name.startswith(("FAUST_", "F_"))]
+    hidden = {name: os.environ.pop(name) for name in theirs}
+    import_module("faust.app")
+    os.environ.update(hidden)
 
 
 def run_service(service: Callable[[asyncio.Event], Awaitable[None]]) -> None:

@@ -5,13 +5,19 @@ import logging
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError, KafkaTimeoutError, UnknownTopicOrPartitionError
+from aiokafka.errors import (
+    InvalidTimestampError,
+    KafkaError,
+    KafkaTimeoutError,
+    UnknownTopicOrPartitionError,
+)
 
 from gh_stream.errors import GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
+from gh_stream.recording.kafka_clients import discard_producer, producer_client
 from gh_stream.recording.transports.kafka import partition_of
 from gh_stream.records.envelope import Envelope, encode_envelope, split_by_match
+from gh_stream.runtime.kafka.cluster import patiently
 
 _log = logging.getLogger(__name__)
 
@@ -24,32 +30,35 @@ class Outgoing(NamedTuple):
 
 
 class Publisher:
-    """An idempotent producer: it waits through an outage, and a retry keeps its place in line."""
-
     def __init__(self, address: KafkaAddress) -> None:
         self._steps = address.topic("steps")
-        self._producer = AIOKafkaProducer(
-            **address.client_options(), enable_idempotence=True, max_batch_size=2**18
-        )
+        self._producer = producer_client(address.client_options(), max_batch_size=2**18)
 
     async def __aenter__(self) -> Self:
-        await self._producer.start()
+        await patiently(self._producer.start)
         return self
 
     async def __aexit__(self, error_type: object, *_: object) -> None:
         if error_type is None:  # stopping waits for delivery, which may be what has failed
             await self._producer.stop()
+        else:
+            await discard_producer(self._producer)
 
     async def publish(self, messages: Iterable[Outgoing]) -> None:
         """Returns once the cluster has acknowledged every message."""
         try:
             await asyncio.gather(*[await self._enqueue(message) for message in messages])
+        except InvalidTimestampError as error:
+            raise GhStreamError(
+                "Kafka refused a message, as this machine's clock is far from its own: set the "
+                "clock, or message.timestamp.type=LogAppendTime on our topics"
+            ) from error
         except KafkaError as error:
             raise GhStreamError(f"Kafka refused a message: {error}") from error
 
     async def publish_steps(self, envelope: Envelope) -> None:
         """Send each match to its partition. If one record is too large, nothing is sent."""
-        count = len(await self._producer.partitions_for(self._steps))
+        count = len(await patiently(lambda: self._producer.partitions_for(self._steps)))
         parts = split_by_match(envelope, lambda match: partition_of(match, count))
         messages = [
             Outgoing(self._steps, value, partition=partition)

@@ -3,6 +3,7 @@
 from gh_stream.config import Config
 from gh_stream.records.envelope import DEAD_LETTER
 from gh_stream.records.plain import PlainReader
+from gh_stream.runtime.embedded.quarantine import Quarantine
 from gh_stream.runtime.kafka.cluster import Message, origin_of
 from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.messages import review_message, scores_messages, totals_messages
@@ -18,27 +19,41 @@ class ScoreStage:
         context: WorkerContext,
         config: Config,
         reader: PlainReader,
+        quarantines: dict[int, Quarantine],
         partition: int,
         state: State,
+        offset: int,
     ) -> None:
+        self._quarantine = quarantines.setdefault(partition, Quarantine(config))
+        self._quarantine.forget_below(offset)
         self._context = context
         self._reader = reader
         self._source = str(partition)
         self._scorer = Scorer(config, state, self._source, REORDER_SECONDS)
 
     async def apply(self, messages: list[Message]) -> None:
-        envelopes = [self._reader.read(each.value or b"", origin_of(each)) for each in messages]
-        for message, envelope in zip(messages, envelopes, strict=True):
-            origin = origin_of(message)
+        origins = {message.offset: origin_of(message) for message in messages}
+        envelopes = {
+            m.offset: self._reader.read(m.value or b"", origins[m.offset]) for m in messages
+        }
+        for offset, envelope in envelopes.items():
             for frame in envelope.frames:
-                frame.origin = frame.origin or origin
-        scored = self._scorer.apply(envelopes)
-        if messages:
-            scored.totals.position = messages[-1].partition, messages[-1].offset
-        await self._publish(scored)
+                frame.origin = frame.origin or origins[offset]
+        results = []
+
+        def take(scored: Scored, last: int) -> None:
+            scored.totals.position = messages[0].partition, last
+            results.append(scored)
+
+        self._quarantine.score(self._scorer, envelopes, take, origins)
+        for scored in results:
+            await self._publish(scored)
 
     async def pass_time(self, seconds: float) -> None:
-        await self._publish(self._scorer.pass_time(seconds))
+        await self._publish(self._quarantine.pass_time(self._scorer, seconds))
+
+    def note_caught_up(self) -> None:
+        pass
 
     def close(self) -> None:
         pass

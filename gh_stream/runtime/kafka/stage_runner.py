@@ -11,14 +11,24 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaConnectionError, KafkaTimeoutError
+from aiokafka.errors import KafkaError
 
 from gh_stream.errors import GhStreamError
+from gh_stream.runtime.embedded.quarantine import RewindError
 from gh_stream.runtime.kafka.checkpoints import Checkpoints
-from gh_stream.runtime.kafka.cluster import Message, end_offsets, new_consumer, read_range
+from gh_stream.runtime.kafka.cluster import (
+    Message,
+    consuming,
+    end_offsets,
+    is_passing,
+    origin_of,
+    patiently,
+    read_range,
+)
 from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.faust_app import StageApp
 from gh_stream.runtime.kafka.process import pause
@@ -33,6 +43,7 @@ _MESSAGE_BYTES = 2048  # what a waiting message is taken to cost beside its valu
 _TICK_SECONDS = 1.0
 _LONGEST_TICK_SECONDS = 2.0
 _MOST_UNSERVED_TICKS = 3
+_DOUBTED_SESSIONS = 3  # a broker that is cut off from the others answers, wrongly, for a while
 
 
 class Stage(Protocol):
@@ -42,15 +53,22 @@ class Stage(Protocol):
 
     async def pass_time(self, seconds: float) -> None: ...
 
+    def note_caught_up(self) -> None:
+        """It has had all that the partition held when it took over."""
+
     def close(self) -> None: ...
 
 
 @dataclass
 class _Partition:
     source: TopicPartition
+    records: dict[bytes, bytes]  # of the changelog
     checkpoints: Checkpoints
     stage: Stage
     offset: int  # of the next message
+    saved_offset: int
+    first_end: int  # where the partition ended when it was taken over
+    wanted: int = 0  # up to here it is read directly, if Faust does not deliver it
     unsaved: bool = False
     end: int | None = None  # where the partition ended a tick ago
     unserved_ticks: int = 0  # since Faust last delivered, while there was something to deliver
@@ -63,8 +81,9 @@ class StageRunner:
         role: str,
         topic: str,
         url: str,
-        new_stage: Callable[[int, State], Stage],
+        new_stage: Callable[[int, State, int], Stage],
     ) -> None:
+        """`new_stage` gets a partition, its state, and the offset that the state reflects."""
         self._context = context
         self._role = role
         self._topic = topic
@@ -79,6 +98,7 @@ class StageRunner:
             role,
             topic,
             url=url,
+            client_id=context.client_id,
             session_seconds=context.timing.session_seconds,
             on_fetched=self._on_fetched,
             on_revoked=self._on_revoked,
@@ -95,7 +115,7 @@ class StageRunner:
         ticked = saved = time.monotonic()
         group = self._context.names.group(self._role)
         # It asks for offsets, and never joins the group.
-        async with new_consumer(self._context.names.address, group_id=group) as probe:
+        async with consuming(self._context.names.address, group_id=group) as probe:
             while not self._context.stopping.is_set():
                 await pause(_BATCH_SECONDS, self._full)
                 if starting.done():
@@ -162,57 +182,116 @@ class StageRunner:
         self, probe: AIOKafkaConsumer, number: int, records: dict[bytes, bytes]
     ) -> _Partition:
         source = TopicPartition(self._topic, number)
+        doubt_until = time.monotonic() + _DOUBTED_SESSIONS * self._context.timing.session_seconds
+        while True:
+            checkpoints = self._checkpoints(number, records)
+            offset = checkpoints.offset
+            first, end = await patiently(partial(_extent, probe, source))
+            committed = await patiently(partial(probe.committed, source)) or 0
+            if not (loss := self._loss(source, offset, range(first, end), committed)):
+                break
+            if time.monotonic() > doubt_until:
+                raise GhStreamError(loss)
+            await asyncio.sleep(_TICK_SECONDS)
+            records = await patiently(partial(self._read_changelog, probe, number))
+        if offset < committed:
+            _log.warning(
+                "The checkpoint of %s partition %d is behind: replaying from offset %d",
+                *source,
+                offset,
+            )
+        if not records:
+            offset = first  # a new pipeline has missed nothing
+        stage = self._new_stage(number, checkpoints.state, offset)
+        return _Partition(source, records, checkpoints, stage, offset, offset, end)
+
+    def _loss(self, source: TopicPartition, offset: int, held: range, committed: int) -> str | None:
+        """Why a checkpoint at `offset` can't be carried on from, if it can't."""
+        changelog = self._context.names.changelog(self._role)
+        place = f"{source.topic} partition {source.partition}"
+        if offset > held.stop:
+            loss = f"{place} ends before offset {offset}, which {changelog} has seen"
+        elif offset < min(held.start, committed):
+            loss = (
+                f"{changelog} has lost the state of {place} up to offset {committed}, and those "
+                "messages have expired"
+            )
+        else:
+            return None
+        return (
+            f"{loss}. Nothing was changed. If a broker is down or cut off, bring it back and start "
+            "again. If a topic was deleted, see `Lost topics` in docs/alerts.md"
+        )
+
+    async def _read_changelog(self, probe: AIOKafkaConsumer, number: int) -> dict[bytes, bytes]:
+        names = self._context.names
+        changelog = TopicPartition(names.changelog(self._role), number)
+        records: dict[bytes, bytes] = {}
+        async for batch in read_range(names.address, changelog, *await _extent(probe, changelog)):
+            _update(records, {message.key: message.value for message in batch})
+        return records
+
+    def _checkpoints(self, number: int, records: dict[bytes, bytes]) -> Checkpoints:
+        """`records` is kept up to date with what is written, for a rewind."""
         changelog = self._context.names.changelog(self._role)
 
         async def write(changes: Mapping[bytes, bytes | None]) -> None:
             messages = (Outgoing(changelog, value, key, number) for key, value in changes.items())
             await self._context.publisher.publish(messages)
+            _update(records, changes)
 
-        checkpoints = Checkpoints(number, records, write)
-        offset = checkpoints.offset
-        first = (await probe.beginning_offsets([source]))[source]
-        committed = await probe.committed(source) or 0
-        place = f"{source.topic} partition {number}"
-        if offset > (await probe.end_offsets([source]))[source]:
-            raise GhStreamError(
-                f"{place} ends before offset {offset}, which {changelog} has seen: the topic was "
-                "deleted or cut short. Start afresh with a new --topic-prefix"
-            )
-        if offset < min(first, committed):
-            raise GhStreamError(
-                f"{changelog} has lost the state of {place} up to offset {committed}, and those "
-                "messages have expired. Restore it, or start afresh with a new --topic-prefix"
-            )
-        if offset < committed:
-            _log.warning("%s is behind on %s: replaying from offset %d", changelog, place, offset)
-        if not records:
-            offset = first  # a new pipeline has missed nothing
-        return _Partition(source, checkpoints, self._new_stage(number, checkpoints.state), offset)
+        return Checkpoints(number, records, write)
 
     async def _apply_waiting(self) -> None:
         waiting = self._take_waiting()
         for partition in self._partitions or ():
-            if not (delivered := waiting.get(partition.source.partition)):
-                continue
+            try:
+                await self._advance(partition, waiting.get(partition.source.partition, []))
+            except RewindError as error:
+                await self._rewind(partition, error)
+            if partition.offset >= partition.first_end:
+                partition.stage.note_caught_up()
+
+    async def _advance(self, partition: _Partition, delivered: list[Message]) -> None:
+        batch: list[Message] = []
+        for message in delivered:
             partition.unserved_ticks = 0
-            batch: list[Message] = []
-            for message in delivered:
-                if message.offset == partition.offset + len(batch):
-                    batch.append(message)
-            if batch:
-                await self._apply(partition, batch)
-            if (stop := max(each.offset for each in delivered) + 1) > partition.offset:
-                await self._read_directly(partition, stop)
+            partition.wanted = max(partition.wanted, message.offset + 1)
+            if message.offset == partition.offset + len(batch):
+                batch.append(message)
+        if batch:
+            await self._apply(partition, batch)
+        await self._read_directly(partition, partition.wanted)
+
+    async def _rewind(self, partition: _Partition, failure: RewindError) -> None:
+        """It stops short of the trouble, so that other partitions and checkpoints get a turn."""
+        partition.wanted = max(partition.wanted, partition.offset)
+        while True:
+            stop = partition.offset if failure.number is None else failure.number
+            partition.stage.close()
+            number, partition.offset = partition.source.partition, partition.saved_offset
+            partition.checkpoints = self._checkpoints(number, partition.records)
+            partition.stage = self._new_stage(number, partition.checkpoints.state, partition.offset)
+            try:
+                return await self._read_directly(partition, stop)
+            except RewindError as error:
+                failure = error
 
     async def _apply(self, partition: _Partition, batch: list[Message]) -> None:
-        await partition.stage.apply(batch)
+        try:
+            await partition.stage.apply(batch)
+        except Exception as error:
+            error.add_note(f"in {origin_of(batch[0])} to {batch[-1].offset}")
+            raise
         partition.offset, partition.unsaved = batch[-1].offset + 1, True
         self._context.watchdog.beat(self._role)
 
     async def _read_directly(self, partition: _Partition, stop: int) -> None:
         address, source = self._context.names.address, partition.source
+        if partition.offset >= stop:
+            return
         try:
-            async with new_consumer(address) as consumer:
+            async with consuming(address) as consumer:
                 first = min(stop, (await consumer.beginning_offsets([source]))[source])
             if (expired := first - partition.offset) > 0:
                 _log.error("%d messages of %s partition %d expired unread", expired, *source)
@@ -222,7 +301,9 @@ class StageRunner:
                 await self._apply(partition, batch)
                 if self._context.stopping.is_set() or self._app.rebalancing:
                     return
-        except (KafkaConnectionError, KafkaTimeoutError):
+        except (KafkaError, TimeoutError) as error:
+            if not is_passing(error):
+                raise
             return  # the gap is still there when the broker is back
         partition.offset, partition.unsaved = stop, True  # a transaction's markers are no messages
 
@@ -236,12 +317,15 @@ class StageRunner:
         self._context.watchdog.beat(self._role)
         for partition in self._partitions:
             if partition.end is not None and partition.offset >= partition.end:
-                await partition.stage.pass_time(seconds)
+                try:
+                    await partition.stage.pass_time(seconds)
+                except RewindError as error:
+                    await self._rewind(partition, error)
                 partition.unsaved = True
             elif partition.end is not None:
                 partition.unserved_ticks += 1
                 if partition.unserved_ticks > _MOST_UNSERVED_TICKS:
-                    await self._read_directly(partition, partition.end)
+                    partition.wanted = max(partition.wanted, partition.end)
             partition.end = ends[partition.source]
             self._context.note_lag(partition.source, partition.end - partition.offset)
 
@@ -249,5 +333,18 @@ class StageRunner:
         unsaved = [partition for partition in self._partitions or () if partition.unsaved]
         for partition in unsaved:
             await partition.checkpoints.save(partition.offset)
-            partition.unsaved = False
+            partition.saved_offset, partition.unsaved = partition.offset, False
         await self._app.commit_offsets({each.source: each.offset for each in unsaved})
+
+
+async def _extent(probe: AIOKafkaConsumer, source: TopicPartition) -> tuple[int, int]:
+    first = (await probe.beginning_offsets([source]))[source]
+    return first, (await probe.end_offsets([source]))[source]
+
+
+def _update(records: dict[bytes, bytes], changes: Mapping[bytes, bytes | None]) -> None:
+    for key, value in changes.items():
+        if value is None:
+            records.pop(key, None)
+        else:
+            records[key] = value

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
@@ -22,11 +23,14 @@ from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.http import Endpoint, NotStoredError, create_app, listening
 from gh_stream.runtime.http.match_routes import add_match_routes
 from gh_stream.runtime.kafka.aggregate_stage import AggregateStage
-from gh_stream.runtime.kafka.cluster import connect
+from gh_stream.runtime.kafka.cluster import connect, patiently
+from gh_stream.runtime.kafka.cluster_watch import ClusterWatch
 from gh_stream.runtime.kafka.context import Timing, WorkerContext
 from gh_stream.runtime.kafka.faust_app import owner_url
 from gh_stream.runtime.kafka.judge_stage import JudgeRunner
 from gh_stream.runtime.kafka.match_reader import TopicMatches
+from gh_stream.runtime.kafka.members import client_id, members_of, of_another_format
+from gh_stream.runtime.kafka.process import pause
 from gh_stream.runtime.kafka.publisher import Publisher
 from gh_stream.runtime.kafka.score_stage import ScoreStage
 from gh_stream.runtime.kafka.stage_runner import StageRunner
@@ -50,12 +54,13 @@ class WorkerSettings:
     partitions: int | None
     replication: int | None
     timing: Timing
+    pipeline: str | None = None
 
 
 async def run_worker(
     settings: WorkerSettings, config: Config, reader: PlainReader, stopping: asyncio.Event
 ) -> None:
-    names = Names(settings.address, config.only_horizons)
+    names = Names(settings.address, config.only_horizons, settings.pipeline)
     registry = CollectorRegistry()
     watchdog = Watchdog(settings.timing.stall_seconds)
     async with AsyncExitStack() as stack:
@@ -64,17 +69,23 @@ async def run_worker(
         await create_topics(admin, names, settings.partitions, settings.replication)
         publisher = await stack.enter_async_context(Publisher(names.address))
         watchdog.dismiss("the start")
-        context = WorkerContext(names, settings.timing, publisher, watchdog, registry, stopping)
+        context = WorkerContext(
+            names, client_id(config), settings.timing, publisher, watchdog, registry, stopping
+        )
         live, driver = LiveResults(config, registry), _Driver(context, admin)
-        store = ["--kafka", ",".join(names.address.servers), "--topic-prefix", names.address.prefix]
+        prefix = names.dead_letters.removesuffix("-dead-letters")
+        store = ["--kafka", ",".join(names.address.servers), "--topic-prefix", prefix]
         app = create_app(live, driver, registry, reader, settings.endpoint, store)
         add_match_routes(app, TopicMatches(names, admin, config, reader))
         own_url = await stack.enter_async_context(listening(app, settings.endpoint))
         url = settings.advertise_url or _reachable(own_url)
 
+        await driver.wait_for_other_releases()
+        if stopping.is_set():
+            return
         runners = driver.runners
         if "score" in settings.roles:
-            scoring = partial(ScoreStage, context, config, reader)
+            scoring = partial(ScoreStage, context, config, reader, {})
             runners["score"] = StageRunner(context, "score", names.steps, url, scoring)
         if "aggregate" in settings.roles:
             runners["aggregate"] = StageRunner(
@@ -82,7 +93,7 @@ async def run_worker(
                 "aggregate",
                 names.totals,
                 url,
-                lambda _, state: AggregateStage(live, state),
+                lambda _, state, __: AggregateStage(live, state),
             )
         if "judge" in settings.roles:
             from gh_stream.judging.judge import Judge  # openai is slow to import
@@ -90,7 +101,12 @@ async def run_worker(
             judge = await stack.enter_async_context(Judge(config.judge, registry=registry))
             runners["judge"] = JudgeRunner(context, judge.verdict, judge.concurrency)
         _log.info("Running %s on %s, and listening on %s", ", ".join(runners), names.address, url)
-        await asyncio.gather(*(runner.run() for runner in runners.values()))
+        watch = asyncio.create_task(ClusterWatch(admin, names, live, registry).run())
+        stack.callback(watch.cancel)
+        running: asyncio.Future[Any] = asyncio.gather(
+            *(runner.run() for runner in runners.values())
+        )
+        await next(asyncio.as_completed([running, watch]))  # the watch ends only by an error
 
 
 def _reachable(url: str) -> str:
@@ -111,8 +127,31 @@ class _Driver:
         self._admin = admin
         self._aggregator_url: str | None = None
         self._looked_up_at = -float("inf")
+        self._is_alone = False  # no worker of another format is running
+        self._is_waiting = False
+
+    async def wait_for_other_releases(self) -> None:
+        """It is ready meanwhile, so that a rolling upgrade goes on to stop them."""
+        context = self._context
+        while not context.stopping.is_set():
+            context.watchdog.beat("the start")
+            members = await patiently(partial(members_of, self._admin, context.names))
+            if not (hosts := of_another_format(members)):
+                self._is_alone = True
+                break
+            if not self._is_waiting:
+                _log.warning(
+                    "Waiting until the workers of another release have stopped, on %s: the two "
+                    "can't share topics",
+                    ", ".join(hosts),
+                )
+            self._is_waiting = True
+            await pause(_LOOK_UP_KEPT_SECONDS, context.stopping)
+        context.watchdog.dismiss("the start")
 
     async def accept(self, envelope: Envelope) -> None:
+        if not self._is_alone:
+            raise NotStoredError("this worker is starting, or waits for an upgrade to end")
         try:
             await asyncio.wait_for(self._context.publisher.publish_steps(envelope), _ACCEPT_SECONDS)
         except BadRecordError:
@@ -126,6 +165,8 @@ class _Driver:
     def unready(self) -> str | None:
         if self._context.stopping.is_set():
             return "stopping"
+        if not (self.runners or self._is_waiting):
+            return "starting"
         waiting = [role for role, runner in self.runners.items() if not runner.ready]
         return f"waiting for partitions: {', '.join(waiting)}" if waiting else None
 
@@ -135,10 +176,9 @@ class _Driver:
 
     async def aggregator_url(self) -> str | None:
         if time.monotonic() - self._looked_up_at > _LOOK_UP_KEPT_SECONDS:
-            asking = self._admin.describe_consumer_groups([self._context.names.group("aggregate")])
+            asking = members_of(self._admin, self._context.names, ["aggregate"])
             try:
-                (response,) = await asyncio.wait_for(asking, _LOOK_UP_SECONDS)
-                self._aggregator_url = owner_url(response.to_object()["groups"][0]["members"])
+                self._aggregator_url = owner_url(await asyncio.wait_for(asking, _LOOK_UP_SECONDS))
             except (KafkaError, OSError) as error:  # the last one known may still answer
                 _log.debug("Can't ask for the aggregator: %r", error)
             self._looked_up_at = time.monotonic()

@@ -8,23 +8,12 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
+from gh_stream.records.envelope import DEAD_LETTER
+from tests.support import fragile
 from tests.support.play import episode
 from tests.support.prometheus import samples
-from tests.support.serve import json_lines
+from tests.support.serve import json_lines, means
 from tests.support.services import eventually
-
-FRAGILE_METRIC = """
-import os
-from gh_stream.metrics.metric import Metric
-
-class Fragile(Metric):
-    name = "fragile"
-
-    def per_step(self, steps):
-        if "BROKEN" in os.environ:
-            raise RuntimeError("a bug in a plug-in")
-        return steps["reward"]
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -101,17 +90,29 @@ def test_a_failed_changelog_write_ends_the_worker_and_commits_nothing(fleet, kaf
     assert_counted_once(fleet.worker(), 20)
 
 
-def test_an_exception_ends_the_worker_and_skips_nothing(fleet, kafka, tmp_path):
-    (tmp_path / "plugin.py").write_text(FRAGILE_METRIC)
-    metrics = ["plugin:Fragile", "episode_return"]
-    fleet.configure([{"name": "long", "length": "full", "metrics": metrics}])
-    fleet.env = {"PYTHONPATH": str(tmp_path), "BROKEN": "1"}
-    play(kafka, 0, last=True)
+def test_an_exception_makes_a_dead_letter_that_names_its_offset(fleet, kafka):
+    fleet.configure(
+        [fragile.HORIZON | {"metrics": [*fragile.HORIZON["metrics"], "episode_return"]}]
+    )
+    play(kafka, 0)
     worker = fleet.worker()
-    assert worker.exit_code() != 0
+    checkpointed(fleet, 3)
+    beside_good_steps = fragile.poison("a") + episode(0, False, first=10, reward=[1] * 10)
+    out_of_order = [step | {"step_id": step["step_id"] + 5} for step in fragile.poison("c")]
+    bad = [beside_good_steps, fragile.poison("b"), out_of_order]
+    kafka.produce("steps", [json_lines(steps) for steps in bad])
+    kafka.produce(
+        "steps", [json_lines(episode(n, False, first=10, reward=[1] * 10)) for n in (1, 2)]
+    )
+    worker.report(steps=60, rejected=3)
+    letters = {DEAD_LETTER.decode(message.value).origin for message in kafka.read("dead-letters")}
+    assert letters == {f"{kafka.topic('steps')} partition 0 offset {n}" for n in (3, 4, 5)}
+    assert "offset 3 can't be scored" in worker.output
     assert "a bug in a plug-in" in worker.output
-    del fleet.env["BROKEN"]
-    assert_counted_once(fleet.worker(), 10)
+
+    play(kafka, 20, last=True)
+    report = worker.report(steps=90, rejected=3, duplicates=0)
+    assert means(report, "episode_return") == {"a": 30}
 
 
 def test_a_commit_ahead_of_the_checkpoint_skips_nothing(fleet, kafka):
@@ -127,9 +128,10 @@ def test_lost_state_that_cannot_be_rebuilt_is_refused(fleet, kafka):
     play(kafka, 0)
     force_commit(kafka, 3)
     expire(kafka, 2)
-    worker = fleet.worker()
+    worker = fleet.worker("--session-seconds", 1)
     assert worker.exit_code() == 2
     assert "has lost the state" in worker.output
+    assert "prefix" not in worker.output
 
 
 def test_input_that_expired_unread_is_counted(fleet, kafka):

@@ -70,7 +70,7 @@ def test_workers_of_each_role_serve_one_set_of_figures(fleet, kafka, tmp_path):
         report = each.report(steps=61, rejected=2)
         assert (mean_of(report, "win_rate"), mean_of(report, "episode_return")) == (13 / 31, 3)
         promtool("check", "metrics", text=each.metrics())
-    assert scorer.request("/").text == aggregator.request("/").text
+    eventually(lambda: scorer.request("/").text == aggregator.request("/").text)
     with scraping(tmp_path, *(each.url for each in workers)) as prometheus:
         ((labels, value),) = prometheus.query('gh_stream_score{metric="win_rate"}')
         assert (f"http://{labels['instance']}", value) == (aggregator.url, 13 / 31)
