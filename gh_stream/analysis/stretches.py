@@ -93,11 +93,11 @@ class Split:
         self, sums: Floats, error_rate: float, among: Bools | None = None
     ) -> tuple[float, Range | None]:
         """The difference in one number a match, with Student's interval on its jackknife."""
-        evidence, scores = self._evidence, np.column_stack([sums, self._scores[:, 1:]])
+        evidence = self._evidence
         without = (
             evidence.outliers if among is None else np.r_[evidence.outliers, np.flatnonzero(~among)]
         )
-        found = Difference.of(evidence.pairing.samples(evidence.measure, without, scores))
+        found = Difference.of(evidence.pairing.samples(evidence.measure, without, sums))
         if found is None:
             return 0.0, None
         rounding = _ROUNDING * float(

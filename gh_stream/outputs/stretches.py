@@ -11,7 +11,9 @@ _MOST_DECIMALS = 3  # of points
 
 def stretch_blocks(comparison: Comparison, win_chances: Sequence[WinChance]) -> Iterator[Block]:
     """Without `comparison.where`, which belongs beside the verdict."""
+    chances = [each for each in win_chances if each.game == comparison.game]
     if not comparison.stretches:
+        yield from (Paragraph(each.text, quiet=True) for each in chances)
         return
     by_chance = comparison.split_metric == "match_score"
     yield Heading(f"Where {comparison.agent} gains and loses on {comparison.baseline}", 3)
@@ -25,7 +27,7 @@ def stretch_blocks(comparison: Comparison, win_chances: Sequence[WinChance]) -> 
         "They show where a loss becomes visible, which can be later than its cause.",
         *["An event lasts until the next."] * bool(events),
         "The intervals hold all at once.",
-        *(each.text for each in win_chances if each.game == comparison.game and by_chance),
+        *(each.text for each in chances if by_chance),
     ]
     yield Paragraph(" ".join(notes), quiet=True)
 
