@@ -124,6 +124,7 @@ def compare(
         summary.drops.extend(analysis.drops(agents=list(names)))
         summary.self_play.extend(filter(None, [analysis.self_play]))
         summary.feedback.extend(filter(None, [feedback]))
+        summary.win_chances.extend(filter(None, [analysis.win_chance]))
         if config.slices:
             compared, left_out = compare_slices(analysis.league, names, rule, catalog)
             slices += compared

@@ -121,9 +121,11 @@ class Pairing:
         self.used: Bools = has_like[self.sample]
         self.is_original, self.is_paired = is_first, self._designs[self.sample] != Design.UNPAIRED
 
-    def samples(self, measure: Measure, without: Ints) -> Samples:
-        """`without` are rows of `matches` to leave out."""
+    def samples(self, measure: Measure, without: Ints, part: Floats | None = None) -> Samples:
+        """`without` are rows of `matches` to leave out. `part` stands in for each one's sum."""
         scores = self.matches.scores[measure.definition].copy()
+        if part is not None:
+            scores[:, 0] = part
         scores[without] = 0
         if measure.metric in _OF_THE_SIDE:
             scores[self.as_mates] = 0

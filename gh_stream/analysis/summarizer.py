@@ -20,9 +20,11 @@ from gh_stream.analysis.learning.learners import curves_of, learners_of
 from gh_stream.analysis.loss_weights import feedback_of
 from gh_stream.analysis.ratings import Ratings
 from gh_stream.analysis.self_play import rated_meetings, self_play_of
-from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
+from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary, WinChance
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.analysis.weak_slices import SliceTest, slice_tests, weak_slices
+from gh_stream.analysis.where import placed, with_stretches
+from gh_stream.analysis.win_chance import win_chance_of
 from gh_stream.config.comparisons import ComparisonConfig
 from gh_stream.records.feedback import Feedback
 from gh_stream.results import Results
@@ -57,6 +59,7 @@ class Summarizer:
             self_play=[each.self_play for each in analyses if each.self_play],
             feedback=[feedback for _, feedback in compared if feedback],
             leaderboards=[each.leaderboard for each in analyses if each.leaderboard],
+            win_chances=[each.win_chance for each in analyses if each.win_chance],
             curves=[curve for each in analyses for curve in each.curves()],
             weak_slices=weak_slices([t for each in analyses for t in each.slice_tests()], True),
         )
@@ -71,6 +74,7 @@ class Summarizer:
             summary.drops.extend(analysis.drops())
             summary.self_play.extend(filter(None, [analysis.self_play]))
             summary.leaderboards.extend(filter(None, [analysis.leaderboard]))
+            summary.win_chances.extend(filter(None, [analysis.win_chance]))
             summary.curves.extend(analysis.curves())
             tests += analysis.slice_tests()
         summary.weak_slices.extend(weak_slices(tests, False))
@@ -142,6 +146,10 @@ class GameAnalysis:
         return board
 
     @cached_property
+    def win_chance(self) -> WinChance | None:
+        return win_chance_of(self.league.game, self.league.episodes)
+
+    @cached_property
     def first_against_second(self) -> Comparison | None:
         best = {place.agent for place in self._by_strength.places[:2]} if self._by_strength else ()
         pairs = (names for names in self._wanted if set(names) == best)
@@ -173,9 +181,10 @@ class GameAnalysis:
 
         def work() -> tuple[Comparison, Feedback | None]:
             head_to_head = HeadToHead(self.league, agent, baseline, rule or _DEFAULT_RULE)
-            return comparison_of(head_to_head, bool(rule), self._ratings), feedback_of(head_to_head)
+            found, chance = comparison_of(head_to_head, bool(rule), self._ratings), self.win_chance
+            return with_stretches(found, head_to_head, chance), feedback_of(head_to_head, chance)
 
-        return self._remember(("compare", rule is None), (agent, baseline), work)
+        return self._remember(("compare", rule is None, self._has_skill), (agent, baseline), work)
 
     def drops(self, clock: float = 0.0, agents: list[str] | None = None) -> Iterator[Drop]:
         """Of each agent's active drops, one in results is `first`, or else the earliest."""
@@ -196,7 +205,18 @@ class GameAnalysis:
             if drop and (drop.active or (drop.horizon, drop.metric) not in found):
                 found[drop.horizon, drop.metric] = drop
             for place, drop in enumerate(sorted(found.values(), key=_most_pressing)):
-                yield replace(drop, first=drop.active and not place and not drop.diagnostic)
+                is_first = drop.active and not place and not drop.diagnostic
+                yield replace(self._placed(drop), first=is_first)
+
+    def _placed(self, drop: Drop) -> Drop:
+        names = (drop.agent, drop.fell_from or drop.agent)
+        return self._remember(
+            (drop, self._has_skill), names, partial(placed, drop, self.league, self.win_chance)
+        )
+
+    @property
+    def _has_skill(self) -> bool:
+        return bool(self.win_chance and self.win_chance.has_skill)
 
     def curves(self) -> Iterator[LearningCurve]:
         for names in learners_of(self.league):

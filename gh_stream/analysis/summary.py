@@ -8,6 +8,7 @@ from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import Better
 from gh_stream.records.frame import Range
+from gh_stream.stats.win_chance_model import WinChanceModel
 
 Verdict = Literal["better", "worse", "different", "equivalent", "undecided"]
 
@@ -41,6 +42,32 @@ class EloDifference(msgspec.Struct, kw_only=True, frozen=True):
     ci: Range
 
 
+class Stretch(msgspec.Struct, kw_only=True, frozen=True):
+    """Steps count from 1 in each episode. The start, before any step, is 0 to 0."""
+
+    first_step: int
+    last_step: int
+    difference: float  # what the agent gains there, less what the baseline does
+    ci: Range | None  # a comparison's hold all at once
+
+
+class EventGap(msgspec.Struct, kw_only=True, frozen=True):
+    event: str  # its steps run to the next event. Empty for those before any
+    difference: float
+    ci: Range
+
+
+class WinChance(msgspec.Struct, kw_only=True, frozen=True):
+    game: str
+    source: Literal["win_chance", "lead"]
+    has_skill: bool  # it is shown to foretell results better than a constant
+    brier: float | None  # a fitted model's is on matches that it had not seen
+    constant_brier: float | None
+    matches: int
+    model: WinChanceModel | None  # from `lead`, where that has skill
+    text: str
+
+
 class Comparison(msgspec.Struct, kw_only=True, frozen=True):
     game: str
     agent: str
@@ -54,6 +81,10 @@ class Comparison(msgspec.Struct, kw_only=True, frozen=True):
     units: tuple[int, int] = (0, 0)  # how many of them each agent has on common ground
     waiting: int = 0  # ended matches that wait for earlier ones
     elo: EloDifference | None = None
+    where: str = ""  # a sentence on where in the game the gap arises
+    split_metric: str | None = None  # the stretches add up to its difference
+    stretches: list[Stretch] = []
+    events: list[EventGap] = []
     primary: str | None = None
     error_rate: float = 0.05  # the chance of any false verdict among the rows, ever
     rows: list[ComparisonRow]
@@ -83,6 +114,9 @@ class Drop(msgspec.Struct, kw_only=True, frozen=True):
     run_id: str = ""  # these two name the match at which it began
     match_id: str = ""
     diagnostic: bool = False  # its metric has no say, and so it is never `first`
+    first_step: int | None = None  # the stretch of the game in which most of it arose
+    last_step: int | None = None
+    where: str = ""  # the same, as a sentence
     fell_from: str | None = None  # the earlier checkpoint that had the level `before`
 
 
@@ -165,5 +199,6 @@ class Summary(msgspec.Struct, kw_only=True, frozen=True):
     self_play: list[SelfPlay] = []  # one for each game with outcomes between agents
     feedback: list[Feedback] = []  # one at most for each comparison
     leaderboards: list[Leaderboard] = []  # one for each game with a metric that has a say
+    win_chances: list[WinChance] = []  # one for each game with outcomes and a chance or a lead
     curves: list[LearningCurve] = []  # for each learner, the deciding metric's first
     weak_slices: list[WeakSlice] = []  # the surest first

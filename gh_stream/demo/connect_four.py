@@ -13,6 +13,7 @@ from gh_stream.recording import Recorder
 from gh_stream.records.frame import Floats
 
 ROWS, COLUMNS = 6, 7
+GREEDY_MOVES = range(4, 7)  # the weakness that the evaluator is to find
 
 # The cells, row by row from the top: 1 for the player to move, -1 for the other, 0 if empty.
 Board = NDArray[np.int64]
@@ -87,7 +88,9 @@ def play_strong(board: Board) -> Floats:
 
 
 def play_greedy(board: Board) -> Floats:
-    """Builds its own lines, and never looks at the other's."""
+    """Plays as `strong` does, but for a few moves builds its lines with no look at the other's."""
+    if (board == 1).sum() + 1 not in GREEDY_MOVES:
+        return play_strong(board)
     return _logits(board, lambda cell: prospects(_after(board, cell)))
 
 

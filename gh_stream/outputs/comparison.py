@@ -14,6 +14,7 @@ from gh_stream.outputs.numbers import number, with_interval
 from gh_stream.outputs.row_tables import input_losses, with_label_titles
 from gh_stream.outputs.slices import compared_slice_blocks
 from gh_stream.outputs.spreadsheet import Cell, to_csv
+from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.outputs.suite import suite_blocks
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import InputCounts
@@ -26,7 +27,10 @@ _CSV_TITLES = (
     *("paired", "intervals_overlap", "verdict", "decided_after", "matches_needed", "matches"),
     *("agent_mean", "baseline_mean", "margin", "error_rate", "unit", "better", "primary", "notes"),
 )
-_GAME_KEYS = ("game", "verdict", "decided_by", "unit", "units", "waiting", "elo", "notes")
+_GAME_KEYS = (
+    *("game", "verdict", "decided_by", "unit", "units", "waiting", "elo", "notes"),
+    *("where", "split_metric", "stretches", "events"),
+)
 _METHOD = (
     "Intervals describe these matches. Verdicts come from confidence sequences, which stay valid "
     "however often you look, and so ask for more evidence than an interval that excludes 0."
@@ -93,6 +97,7 @@ class ComparisonReport(Shown):
                     "drops": summary.drops,
                     "self_play": summary.self_play,
                     "feedback": summary.feedback,
+                    "win_chances": summary.win_chances,
                     "slices": [
                         {"labels": labels} | {k: getattr(c, k) for k in _GAME_KEYS}
                         for labels, c in self.slices
@@ -128,6 +133,7 @@ def _blocks(summary: Summary, slices: Sequence[SliceComparison]) -> Iterator[Blo
         game, names = comparison.game, (comparison.agent, comparison.baseline)
         yield Heading(f"{game}: {verdict_line(comparison)}")
         yield from _verdict_blocks(comparison)
+        yield from stretch_blocks(comparison, summary.win_chances)
         yield from compared_slice_blocks([each for each in slices if each.comparison.game == game])
         if drops := [drop_sentence(drop) for drop in summary.drops if drop.game == game]:
             yield from (Heading("Drops", 3), Bullets(drops))
@@ -142,6 +148,8 @@ def _blocks(summary: Summary, slices: Sequence[SliceComparison]) -> Iterator[Blo
 def _verdict_blocks(comparison: Comparison) -> Iterator[Block]:
     if reason := verdict_reason(comparison):
         yield Paragraph(reason)
+    if comparison.where:
+        yield Paragraph(comparison.where)
     if comparison.notes:
         yield Bullets(comparison.notes)
     if rows := comparison.rows:

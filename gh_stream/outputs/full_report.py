@@ -15,6 +15,7 @@ from gh_stream.outputs.headline import (
     headline,
     headline_reasons,
     leaderboard_blocks,
+    leading_comparison,
 )
 from gh_stream.outputs.learning import curve_blocks
 from gh_stream.outputs.numbers import counted
@@ -28,6 +29,7 @@ from gh_stream.outputs.row_tables import (
     rows_csv,
 )
 from gh_stream.outputs.slices import slice_blocks
+from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.records.figures import Report, Row
 from gh_stream.results import Results
 from gh_stream.scoring.catalog import Catalog
@@ -72,6 +74,7 @@ class FullReport:
         ]
         self.warnings = [*report.warnings, *warnings_of(overall, explained, catalog)]
         self.warnings += learning_warnings(summary)
+        self.warnings += [f"{w.game}: {w.text}" for w in summary.win_chances if not w.has_skill]
         agents = {(row.game, row.agent): AgentPart(row.game, row.agent) for row in overall}
         for row in report.rows:
             part = agents[row.game, row.agent]
@@ -96,6 +99,7 @@ class FullReport:
             said |= {"curves": summary.curves, "weak_slices": summary.weak_slices}
             said |= {"leaderboards": summary.leaderboards, "comparisons": summary.comparisons}
             said |= {"drops": summary.drops, "self_play": summary.self_play}
+            said |= {"win_chances": summary.win_chances}
             return to_json(fixed | said | {"details": self.explained, "reproduce": self.provenance})
         if output_format == "html":
             from gh_stream.outputs.html import render
@@ -155,6 +159,11 @@ class FullReport:
             if len(board.places) > 1:
                 league = next((each for each in summary.self_play if each.game == board.game), None)
                 yield from leaderboard_blocks(board, league)
+            skilled = [w for w in summary.win_chances if w.has_skill and w.game == board.game]
+            if found := leading_comparison(summary, board.game):
+                yield from stretch_blocks(found, skilled)
+            else:
+                yield from (Paragraph(each.text, quiet=True) for each in skilled)
 
     def _blocks(self, in_detail: bool) -> Iterator[Block]:
         yield from self._leaders()

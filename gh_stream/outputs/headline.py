@@ -91,7 +91,7 @@ def _verdict_reasons(summary: Summary, game: str) -> list[str]:
     reason = verdict_reason(found, leader)
     if headline_drop(summary, game) or headline_curve(summary, game):
         return [*drops, f"Of the best two, {verdict_line(found)}. {reason}".strip(), *found.notes]
-    return [*filter(None, [reason]), *drops, *found.notes]
+    return [*filter(None, [reason, found.where]), *drops, *found.notes]
 
 
 def headline_drop(summary: Summary, game: str) -> Drop | None:
@@ -163,7 +163,8 @@ def drop_sentence(drop: Drop) -> str:
         text += f", at {datetime.fromtimestamp(drop.began_at, UTC):%Y-%m-%d %H:%M:%S} UTC"
     state = " This metric raises no alert." if drop.diagnostic else ""
     state = state if drop.active else " That is over."
-    return f"{text}. It was caught at its match {drop.detected_at_match:,}.{state}"
+    text = f"{text}. {drop.where}".strip()
+    return f"{text} It was caught at its match {drop.detected_at_match:,}.{state}"
 
 
 def seat_sentences(league: SelfPlay) -> Iterator[str]:
