@@ -138,7 +138,7 @@ def _of_a_proven_gap(comparison: Comparison, split: Split) -> str:
 
 
 def _of_one_stretch(comparison: Comparison, split: Split) -> str:
-    """Results are noisier than a stretch, so one may be clear first. People look again and again."""
+    """Results are noisier than a stretch, so one may be clear first. It is tested strictly."""
     column, most = max(enumerate(comparison.stretches), key=lambda each: abs(each[1].difference))
     error_rate = ERROR_RATE / len(comparison.stretches) / 10
     if not column or not _side(split.gap(split.parts[:, column], error_rate)[1]):
