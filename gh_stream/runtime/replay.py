@@ -1,26 +1,48 @@
 """Score a few matches again, for their pages. SCORE gives the same windows in any batching."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
+from gh_stream.analysis import Summary
 from gh_stream.config import Config
+from gh_stream.outputs.match.finished import FinishedMatches
 from gh_stream.records.envelope import Envelope, split_by_match
 from gh_stream.records.identity import MatchKey
 from gh_stream.records.match_log import MAX_STEPS_SHOWN, MatchLog, for_display
 from gh_stream.records.scores import Scores
+from gh_stream.results import Results
 from gh_stream.scoring import Scorer
+from gh_stream.scoring.foresight import with_foresight
+from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State
+from gh_stream.stats.win_chance_model import WinChanceModel
+
+
+def finished_matches(
+    read: Callable[[], Iterable[Envelope]], config: Config, results: Results, summary: Summary
+) -> FinishedMatches:
+    """For a static page. `read` gives the logs again, and is called only if a page is made."""
+
+    def logs(wanted: Mapping[MatchKey, Collection[int]]) -> dict[MatchKey, MatchLog]:
+        scorer = Scorer(config, State())
+        return replay(with_foresight(read(), scorer.models), scorer, wanted)
+
+    return FinishedMatches(results, logs, models_of(summary))
+
+
+def models_of(summary: Summary) -> dict[str, WinChanceModel]:
+    """By game, where win chance is fitted from `lead` and has skill."""
+    return {each.game: each.model for each in summary.win_chances if each.model}
 
 
 def replay(
     envelopes: Iterable[Envelope],
-    config: Config,
+    scorer: Scorer,
     wanted: Mapping[MatchKey, Collection[int] | None],
     is_over: bool = True,
 ) -> dict[MatchKey, MatchLog]:
     """`wanted` has the step ids that matter in each match, or None to keep it however long."""
     logs = {match: MatchLog(match) for match in wanted}
     room = dict.fromkeys(wanted, MAX_STEPS_SHOWN)
-    scorer = Scorer(config, State())
 
     def take(scores: Scores) -> None:
         for batch in scores.windows:
@@ -40,6 +62,5 @@ def replay(
             if room[match] < 0 and (steps := wanted[match]) is not None:
                 logs[match].narrow(steps)
                 room[match] = MAX_STEPS_SHOWN
-    if is_over:
-        take(scorer.finish().scores)
+    take((scorer.finish() if is_over else scorer.pass_time(REORDER_SECONDS)).scores)
     return logs

@@ -1,6 +1,5 @@
 """Each player of a match: who it was, how it ended, and what each of its steps changed."""
 
-from collections.abc import Callable
 from functools import cached_property
 from math import inf, isnan
 from typing import Literal, NamedTuple
@@ -15,9 +14,7 @@ from gh_stream.records.match_log import MatchLog
 from gh_stream.records.totals import Status
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.trajectory import Trajectory, trajectories
-
-# From leads, and the number of steps before each, to the win chances before those steps.
-Chances = Callable[[Floats, Floats], Floats]
+from gh_stream.stats.win_chance_model import WinChanceModel
 
 _LARGEST = 1e150  # so that no difference or sum overflows
 _LEAST_CODE = 2**52  # see `action_code`
@@ -32,9 +29,9 @@ class Swing(NamedTuple):
 
 
 class MatchPlayer:
-    def __init__(self, key: EpisodeKey, steps: Trajectory, chances: Chances | None) -> None:
+    def __init__(self, key: EpisodeKey, steps: Trajectory, model: WinChanceModel | None) -> None:
         self.key, self.steps, self.ids = key, steps, steps.ids
-        self._chances = chances
+        self._model = model
         facts = episode_facts(steps.frames)
         self.name = key.agent
         self.role: str = facts.get("role", "")
@@ -99,13 +96,13 @@ class MatchPlayer:
         """Whether its win chance comes of the game's model. That needs each step's position."""
         is_logged = _has_values(self.numbers("win_chance"))
         is_whole = len(self.ids) == self.counted_steps
-        return bool(self._chances) and is_whole and not is_logged and _has_values(self.lead)
+        return bool(self._model) and is_whole and not is_logged and _has_values(self.lead)
 
     @cached_property
     def chance(self) -> Floats:
         """Before each step."""
-        if self._chances and self.is_fitted:
-            return self._chances(self.lead, np.arange(len(self.ids), dtype=np.float64))
+        if self._model and self.is_fitted:
+            return self._model.chances(self.lead, np.arange(len(self.ids), dtype=np.float64))
         return self.numbers("win_chance").clip(0, 1)
 
     @cached_property
@@ -191,7 +188,7 @@ class MatchPlayer:
         return self.steps.action_names()
 
 
-def players_of(log: MatchLog, rows: Episodes, chances: Chances | None) -> list[MatchPlayer]:
+def players_of(log: MatchLog, rows: Episodes, model: WinChanceModel | None) -> list[MatchPlayer]:
     """Everyone that the roles, the table or the steps know of, with names that tell them apart."""
     match, steps = log.match, trajectories(log.frames)
     roles = next((record for record in log.records if isinstance(record, Roles)), None)
@@ -201,7 +198,7 @@ def players_of(log: MatchLog, rows: Episodes, chances: Chances | None) -> list[M
     }
     keys = [rows.key(match.game, row) for row in range(len(rows))]
     players = {
-        key: MatchPlayer(key, steps.get(key) or Trajectory([]), chances)
+        key: MatchPlayer(key, steps.get(key) or Trajectory([]), model)
         for key in dict.fromkeys([*seats, *keys, *steps])
     }
     for row in np.argsort(rows.block, kind="stable").tolist():

@@ -1,29 +1,18 @@
 """The views of the matches that a static page links to, in that same file."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from markupsafe import Markup
 
 from gh_stream.outputs.html import render
-from gh_stream.outputs.match.players import Chances, players_of
+from gh_stream.outputs.match.finished import FinishedMatches
+from gh_stream.outputs.match.players import players_of
 from gh_stream.outputs.match.view import MatchView, focus_among
 from gh_stream.outputs.match_links import MatchPlace, links_within_file
 from gh_stream.records.identity import EpisodeKey, MatchKey
-from gh_stream.records.match_log import MatchLog
-from gh_stream.results import Results
 
 MAX_MATCHES = 1_000
 MAX_CHARACTERS = 25_000_000
-
-
-@dataclass(frozen=True)
-class FinishedMatches:
-    """`read` is given each match with the step ids that matter in it."""
-
-    results: Results
-    read: Callable[[Mapping[MatchKey, Collection[int]]], Mapping[MatchKey, MatchLog]]
-    chances: Mapping[str, Chances]  # by game
 
 
 def render_with_matches(template: str, matches: FinishedMatches, **values: object) -> str:
@@ -47,14 +36,14 @@ def _views(places: list[MatchPlace], matches: FinishedMatches) -> Iterator[Marku
         if match not in logs or room < 0:
             left_out += own
             continue
-        rows, chances = matches.results.of_match(match), matches.chances.get(match.game)
-        players = players_of(logs[match], rows, chances)
+        rows, model = matches.results.of_match(match), matches.models.get(match.game)
+        players = players_of(logs[match], rows, model)
         by_focus: dict[EpisodeKey | None, list[MatchPlace]] = {}
         for place in own:
             focus = focus_among(players, place)
             by_focus.setdefault(focus.key if focus else None, []).append(place)
         for some in by_focus.values():
-            text = render("match_view.html", view=MatchView(logs[match], rows, some, chances))
+            text = render("match_view.html", view=MatchView(logs[match], rows, some, model))
             room -= len(text)
             yield Markup(text)
     if left_out:

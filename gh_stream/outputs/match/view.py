@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gh_stream.outputs.match.players import Chances, MatchPlayer, Swing, players_of, short
+from gh_stream.outputs.match.players import MatchPlayer, Swing, players_of, short
 from gh_stream.outputs.match.timeline import Span, Timeline, scores_text, steps_text
 from gh_stream.outputs.match.transcript import (
     TranscriptEntry,
@@ -20,6 +20,7 @@ from gh_stream.outputs.match_links import MatchLink, MatchPlace
 from gh_stream.outputs.numbers import counted
 from gh_stream.records.match_log import MatchLog
 from gh_stream.results.episodes import Episodes
+from gh_stream.stats.win_chance_model import WinChanceModel
 
 _PLAYERS_DRAWN = 5
 _PLAYERS_LISTED = 3  # with more in the match, only the chosen player's steps are listed
@@ -49,13 +50,13 @@ class MatchView:
         log: MatchLog,
         rows: Episodes,
         places: Sequence[MatchPlace],
-        chances: Chances | None = None,
+        model: WinChanceModel | None = None,
         kept: str = "",
     ) -> None:
         self.log, self.match, self.places, self.kept = log, log.match, places, kept
         self.is_live = bool(kept)
         self._rows = rows
-        self.players = players_of(log, rows, chances)
+        self.players = players_of(log, rows, model)
         self.focus = focus_among(self.players, places[0])
         self.transcript = transcript_of(log, rows, self.players)
         self.review = review_of(rows)

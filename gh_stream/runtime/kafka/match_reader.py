@@ -8,7 +8,6 @@ from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
-from gh_stream.config import Config
 from gh_stream.errors import GhStreamError
 from gh_stream.recording.transports.kafka import partition_of
 from gh_stream.records.decisions import Decision, GameEvent, Roles
@@ -20,13 +19,17 @@ from gh_stream.results.episodes import Episodes
 from gh_stream.results.trajectory import trajectories
 from gh_stream.runtime.kafka.cluster import (
     Message,
-    new_consumer,
+    consuming,
     origin_of,
     partition_counts,
     read_range,
 )
 from gh_stream.runtime.kafka.topics import Names
-from gh_stream.runtime.replay import replay
+from gh_stream.runtime.live_results import LiveResults
+from gh_stream.runtime.replay import models_of, replay
+from gh_stream.scoring import Scorer
+from gh_stream.scoring.holding import REORDER_SECONDS
+from gh_stream.state import State
 
 _SEARCH_SECONDS = 10  # a worker that passes the request on waits for 15
 _FIRST_MESSAGES = 64
@@ -39,11 +42,11 @@ class TopicMatches:
     kept = "as long as the `steps` topic keeps them"
 
     def __init__(
-        self, names: Names, admin: AIOKafkaAdminClient, config: Config, reader: PlainReader
+        self, names: Names, admin: AIOKafkaAdminClient, live: LiveResults, reader: PlainReader
     ) -> None:
         self._names = names
         self._admin = admin
-        self._config = config
+        self._live = live
         self._reader = reader
 
     async def log(self, match: MatchKey, rows: Episodes, step: int | None) -> MatchLog:
@@ -73,7 +76,7 @@ class TopicMatches:
         if partition < 0:  # the table has let it go, or had it before it kept places
             partition = partition_of(found.match, (await partition_counts(self._admin))[topic])
         source = TopicPartition(topic, partition)
-        async with new_consumer(address) as consumer:
+        async with consuming(address) as consumer:
             first = (await consumer.beginning_offsets([source]))[source]
             stop = (await consumer.end_offsets([source]))[source]
         if (rows.offset >= 0).any():
@@ -114,7 +117,10 @@ class TopicMatches:
             return found
         origins = [(match, origin) for origin in found.origins]
         envelope = Envelope(found.frames, found.records, origins=origins)
-        return replay([envelope], self._config, {match: steps}, not rows.running.any())[match]
+        scorer = Scorer(self._live.config, State(), reorder_seconds=REORDER_SECONDS)
+        if snapshot := self._live.snapshot:  # the model that it was first scored by is gone
+            scorer.models.fixed = models_of(snapshot.summary)
+        return replay([envelope], scorer, {match: steps}, not rows.running.any())[match]
 
 
 def _has_all(log: MatchLog, rows: Episodes) -> bool:

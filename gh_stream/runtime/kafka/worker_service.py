@@ -76,7 +76,7 @@ async def run_worker(
         prefix = names.dead_letters.removesuffix("-dead-letters")
         store = ["--kafka", ",".join(names.address.servers), "--topic-prefix", prefix]
         app = create_app(live, driver, registry, reader, settings.endpoint, store)
-        add_match_routes(app, TopicMatches(names, admin, config, reader))
+        add_match_routes(app, TopicMatches(names, admin, live, reader))
         own_url = await stack.enter_async_context(listening(app, settings.endpoint))
         url = settings.advertise_url or _reachable(own_url)
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from gh_stream.records.envelope import Envelope
 from gh_stream.records.match_log import MatchLog
 from gh_stream.runtime.offline import run_stages
 from gh_stream.runtime.replay import replay
+from gh_stream.scoring import Scorer
+from gh_stream.state import State
 from tests.support.fading import frame
 from tests.support.play import envelope, episode, random_episode
 from tests.support.werewolf import SEER, VILLAGER, WOLF, Game
@@ -21,14 +24,14 @@ from tests.support.werewolf import SEER, VILLAGER, WOLF, Game
 CONFIG = parse_config({})
 
 
-def view_of(played, chances=None, log=None, **where):
+def view_of(played, model=None, log=None, **where):
     played = played if isinstance(played, Envelope) else envelope(played)
     match = played.frames[0].episode.match if played.frames else played.match_records[0].match
     place = MatchPlace(match.game, match.run_id, match.match_id, **where)
     rows = run_stages([played], CONFIG).results.of_match(match)
     steps = [] if place.step is None else [place.step]
-    log = log(match) if log else replay([played], CONFIG, {match: steps})[match]
-    return MatchView(log, rows, [place], chances, kept="for a week")
+    log = log(match) if log else replay([played], Scorer(CONFIG, State()), {match: steps})[match]
+    return MatchView(log, rows, [place], model, kept="for a week")
 
 
 def text_of(view):
@@ -75,9 +78,7 @@ def test_the_loser_is_looked_at_unless_the_link_names_the_winner():
 
 
 def test_a_model_turns_lead_into_win_chance_but_the_logs_own_comes_first():
-    def model(lead, steps_before):
-        return 0.5 + lead / 10 + steps_before / 100
-
+    model = SimpleNamespace(chances=lambda lead, steps_before: 0.5 + lead / 10 + steps_before / 100)
     steps = episode("m", outcome="draw", first=7, lead=[0, 2, -1])
     assert view_of(steps, model).focus.chance == pytest.approx([0.5, 0.71, 0.42])
     assert "fitted from" in text_of(view_of(steps, model))

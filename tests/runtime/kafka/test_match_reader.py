@@ -6,6 +6,7 @@ import random
 
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
+from prometheus_client import CollectorRegistry
 
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.envelope import ENVELOPE, Envelope
@@ -14,6 +15,7 @@ from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.kafka import match_reader
 from gh_stream.runtime.kafka.cluster import connect
 from gh_stream.runtime.kafka.topics import Names
+from gh_stream.runtime.live_results import LiveResults
 from tests.support.play import Pipeline, envelope, episode, random_episode
 from tests.support.werewolf import SEER, VILLAGER, WOLF, Game
 
@@ -38,8 +40,9 @@ class Scored:
         async def read():
             address = KafkaAddress.parse(self.kafka.url)
             async with connect(address) as admin:
-                config, rows = self.pipeline.config, self.pipeline.aggregator.results()
-                matches = match_reader.TopicMatches(Names(address), admin, config, PlainReader())
+                live = LiveResults(self.pipeline.config, CollectorRegistry())
+                rows = self.pipeline.aggregator.results()
+                matches = match_reader.TopicMatches(Names(address), admin, live, PlainReader())
                 return await matches.log(match, rows.of_match(match), None)
 
         return asyncio.run(read())
