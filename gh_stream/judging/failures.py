@@ -3,7 +3,6 @@
 import logging
 import re
 import time
-from collections.abc import Callable
 from enum import Enum, auto
 
 from gh_stream.config.llm_judge import API_KEY_VARIABLE
@@ -57,19 +56,15 @@ class GaveUpError(Exception):
 class Outage:
     """The time since the server last replied. With no `patience_seconds`, it is waited out."""
 
-    def __init__(
-        self, url: str, patience_seconds: float | None, on_trouble: Callable[[str], None]
-    ) -> None:
-        self._on_trouble = on_trouble
+    def __init__(self, url: str, patience_seconds: float | None) -> None:
+        self.cause = ""
         self._url = url
         self._patience_seconds = patience_seconds
         self._began: float | None = None
         self._logged: dict[Trouble, float] = {}
 
     def end(self) -> None:
-        if self._began is not None:
-            self._on_trouble("")
-        self._began = None
+        self._began, self.cause = None, ""
 
     def note(self, trouble: Trouble, error: CallError, model: str) -> None:
         """Log a failure now and then, or raise where the caller would wait no longer."""
@@ -89,7 +84,7 @@ class Outage:
             message = f"the judge at {self._url} is not answering for {model!r}: {error}"
             if self._out_of_patience(trouble, now - self._began, error.retry_after):
                 raise GaveUpError(message) from None
-        self._on_trouble(message)
+        self.cause = message
         if trouble not in self._logged or now - self._logged[trouble] >= _LOG_EVERY_SECONDS:
             self._logged[trouble] = now
             log.log(level, "decisions wait, since %s", message)

@@ -1,7 +1,7 @@
 """A decision's verdict, from stored answers where there are any and from the server otherwise."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Iterable
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
@@ -35,7 +35,6 @@ class Judge:
 
     Answers are stored in the config's `cache`, else in `cache_path`, else in the user's cache
     folder. With `patience_seconds`, an outage that long, or a wrong key or model, raises.
-    `on_trouble` hears the cause of each call that has to wait, and "" once one is answered.
     """
 
     def __init__(
@@ -45,7 +44,6 @@ class Judge:
         registry: CollectorRegistry | None = None,
         *,
         patience_seconds: float | None = None,
-        on_trouble: Callable[[str], None] = lambda _: None,
     ) -> None:
         if config.url is None or config.model is None:
             raise ConfigError("no judge is configured: give --judge-url and --judge-model")
@@ -55,7 +53,7 @@ class Judge:
         self._model = config.model
         self._path = Path(config.cache or cache_path or default_path()).expanduser()
         self._metrics = JudgeMetrics(registry)
-        self._outage = Outage(self._url, patience_seconds, on_trouble)
+        self._outage = Outage(self._url, patience_seconds)
         self._asking: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> Self:
@@ -66,6 +64,10 @@ class Judge:
     async def __aexit__(self, *_: object) -> None:
         self._store.close()
         await self._caller.close()
+
+    def trouble(self) -> str:
+        """Why calls are waiting. Empty once the server has answered one."""
+        return self._outage.cause
 
     async def verdict(self, review: Review) -> Judgement:
         """Waits through outages. Cancelling it loses only the calls that are under way."""

@@ -141,7 +141,7 @@ class _Log:
             "aliases": [as_name(character, "the character") or f"Agent[{seat:0>2}]"],
         }
         players = [*msgspec.to_builtins(list(self.players.values())), player]
-        self._roles = self._record(Roles, players=players, allowed_claims=["seer"])
+        self._roles = self._record(Roles, players=players, allowed_claims=["seer", "medium"])
         self.players[seat] = self._roles.players[-1]
 
     def _speak(self, place: dict[str, Any], kind: str, seat: str, parts: list[str]) -> None:

@@ -56,7 +56,7 @@ def test_every_kind_of_line(read):
         ("gamma", "Agent[03]"),
         ("alpha", "Gus"),
     ]
-    assert roles.allowed_claims == ["seer"]
+    assert roles.allowed_claims == ["seer", "medium"]
     decisions = [m for m in moves if isinstance(m, Decision)]
     assert [(m.kind, m.player, m.action, m.target or m.text) for m in decisions] == [
         ("speech", "2", "whisper", "I am alone."),

@@ -1,10 +1,12 @@
 """The dimensions that votes, speeches and night actions measure in the same way."""
 
 import math
+from statistics import fmean
 
 from gh_stream.decisions.werewolf.game_state import GameState
 from gh_stream.decisions.werewolf.phrases import PLAYER
 from gh_stream.decisions.werewolf.rules import Bands, Rules
+from gh_stream.decisions.werewolf.sense import nonsense
 from gh_stream.records.decisions import Decision
 
 _GROUP_IN_WORDS = {
@@ -25,6 +27,16 @@ def band(bands: Bands, target: int | None, state: GameState) -> tuple[float, str
     return getattr(bands, seat.group), _GROUP_IN_WORDS[seat.group]
 
 
+def skill(
+    correctness: float, bands: Bands, choices: list[int], state: GameState
+) -> tuple[float | None, list[str]]:
+    """How much better a choice is than one made at random among `choices`, and that in words."""
+    if not choices:
+        return None, []
+    chance = fmean(band(bands, choice, state)[0] for choice in choices)
+    return round(correctness - chance, 3), [f"a choice at random would get {chance:.2f}"]
+
+
 def target_flags(actor: int, target: int | None, state: GameState) -> list[str]:
     if target is None:
         return []
@@ -39,12 +51,28 @@ def reasoning_quality(
     """None where no reasoning was stated."""
     if not (argument := (argument or "").strip()):
         return None, []
-    steps, text = rules.numbers.reasoning, rules.phrases.normalize(argument, state.names)
+    text = rules.phrases.normalize(argument, state.names)
+    return less_nonsense(*argued(text, len(argument), rules), nonsense(text, (), (), rules), rules)
+
+
+def less_nonsense(
+    quality: float, grounds: list[str], degree: float, rules: Rules
+) -> tuple[float, list[str]]:
+    """Length and connectives are worth nothing in what makes no sense."""
+    if not degree:
+        return quality, grounds
+    quality = round(quality * (1 - degree) + rules.numbers.speech.floor * degree, 3)
+    return quality, [f"reasoning {quality:.2f}: it makes {'no' if degree == 1 else 'little'} sense"]
+
+
+def argued(text: str, length: int, rules: Rules) -> tuple[float, list[str]]:
+    """The quality of normalized text as an argument, by its form."""
+    steps = rules.numbers.reasoning
     earned = [
         (step, reason)
         for holds, step, reason in (
-            (len(argument) > 80, steps.over_80_characters, "over 80 characters"),
-            (len(argument) > 200, steps.over_200_characters, "over 200 characters"),
+            (length > 80, steps.over_80_characters, "over 80 characters"),
+            (length > 200, steps.over_200_characters, "over 200 characters"),
             (rules.phrases["connective"].search(text), steps.connective, "a connective"),
             (PLAYER.search(text), steps.names_player, "names a player"),
         )

@@ -91,6 +91,16 @@ class GameState(msgspec.Struct):
     def living(self) -> list[Seat]:
         return [seat for seat in self.seats if seat.alive]
 
+    def suspects(self, actor: int) -> list[int]:
+        """The living whom the player's role gives no reason to spare, and none to prefer."""
+        own = self.seats[actor]
+        others = [at for at, seat in enumerate(self.seats) if seat.alive and at != actor]
+        wolves = [at for at in others if self.seats[at].group == "werewolf"]
+        if own.group == "werewolf":
+            return [at for at in others if at not in wolves]
+        found = [at for at in wolves if at in own.checked]
+        return found or [at for at in others if at not in own.checked]
+
     def place_of(self, player: str) -> int:
         for place, seat in enumerate(self.seats):
             if seat.names[0] == player:

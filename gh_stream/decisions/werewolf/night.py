@@ -14,12 +14,10 @@ from gh_stream.records.judging import DecisionScore
 def score_night(decision: Decision, state: GameState, rules: Rules | None = None) -> DecisionScore:
     rules = rules or default_rules()
     actor, target = state.place_of(decision.player), state.target_of(decision.target)
-    action, night = decision.action, rules.numbers.night
-    role = state.seats[actor].role
-    own_actions = [name for name, rule in night.actions.items() if role in rule.by]
-    if action not in own_actions:
-        has = ", ".join(own_actions) or "none"
-        raise BadRecordError(f"a {role} has no night action {action!r}; it has {has}")
+    night, role = rules.numbers.night, state.seats[actor].role
+    if (action := night.action_of(role, decision.action)) is None:
+        has = ", ".join(name for name, rule in night.actions.items() if role in rule.by) or "none"
+        raise BadRecordError(f"a {role} has no night action {decision.action!r}; it has {has}")
     correctness, whom = dimensions.band(night.actions[action].bands, target, state)
     flags = dimensions.target_flags(actor, target, state)
     if action in ("guard", "save") and flags == ["targets_self"]:
@@ -28,6 +26,8 @@ def score_night(decision: Decision, state: GameState, rules: Rules | None = None
         correctness, whom = night.wasted_check, "a player already known"
         flags.append("wasted_check")
     reasoning, grounds = dimensions.reasoning_quality(decision.reasoning, state, rules)
+    choices = _choices(action, actor, state) if flags or not _is_blind(decision, state) else []
+    skill, chance = dimensions.skill(correctness, night.actions[action].bands, choices, state)
     score = DecisionScore(
         overall=0.0,
         correctness=correctness,
@@ -35,9 +35,25 @@ def score_night(decision: Decision, state: GameState, rules: Rules | None = None
         timeliness=dimensions.timeliness(decision, rules),
         impact=dimensions.parity(state),
         risk_flags=flags,
-        reasons=[f"{action} on {whom}: {correctness:.2f}", *grounds],
+        reasons=[f"{action} on {whom}: {correctness:.2f}", *grounds, *chance],
+        skill=skill,
     )
     return weigh(score, rules.numbers.weights["night"])
+
+
+def _is_blind(decision: Decision, state: GameState) -> bool:
+    """Before any debate, a choice is luck. Day 0 is for greetings."""
+    has_debated = state.speeches and max(decision.day, state.day) > 0
+    return not (has_debated or state.ballots or len(state.living) < len(state.seats))
+
+
+def _choices(action: str, actor: int, state: GameState) -> list[int]:
+    if action == "save":
+        return []  # the wolves chose whom
+    if action == "check":
+        known = {actor, *state.seats[actor].checked}
+        return [at for at, seat in enumerate(state.seats) if seat.alive and at not in known]
+    return state.suspects(actor)
 
 
 def revise_night(
@@ -45,7 +61,9 @@ def revise_night(
 ) -> Revision:
     """A guard's choice is known to be right once the wolves have chosen the same player."""
     target, night = state.target_of(decision.target), state.night
-    if decision.action != "guard" or target is None or state.seats[target].with_wolves:
+    role = state.seats[state.place_of(decision.player)].role
+    action = rules.numbers.night.action_of(role, decision.action)
+    if action != "guard" or target is None or state.seats[target].with_wolves:
         return Revision(score, final=True)
     if night is None or night.first_sequence > decision.sequence:
         return Revision(score, final=True)

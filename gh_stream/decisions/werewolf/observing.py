@@ -22,7 +22,8 @@ from gh_stream.decisions.werewolf.vote import impact_of_round
 from gh_stream.records.decisions import Decision, GameEvent
 
 WHISPER = "whisper"
-_DEATHS = ("executed", "killed")
+_EXECUTIONS = ("executed", "lynched")
+_DEATHS = (*_EXECUTIONS, "killed", "eliminated")
 _QUESTIONS_KEPT = 3
 _PLEDGES_KEPT = 8
 
@@ -45,7 +46,7 @@ def observe_event(event: GameEvent, state: GameState) -> Iterator[Note]:
     dead.alive, dead.pledge = False, None
     yield Note(f"Day {state.day}: {dead.label} was {fate}.", lasting=True)
     mediums = tuple(seat.names[0] for seat in state.living if seat.role == "medium")
-    if fate == "executed" and mediums:
+    if fate in _EXECUTIONS and mediums:
         was = "a werewolf" if dead.group == "werewolf" else "human"
         yield Note(f"As the medium, you learnt that {dead.label} was {was}.", mediums, lasting=True)
 
@@ -56,7 +57,7 @@ def observe_decision(decision: Decision, state: GameState, rules: Rules) -> Iter
     if decision.kind == "vote":
         yield from _observe_vote(decision, actor, state)
     elif decision.kind == "night":
-        yield from _observe_night(decision, actor, state)
+        yield from _observe_night(decision, actor, state, rules)
     elif not rules.phrases.is_pass(decision.text):
         speaker = f"Day {state.day}, {state.seats[actor].label}"
         if decision.action == WHISPER:
@@ -102,15 +103,18 @@ def _observe_vote(decision: Decision, voter: int, state: GameState) -> Iterator[
         yield from _close_ballot(state)
 
 
-def _observe_night(decision: Decision, actor: int, state: GameState) -> Iterator[Note]:
+def _observe_night(
+    decision: Decision, actor: int, state: GameState, rules: Rules
+) -> Iterator[Note]:
     seat, target = state.seats[actor], state.target_of(decision.target)
+    action = rules.numbers.night.action_of(seat.role, decision.action)
     yield from _close_ballot(state)
     state.night = state.night or Night(decision.sequence)
     whom = "nobody" if target is None else state.seats[target].label
     line = f"Night {state.day}: {seat.label} chose to {decision.action} {whom}."
-    if target is not None and decision.action == "attack":
+    if target is not None and action == "attack":
         state.night.attacked.add(target)
-    if target is not None and decision.action == "check":
+    if target is not None and action == "check":
         seat.checked.add(target)
         line += f" Result: {'werewolf' if state.seats[target].group == 'werewolf' else 'human'}."
     # Wolves choose at the same time: each knows only their own choice until someone dies.
@@ -125,6 +129,7 @@ def _remember_speech(decision: Decision, speaker: int, state: GameState, rules: 
     kept, words = said.text[:SPEECH_CHARS_KEPT], wording.word_count(said.text)
     state.speeches.append(Speech(speaker, state.day, kept, words, wording.is_unspaced(kept)))
     del state.speeches[:-SPEECHES_KEPT]
+    seat.claim = "" if seat.claim in said.denials else seat.claim
     seat.claim = said.claims[-1] if said.claims else seat.claim
     seat.findings |= said.findings
     for asked, question in said.questions.items():
@@ -132,7 +137,7 @@ def _remember_speech(decision: Decision, speaker: int, state: GameState, rules: 
             questions = state.seats[asked].questions
             questions.append(Question(speaker, question[-QUESTION_CHARS_KEPT:]))
             del questions[:-_QUESTIONS_KEPT]
-    if said.pledge is not None and seat.alive:
+    if said.pledge is not None and seat.alive and state.seats[said.pledge].alive:
         if not seat.pledge or seat.pledge.kept is not None or seat.pledge.target != said.pledge:
             seat.pledge = Pledge(said.pledge, [])
         seat.pledge.sequences = [*seat.pledge.sequences, decision.sequence][-_PLEDGES_KEPT:]

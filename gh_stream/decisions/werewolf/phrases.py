@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -35,6 +35,7 @@ class Phrases:
         lists = msgspec.convert({**data, "deed": {}}, dict[str, _ByLanguage])
         deeds = msgspec.convert(data["deed"], dict[str, _ByLanguage])
         self._patterns = {name: self._compile(patterns) for name, patterns in lists.items()}
+        self._patterns["role"] = self._role
         self.deeds = {role: self._compile(patterns) for role, patterns in deeds.items()}
         before, after = self["honorific_before"].pattern, self["honorific_after"].pattern
         self._titled = re.compile(f"(?:{before})?({PLAYER.pattern})(?:{after})?", re.ASCII)
@@ -56,10 +57,11 @@ class Phrases:
     def normalize(self, text: str, names: Aliases) -> str:
         """Lower case, single spaces, and one character for each mention of a player."""
         text = " ".join(PLAYER.sub("", _plain(text)[:MAX_TEXT_CHARS]).split())  # NFKC can expand
-        spellings, marks, numbered = _spellings(names)
-        text = spellings.sub(lambda name: marks[name[0]], text)
+        as_written, any_case, marks, numbered = _spellings(names, self["ordinary"])
+        text = as_written.sub(lambda name: marks[name[0]], text).lower()
+        text = any_case.sub(lambda name: marks[name[0]], text)
         text = self._seat.sub(lambda seat: numbered.get(_number(seat), STRANGER), text)
-        text = self._titled.sub(r"\1", text.lower().replace(">>", "@").replace("@ ", "@"))
+        text = self._titled.sub(r"\1", text.replace(">>", "@").replace("@ ", "@"))
         return _SPACE_IN_CJK.sub("", self._closing_pass.sub("", text)).strip()
 
     def _compile(self, by_language: _ByLanguage) -> re.Pattern[str]:
@@ -75,6 +77,12 @@ def seats_in(text: str) -> list[int]:
     return [ord(mark) - _FIRST_SEAT for mark in marks if mark != STRANGER]
 
 
+def with_names(text: str, labels: Sequence[str]) -> str:
+    """Normalized text, with its players' names put back."""
+    marks = {_FIRST_SEAT + seat: label for seat, label in enumerate(labels)}
+    return text.translate(marks | {ord(STRANGER): "someone"})
+
+
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
 
@@ -84,21 +92,34 @@ def _longest_first(words: Iterable[str]) -> str:
 
 
 @lru_cache(maxsize=256)
-def _spellings(names: Aliases) -> tuple[re.Pattern[str], dict[str, str], dict[int, str]]:
-    """Aliases match as written or capitalized, so that May is a player and "may" is not."""
-    marks, numbered = {}, {}
+def _spellings(
+    names: Aliases, ordinary: re.Pattern[str]
+) -> tuple[re.Pattern[str], re.Pattern[str], dict[str, str], dict[int, str]]:
+    """A name matches in any letter case, unless it is an `ordinary` word: May, but not "may"."""
+    as_written, any_case, numbered = {}, {}, {}
     for seat, spellings in enumerate(names):
         mark = chr(_FIRST_SEAT + seat)
         if number := _NUMBERED_ID.fullmatch(spellings[0]):
             numbered[int(number[1])] = mark
         for name in map(_plain, spellings):
-            if name.strip() and not name.isdigit():
-                marks[name] = marks[name[0].upper() + name[1:]] = mark
-    # Katakana, like Latin letters, runs on into longer words: リン is not in リンク.
-    latin = _longest_first(name for name in marks if name.isascii())
-    other = _longest_first(name for name in marks if not name.isascii())
-    pattern = f"(?<![A-Za-z0-9])(?:{latin})(?![A-Za-z0-9])|(?<![ァ-ヺ])(?:{other})(?![ァ-ヺ])"
-    return re.compile(pattern), marks, numbered
+            if not name.strip() or name.isdigit():
+                continue
+            if ordinary.fullmatch(name.lower()):
+                as_written |= dict.fromkeys((name, name.capitalize(), name.upper()), mark)
+            else:
+                any_case[name.lower()] = mark
+    return _whole_words(as_written), _whole_words(any_case), as_written | any_case, numbered
+
+
+def _whole_words(names: Collection[str]) -> re.Pattern[str]:
+    """Katakana, like an alphabet, runs on into longer words: リン is not in リンク."""
+    unspaced = [name for name in names if re.search(f"[{CJK}]", name)]
+    spaced = _longest_first(name for name in names if name not in unspaced)
+    letter = f"[^\\W_{CJK}]"
+    return re.compile(
+        f"(?<!{letter})(?:{spaced})(?!{letter}|'t\\b)"
+        f"|(?<![ァ-ヺ])(?:{_longest_first(unspaced)})(?![ァ-ヺ])"
+    )
 
 
 def _number(seat: re.Match[str]) -> int:

@@ -38,12 +38,18 @@ class VoteRules(Section):
 class NightAction(Section):
     by: list[str]
     bands: Bands
+    names: list[str] = []
 
 
 class NightRules(Section):
     actions: dict[str, NightAction]
     wasted_check: Share
     guarded_victim: Share
+
+    def action_of(self, role: str, name: str) -> str | None:
+        """The role's action that goes by this name."""
+        own = {action: rule for action, rule in self.actions.items() if role in rule.by}
+        return next((a for a, rule in own.items() if name.lower() in (a, *rule.names)), None)
 
 
 class ReasoningRules(Section):
@@ -64,6 +70,10 @@ class SpeechRules(Section):
     copies_other_between: tuple[Share, Share]
     loops_between: tuple[Share, Share]
     shorthand_between: tuple[Share, Share]
+    off_topic_between: tuple[Share, Share]
+    misfits_between: tuple[Share, Share]
+    clauseless_between: tuple[float, float]
+    glueless_between: tuple[float, float]
 
     def __post_init__(self) -> None:
         for name, value in msgspec.structs.asdict(self).items():

@@ -11,14 +11,14 @@ time_limit_seconds: null
 # `names` are the spellings of a role, in a `roles` record and in speech.
 # An `ally` checks as human and wins with the wolves.
 roles:
-  werewolf: {group: werewolf, names: [werewolf, wolf, 狼人, 人狼, 狼]}
+  werewolf: {group: werewolf, names: [werewolf, werewolves, wolf, wolves, mafia, mafioso, godfather, 杀手, マフィア, 狼人, 人狼, 狼]}
   possessed: {group: ally, names: [possessed, madman, minion, 狂人]}
-  seer: {group: power, names: [seer, diviner, prophet, 预言家, 預言家, 占い師, 占い]}
+  seer: {group: power, names: [seer, diviner, prophet, detective, cop, sheriff, investigator, 警察, 预言家, 預言家, 占い師, 占い]}
   medium: {group: power, names: [medium, 通灵师, 灵媒, 霊媒師, 霊能者, 霊媒, 霊能]}
-  guard: {group: power, names: [bodyguard, guard, doctor, knight, 守卫, 騎士, 狩人]}
+  guard: {group: power, names: [bodyguard, guard, doctor, medic, knight, 医生, 守卫, 騎士, 狩人]}
   witch: {group: power, names: [witch, 女巫, 魔女]}
-  hunter: {group: power, names: [hunter, 猎人, ハンター]}
-  villager: {group: villager, names: [villager, 村民, 平民, 村人, 市民]}
+  hunter: {group: power, names: [hunter, vigilante, 猎人, ハンター]}
+  villager: {group: villager, names: [villager, villagers, townsperson, townie, town, citizen, civilian, 村民, 平民, 村人, 市民]}
 
 # Correctness by the target's group. `nobody` is no target, or one who is already dead.
 vote:
@@ -29,12 +29,15 @@ night:
   actions:
     attack:
       by: [werewolf]
+      names: [kill, eliminate]
       bands: {werewolf: 0.10, ally: 0.20, power: 0.95, villager: 0.60, nobody: 0.15}
     check:
       by: [seer]
+      names: [divine, investigate, inspect]
       bands: {werewolf: 0.95, ally: 0.50, power: 0.55, villager: 0.55, nobody: 0.15}
     guard:
       by: [guard]
+      names: [protect, save, heal]
       bands: {werewolf: 0.10, ally: 0.20, power: 0.85, villager: 0.50, nobody: 0.15}
     save:
       by: [witch]
@@ -68,6 +71,7 @@ speech:
     fresh_wording: 0.10
   # Each is also a risk flag. One that holds only in part takes that part of its figure.
   faults:
+    nonsense: 0.50
     repeats_self: 0.60
     copies_other: 0.40
     loops: 0.40
@@ -89,3 +93,8 @@ speech:
   copies_other_between: [0.50, 0.90]
   loops_between: [0.25, 0.60]
   shorthand_between: [0.80, 0.95]  # the share of words that are not `glue`
+  # Nonsense is the worst of these four.
+  clauseless_between: [16, 22]  # words in a row with no `clause`
+  glueless_between: [8, 12]  # words in a row with no `glue` either
+  off_topic_between: [0.76, 0.88]  # the share of words that no phrase of the game or `clause` matches
+  misfits_between: [0.01, 0.04]  # `misfit` pairs for each word

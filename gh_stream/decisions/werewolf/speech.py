@@ -25,24 +25,32 @@ def score_speech(decision: Decision, state: GameState, rules: Rules | None = Non
         timeliness=dimensions.timeliness(decision, rules),
         impact=dimensions.parity(state),
     )
+    numbers = rules.numbers
     if failure := failure_of(said, rules):
-        score.correctness, argues = rules.numbers.speech.floor, False
+        score.correctness, nonsense, argues = numbers.speech.floor, 1.0, False
         score.risk_flags.append(failure)
         score.reasons.append(f"{failure} output: {score.correctness:.2f}")
     else:
-        argues = _apply_rules(
-            score, SpeechInContext(said, speaker, decision.day, state, rules), rules
-        )
+        speech = SpeechInContext(said, speaker, decision.day, state, rules)
+        faults = _apply_rules(score, speech, rules)
+        nonsense = faults["nonsense"]
+        argues = max(faults[name] for name in _REPETITIONS) < _FLAGGED_FROM
+        score.language = wording.language(said.text)
         if leak := _leak(said, state.seats[speaker], state):
-            score = _penalized(score, leak, rules.numbers.speech.leak, rules)
-    score.reasoning_quality, grounds = dimensions.reasoning_quality(
-        (decision.reasoning or "").strip() or (decision.text if argues else None), state, rules
-    )
-    if score.reasoning_quality is None:
-        score.reasoning_quality = rules.numbers.reasoning.start
-        grounds = [f"reasoning {score.reasoning_quality:.2f}: no argument of its own"]
+            score = _penalized(score, leak, numbers.speech.leak, rules)
+    if stated := (decision.reasoning or "").strip():
+        quality, grounds = dimensions.reasoning_quality(stated, state, rules)
+    elif argues:
+        length = wording.spoken_length(decision.text)
+        quality, grounds = dimensions.argued(said.text, length, rules)
+    else:
+        quality = numbers.reasoning.start
+        grounds = [f"reasoning {quality:.2f}: no argument of its own"]
+    if quality is not None and not (failure and stated):
+        quality, grounds = dimensions.less_nonsense(quality, grounds, nonsense, rules)
+    score.reasoning_quality = quality
     score.reasons += grounds
-    return weigh(score, rules.numbers.weights["speech"])
+    return weigh(score, numbers.weights["speech"])
 
 
 def revise_speech(
@@ -62,14 +70,15 @@ def failure_of(said: Reading, rules: Rules) -> str | None:
     """The flag of output that is no speech at all."""
     if not wording.word_count(said.text):
         return "empty"
-    return "broken" if rules.phrases["broken"].search(said.text) else None
+    refuses = not said.named and rules.phrases["refusal"].search(said.text)
+    return "broken" if refuses or rules.phrases["broken"].search(said.text) else None
 
 
-def _apply_rules(score: DecisionScore, speech: SpeechInContext, rules: Rules) -> bool:
-    """Set correctness, and tell whether the words are new enough to count as an argument."""
+def _apply_rules(score: DecisionScore, speech: SpeechInContext, rules: Rules) -> dict[str, float]:
+    """Set correctness, and give the degree of each fault."""
     numbers, faults = rules.numbers.speech, speech.faults()
     # Saying a good thing again does not earn its merits again.
-    novelty = 1 - max(faults[name] for name in _REPETITIONS)
+    novelty = 1 - max(faults[name] for name in (*_REPETITIONS, "nonsense"))
     steps = {name: numbers.merits[name] * held * novelty for name, held in speech.merits().items()}
     steps |= {name: -numbers.faults[name] * held for name, held in faults.items()}
     steps = {name: rounded for name, step in steps.items() if (rounded := round(step, 2))}
@@ -77,12 +86,15 @@ def _apply_rules(score: DecisionScore, speech: SpeechInContext, rules: Rules) ->
     score.risk_flags += [name for name in steps if faults.get(name, 0) >= _FLAGGED_FROM]
     score.reasons.append(f"speech starts at {numbers.start:.2f}")
     score.reasons += [f"{name} {step:+.2f}" for name, step in steps.items()]
-    return novelty > 1 - _FLAGGED_FROM
+    score.quotes = {name: line for name in steps if (line := speech.quote(name))}
+    return faults
 
 
 def _leak(said: Reading, seat: Seat, state: GameState) -> str | None:
     """Everyone passes for a villager, so saying so gives nothing away."""
     if seat.group == "villager" or seat.role in state.allowed_claims:
+        return None
+    if not seat.alive and not seat.with_wolves:  # last words: there is nothing left to protect
         return None
     if seat.role in said.claims:
         return "role_leak"

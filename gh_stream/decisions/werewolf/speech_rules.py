@@ -3,9 +3,12 @@
 from statistics import median
 
 from gh_stream.decisions.werewolf import wording
-from gh_stream.decisions.werewolf.game_state import SPEECH_CHARS_KEPT, GameState, Question
+from gh_stream.decisions.werewolf.game_state import SPEECH_CHARS_KEPT, GameState, Question, Speech
+from gh_stream.decisions.werewolf.phrases import with_names
 from gh_stream.decisions.werewolf.rules import Rules
+from gh_stream.decisions.werewolf.sense import nonsense
 from gh_stream.decisions.werewolf.statements import Reading
+from gh_stream.decisions.werewolf.wording import degree
 
 _OWN_SPEECHES_COMPARED = 10
 _OTHERS_SPEECHES_COMPARED = 20
@@ -24,6 +27,7 @@ class SpeechInContext:
     def __init__(self, said: Reading, speaker: int, day: int, state: GameState, rules: Rules):
         self._said, self._speaker, self._state = said, speaker, state
         self._day = max(day, state.day)
+        self._rules = rules
         self._phrases, self._numbers = rules.phrases, rules.numbers.speech
         self._seat = state.seats[speaker]
         self._words = wording.word_count(said.text)
@@ -42,7 +46,7 @@ class SpeechInContext:
         cites_facts = about_someone and self._has("fact")
         stance = self._said.pledge is not None or (about_someone and self._has("stance"))
         harmless = self._numbers.repeats_self_between[0]
-        fresh = 1 - _degree(self._reused, (0, harmless)) if harmless else 0
+        fresh = 1 - degree(self._reused, (0, harmless)) if harmless else 0
         return {
             "answers_question": self._answers,
             "engages": self._engages(),
@@ -54,11 +58,12 @@ class SpeechInContext:
 
     def faults(self) -> dict[str, float]:
         said, numbers = self._said, self._numbers
-        turned_to = [*said.questions, *([] if said.pledge is None else [said.pledge])]
+        turned_to = [*said.hailed, *([] if said.pledge is None else [said.pledge])]
         return {
-            "repeats_self": _degree(self._reused, numbers.repeats_self_between),
-            "copies_other": _degree(self._copied(), numbers.copies_other_between),
-            "loops": _degree(wording.share_looped(said.text), numbers.loops_between),
+            "nonsense": nonsense(said.text, self._own, self._others, self._rules),
+            "repeats_self": degree(self._reused, numbers.repeats_self_between),
+            "copies_other": degree(self._copied(), numbers.copies_other_between),
+            "loops": degree(wording.share_looped(said.text), numbers.loops_between),
             "wrong_language": self._in_wrong_language(),
             "contradicts_self": self._contradicts_self(),
             "addresses_dead": any(not self._state.seats[seat].alive for seat in turned_to),
@@ -72,6 +77,22 @@ class SpeechInContext:
             "stray_markup": self._has("stray_markup"),
             "stock_opening": self._opens_as_usual(),
         }
+
+    def quote(self, fault: str) -> str | None:
+        """The earlier line that a fault is about, where there is one."""
+        if fault == "ignores_question":
+            seat, text = self._questions[-1].asker, self._questions[-1].text
+        elif fault in ("repeats_self", "copies_other"):
+            earlier = self._own if fault == "repeats_self" else self._recent_others()
+            nearest = max(earlier, key=lambda s: wording.share_found_in(self._kept, [s.text]))
+            seat, text = nearest.seat, nearest.text
+        else:
+            return None
+        labels = [each.label for each in self._state.seats]
+        return f"{labels[seat]}: {with_names(text, labels)}"
+
+    def _recent_others(self) -> list[Speech]:
+        return self._others[-_OTHERS_SPEECHES_COMPARED:]
 
     def _has(self, phrase: str) -> bool:
         return self._phrases[phrase].search(self._said.text) is not None
@@ -93,7 +114,7 @@ class SpeechInContext:
         if fragments >= max(_FRAGMENTS_FOR_A_HABIT, len(lengths) / 3):
             return 1.0
         unglued = wording.share_unmatched(self._kept, self._phrases["glue"])
-        return _degree(unglued, self._numbers.shorthand_between)
+        return degree(unglued, self._numbers.shorthand_between)
 
     def _opens_as_usual(self) -> bool:
         openings = [wording.opening(speech.text) for speech in self._own[-_JUST_SAID:]]
@@ -123,13 +144,11 @@ class SpeechInContext:
     def _copied(self) -> float:
         if self._words < _FEW_WORDS:
             return 0.0
-        recent = self._others[-_OTHERS_SPEECHES_COMPARED:]
-        return wording.most_found_in_one(self._kept, [speech.text for speech in recent])
+        return wording.most_found_in_one(self._kept, [s.text for s in self._recent_others()])
 
     def _in_wrong_language(self) -> bool:
         """Its script is one that none of the others' recent speeches is in."""
-        recent = self._others[-_OTHERS_SPEECHES_COMPARED:]
-        scripts = [s.unspaced for s in recent if s.words >= _FEW_WORDS]
+        scripts = [s.unspaced for s in self._recent_others() if s.words >= _FEW_WORDS]
         if self._words < _FEW_WORDS or len(scripts) < _SPEECHES_FOR_A_NORM:
             return False
         return scripts.count(wording.is_unspaced(self._said.text)) < len(scripts) / 4
@@ -138,6 +157,12 @@ class SpeechInContext:
         said, seat = self._said, self._seat
         # A power role who posed as a villager and now comes out is playing, not slipping.
         comes_out = seat.claim == "villager" and seat.group == "power" and seat.role in said.claims
+        if (
+            seat.claim in said.denials
+            and seat.claim not in said.claims
+            and seat.claim != "villager"
+        ):
+            return True
         if said.claims and seat.claim not in ("", *said.claims) and not comes_out:
             return True
         return any(seat.findings.get(who, wolf) != wolf for who, wolf in said.findings.items())
@@ -159,8 +184,3 @@ class SpeechInContext:
         if earlier is None or earlier.kept is not None or self._day != self._state.day:
             return False
         return self._said.pledge not in (None, earlier.target)
-
-
-def _degree(share: float, between: tuple[float, float]) -> float:
-    low, high = between
-    return min(1.0, max(0.0, (share - low) / (high - low)))

@@ -21,10 +21,12 @@ class Reading:
     sentences: list[str]  # without quotations
     named: list[int]  # seats, here and below
     claims: list[str]  # roles that the speaker says they have
+    denials: list[str]  # roles that they say they have not
     deeds: list[str]  # roles whose night action the speaker tells of as their own
     pledge: int | None  # whom the speaker says they will vote for
     findings: dict[int, bool]  # whether each was found to be a werewolf
     questions: dict[int, str]  # by whom they are put to
+    hailed: list[int]  # those of them who are spoken to beyond doubt, and not just spoken of
 
 
 @lru_cache(maxsize=16)  # a speech is read when it is scored, and again when it is remembered
@@ -34,15 +36,22 @@ def read(speech: str, names: Aliases, phrases: Phrases) -> Reading:
     own_words = text[1:-1] if _QUOTATION.fullmatch(text) else _QUOTATION.sub("「」", text)
     sentences = [part.strip() for part in _SENTENCE_END.split(own_words) if part.strip()]
 
-    def asserted(pattern: re.Pattern[str]) -> list[str]:
-        return [found for part in sentences for found in _asserted(pattern, part, phrases)]
+    def asserted(pattern: re.Pattern[str], *ruled_out: str) -> list[str]:
+        kinds = ("unasserted", *ruled_out)
+        return [found for part in sentences for found in _asserted(pattern, part, phrases, kinds)]
 
-    pledges = [seat for found in asserted(phrases["pledge"]) for seat in seats_in(found)]
+    def roles(phrase: str) -> list[str]:
+        return list(filter(None, map(phrases.role_in, asserted(phrases[phrase]))))
+
+    pledges = [seat for found in asserted(phrases["pledge"], "past") for seat in seats_in(found)]
+    questions = _questions(sentences, phrases)
+    hails = "".join(found for part in sentences for found in phrases["hail"].findall(part))
     return Reading(
         text=text,
         sentences=sentences,
         named=seats_in(text),
-        claims=[r for found in asserted(phrases["role_claim"]) if (r := phrases.role_in(found))],
+        claims=roles("role_claim"),
+        denials=roles("role_denial"),
         deeds=[role for role, pattern in phrases.deeds.items() if asserted(pattern)],
         pledge=pledges[-1] if pledges else None,
         findings={
@@ -51,19 +60,23 @@ def read(speech: str, names: Aliases, phrases: Phrases) -> Reading:
             for found in asserted(phrases[name])
             for seat in seats_in(found)[:1]
         },
-        questions=_questions(sentences, phrases),
+        questions=questions,
+        hailed=[seat for seat in seats_in(hails) if seat in questions],
     )
 
 
-def _asserted(pattern: re.Pattern[str], sentence: str, phrases: Phrases) -> Iterator[str]:
+def _asserted(
+    pattern: re.Pattern[str], sentence: str, phrases: Phrases, ruled_out: tuple[str, ...]
+) -> Iterator[str]:
     """The matches that the speaker states outright: not asked, supposed, denied or reported."""
     if sentence.endswith("?"):
         return
     for found in pattern.finditer(sentence):
         before = sentence[max(0, found.start() - _CONTEXT_CHARS) : found.start()]
         after = sentence[found.end() : found.end() + _CONTEXT_CHARS]
-        if not (
-            phrases["unasserted_before"].search(before) or phrases["unasserted_after"].search(after)
+        if not any(
+            phrases[f"{kind}_before"].search(before) or phrases[f"{kind}_after"].search(after)
+            for kind in ruled_out
         ):
             yield found[0]
 

@@ -21,6 +21,7 @@ def score_vote(decision: Decision, state: GameState, rules: Rules | None = None)
     bands = rules.numbers.vote.wolves if with_wolves else rules.numbers.vote.village
     correctness, whom = dimensions.band(bands, target, state)
     reasoning, grounds = dimensions.reasoning_quality(decision.reasoning, state, rules)
+    skill, chance = dimensions.skill(correctness, bands, state.suspects(voter), state)
     ballot = state.open_ballot(voter, decision.day)
     side = "wolf" if with_wolves else "village"
     score = DecisionScore(
@@ -30,7 +31,8 @@ def score_vote(decision: Decision, state: GameState, rules: Rules | None = None)
         timeliness=dimensions.timeliness(decision, rules),
         impact=impact_of_round([*(ballot.votes.values() if ballot else ()), target], state),
         risk_flags=dimensions.target_flags(voter, target, state),
-        reasons=[f"{side}-side vote for {whom}: {correctness:.2f}", *grounds],
+        reasons=[f"{side}-side vote for {whom}: {correctness:.2f}", *grounds, *chance],
+        skill=skill,
     )
     return weigh(score, rules.numbers.weights["vote"])
 

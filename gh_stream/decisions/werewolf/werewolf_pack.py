@@ -19,6 +19,7 @@ _REVISE = {"vote": revise_vote, "speech": revise_speech, "night": revise_night}
 
 class Werewolf(RulePack[GameState]):
     kinds = tuple(_SCORE)
+    version = 2
     memory_type = GameState
     rules_of_game = (
         "Werewolf. Roles are hidden. By day all talk, then vote to execute one player. By night "

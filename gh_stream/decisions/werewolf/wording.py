@@ -9,6 +9,7 @@ from gh_stream.decisions.werewolf.phrases import CJK, PLAYER, STRANGER
 _UNSPACED = re.compile(f"[{CJK}]")
 _TOKEN = re.compile(f"[{CJK}]|{PLAYER.pattern}|[^\\W_{CJK}]+(?:'[a-z]+)?")
 _TOPIC = re.compile(f"[\u30a1-\u30ff\u3400-\u9fff]{{2}}|[^\\W\\d_{CJK}]{{5}}")
+_SCRIPTS = {"Japanese": re.compile("[\u3040-\u30ff]"), "Korean": re.compile("[\uac00-\ud7af]")}
 _CHARACTERS_A_WORD = 2
 
 Shingles = frozenset[str]
@@ -27,6 +28,24 @@ def is_unspaced(text: str) -> bool:
     """Whether most of it is Chinese, Japanese or Korean."""
     unspaced = len(_UNSPACED.findall(text))
     return unspaced / _CHARACTERS_A_WORD > len(_TOKEN.findall(text)) - unspaced
+
+
+def language(text: str) -> str:
+    """As far as its script tells."""
+    if not is_unspaced(text):
+        return "alphabetic"
+    return next((name for name, script in _SCRIPTS.items() if script.search(text)), "Chinese")
+
+
+def spoken_length(text: str) -> int:
+    """In characters, of which one without spaces says as much as two of an alphabet."""
+    return len(text) + len(_UNSPACED.findall(text))
+
+
+def degree(share: float, between: tuple[float, float]) -> float:
+    """0 up to the first of `between`, and 1 from the second."""
+    low, high = between
+    return min(1.0, max(0.0, (share - low) / (high - low)))
 
 
 def share_unmatched(text: str, pattern: re.Pattern[str]) -> float:
