@@ -16,7 +16,7 @@ from gh_stream.stats.grouping import group
 from gh_stream.stats.outliers import outliers
 
 # What best stands for play, where there is no result and the config names no primary metric.
-_TELLING = ("reward_rate", "goal_rate", "resource_efficiency", "action_deviation", "vote_score")
+TELLING = ("reward_rate", "goal_rate", "resource_efficiency", "action_deviation", "vote_score")
 
 
 def leaderboard_of(
@@ -71,7 +71,7 @@ def _telling_measure(league: League, primary: str | None) -> Measure | None:
     named = named_metrics(league.config)
     measures = [measure for measure in league.measures if has_a_say(measure, named)]
     chosen = next((measure for measure in measures if measure.is_named(primary or "")), None)
-    telling = (measure for name in _TELLING for measure in measures if measure.metric == name)
+    telling = (measure for name in TELLING for measure in measures if measure.metric == name)
     return (
         chosen
         or result_measure(measures, [league.matches])

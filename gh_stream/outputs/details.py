@@ -1,9 +1,10 @@
 """What lies behind an agent's rows, as blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gh_stream.analysis.findings.row_details import Example, RowDetails
 from gh_stream.outputs.document import Block, Heading, Paragraph, Table, TableColumn
+from gh_stream.outputs.match_links import match_link
 from gh_stream.outputs.numbers import number, percent, span, with_interval
 from gh_stream.records.figures import Row
 
@@ -92,15 +93,23 @@ def curve_table(details: RowDetails) -> Table:
     return Table(columns, rows)
 
 
-def replay_table(row: Row, details: RowDetails) -> Table:
+def replay_table(row: Row, details: RowDetails, runs: Mapping[str, str] | None = None) -> Table:
+    """`runs` has names for some run ids."""
     listed = [("worst" if row.better else "lowest", example) for example in details.worst]
     listed += [("typical", example) for example in details.typical]
     cells = [
-        [kind, one.run_id, one.match_id, _episode(one), _steps(one), number(one.value)]
+        [
+            kind,
+            (runs or {}).get(one.run_id, one.run_id),
+            _link(row, one),
+            _episode(one),
+            _steps(one),
+            number(one.value),
+        ]
         for kind, one in listed
     ]
     columns = [
-        *map(TableColumn, ("window", "run", "match", "episode")),
+        *map(TableColumn, ("kind", "run", "match", "episode")),
         *_numbers("steps", "score"),
     ]
     used = [at for at in range(len(columns)) if any(line[at] for line in cells)]
@@ -124,6 +133,11 @@ def sampling_note(row: Row, details: RowDetails) -> str:
         f"The curve, the lengths and the typical windows come from a random "
         f"{details.sampled_windows:,} of the {row.windows:,} windows."
     )
+
+
+def _link(row: Row, example: Example) -> str:
+    place = row.game, example.run_id, example.match_id, row.agent, example.episode_id
+    return match_link(*place, step=example.first_step, last_step=example.last_step)
 
 
 def _episode(example: Example) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from gh_stream.analysis.findings.row_details import Correlation, RowDetails
-from gh_stream.analysis.leads import Lead, is_clear_of
+from gh_stream.analysis.leads import Reversal
 from gh_stream.analysis.summary import Summary
 from gh_stream.outputs.learning import learning_headline
 from gh_stream.outputs.numbers import counted, number, percent, span, with_interval
@@ -80,21 +80,14 @@ def _likewise(names: Iterable[str]) -> str:
     return f" Likewise {listed}." if (listed := _first_few(list(names))) else ""
 
 
-def reversals(leads: Sequence[Lead], main: Lead) -> Iterator[Finding]:
-    """Where another horizon's leader is clearly ahead of the main one's, and clearly behind it."""
-    champion = main.ranking[0]
-    on_main = {row.agent: row for row in main.ranking}
-    for lead in leads:
-        rival = lead.ranking[0]
-        behind = next((row for row in lead.ranking if row.agent == champion.agent), None)
-        beaten = on_main.get(rival.agent)
-        if behind and beaten and is_clear_of(rival, behind) and is_clear_of(champion, beaten):
-            text = (
-                f"The horizons disagree: {rival.agent} is ahead of {champion.agent} on "
-                f"{rival.horizon} {rival.metric}, and behind on {champion.horizon} "
-                f"{champion.metric}. On both, their intervals are apart."
-            )
-            yield Finding("horizons disagree", rival.game, rival.agent, text)
+def reversal_finding(reversal: Reversal) -> Finding:
+    rival, leader = reversal
+    text = (
+        f"The horizons disagree: {rival.agent} is ahead of {leader.agent} on {rival.horizon} "
+        f"{rival.metric}, and behind on {leader.horizon} {leader.metric}. On both, their intervals "
+        "are apart."
+    )
+    return Finding("horizons disagree", rival.game, rival.agent, text)
 
 
 def warnings_of(
@@ -113,7 +106,8 @@ def warnings_of(
         if row.ci is None:
             more = max(MIN_MATCHES, ceil(MIN_WINDOWS * row.matches / row.windows)) - row.matches
             wanted[horizon, who] = more = max(more, wanted.get((horizon, who), 0))
-            units = "decisions" if horizon == DECISION_HORIZON else "windows"
+            units = "episodes" if horizon in whole else "windows"
+            units = "decisions" if horizon == DECISION_HORIZON else units
             text = f"`{horizon}` has too few {units} or matches for an interval"
             warn(text, who, f"about {counted(more, 'more match')} needed")
         if details.lengths and (peaks := details.lengths.two_peaks):

@@ -70,7 +70,8 @@ class FullReport:
         self.report, self.explained, self.provenance = report, explained, provenance
         overall = [row for row in report.rows if row.is_overall]
         self.games = [
-            GameRankings(list(rows), catalog) for _, rows in groupby(overall, attrgetter("game"))
+            GameRankings(list(rows), catalog, summary)
+            for _, rows in groupby(overall, attrgetter("game"))
         ]
         self.warnings = [*report.warnings, *warnings_of(overall, explained, catalog)]
         self.warnings += learning_warnings(summary)
@@ -102,10 +103,9 @@ class FullReport:
             said |= {"win_chances": summary.win_chances}
             return to_json(fixed | said | {"details": self.explained, "reproduce": self.provenance})
         if output_format == "html":
-            from gh_stream.outputs.html import render
+            from gh_stream.outputs.report_page import ReportPage
 
-            title = ", ".join(game.game for game in self.games) or "Report"
-            return render("report.html", title=title, full=self, parts=parts)
+            return ReportPage(self).html()
         in_detail = in_detail or output_format == "markdown"
         return format_blocks(output_format, "Report", list(self._blocks(in_detail)))
 

@@ -10,9 +10,10 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup, escape
 
-from gh_stream.outputs import numbers, plots
+from gh_stream.outputs import details, headline, learning, numbers, plots
 from gh_stream.outputs.document import Block, printable
 from gh_stream.outputs.match_links import match_link
+from gh_stream.outputs.page_links import anchor
 from gh_stream.outputs.row_tables import TOO_FEW, row_notes
 
 
@@ -56,14 +57,24 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
+        anchor=anchor,
         asset=asset,
+        drop_sentence=headline.drop_sentence,
+        parts=details,
+        verdict_reason=headline.verdict_reason,
         curve_chart=plots.curve_chart,
         interval_scale=plots.interval_scale,
+        learning_chart=plots.learning_chart,
+        learning_sentence=learning.learning_sentence,
+        learning_table=learning.curve_table,
         match_link=match_link,
         style_hash=_style_hash,
         too_few=TOO_FEW,
     )
     environment.filters.update(
+        ago=numbers.ago,
+        clock=numbers.clock,
+        decimals_for=numbers.decimals_for,
         counted=numbers.counted,
         decimals=numbers.shared_decimals,
         with_interval=numbers.with_interval,

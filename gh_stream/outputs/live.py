@@ -1,16 +1,25 @@
-"""The live page: a game, one agent in it, or the plays behind one number."""
+"""The live page: a game, one agent in it, the plays behind one number, or the judge's answers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gh_stream.analysis.summary import Comparison, Matchup, Rating, SelfPlay, Summary
+import numpy as np
+from msgspec.structs import replace
+
+from gh_stream.analysis.summary import Summary
+from gh_stream.analysis.timeline import TimelineEntry
+from gh_stream.outputs.document import Block
+from gh_stream.outputs.game_view import GameView, Plotted
+from gh_stream.outputs.headline import drop_sentence, verdict_line
 from gh_stream.outputs.health import Health
 from gh_stream.outputs.html import render
-from gh_stream.outputs.numbers import counted, number
-from gh_stream.outputs.plots import Chart, history_chart
+from gh_stream.outputs.page_links import LiveLinks
+from gh_stream.outputs.plays import latest_judgements, means_by_match, run_names
+from gh_stream.outputs.plots import Chart, Mark, history_chart, line_chart
 from gh_stream.outputs.rankings import GameRankings
 from gh_stream.outputs.row_tables import row_blocks
+from gh_stream.outputs.slices import slice_blocks
 from gh_stream.records.figures import Report, Row
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.results import Results, drilldown
@@ -18,32 +27,49 @@ from gh_stream.results.history import AgentHistory
 from gh_stream.scoring.catalog import Catalog
 
 AGENTS_PLOTTED = 5
-_AGENTS_IN_MATRIX = 10
-_COMPARISONS = 8
-_ALERTS = 5
+TIME_RANGES = {"10m": 600, "1h": 3_600, "1d": 86_400, "7d": 7 * 86_400}
 
 
 @dataclass
 class LivePage:
-    """`query` may name a game, an agent, a horizon and a metric. Unknown names are ignored."""
-
     report: Report
     summary: Summary
     results: Results
     history: Mapping[tuple[str, str], AgentHistory]
+    timeline: Sequence[TimelineEntry]
     catalog: Catalog
     health: Health
     now: float
     query: Mapping[str, str]
+    opened: Collection[str]  # ids of the verdicts that the visitor has open
     origin: str  # this evaluator's URL, as the visitor reaches it
 
     def html(self) -> str:
         if not self.games:
             return render("empty.html", title="No figures yet", page=self)
-        if row := self._chosen_row():
-            return self._row_html(row)
+        if self.missing:
+            return render("missing.html", title="Not found", page=self)
+        if self.query.get("view") == "judged":
+            judged = latest_judgements(self.results.episodes(self.game), self.agent)
+            return render("judged.html", title="Judged decisions", page=self, judged=judged)
+        if self._row:
+            return self._row_html(self._row)
         title = f"{self.agent} · {self.game}" if self.agent else self.game
         return render("game.html", title=title, page=self)
+
+    @cached_property
+    def missing(self) -> str:
+        """What the address names that is not here, if anything."""
+        if not self.games:
+            return ""
+        if self.game not in self.games:
+            return f"There is no game named {self.game}"
+        if self.agent is not None and self.agent not in self.view.rankings.agents:
+            return f"{self.game} has no agent named {self.agent}"
+        if "metric" in self.query and not self._row:
+            name = f"{self.query.get('horizon', '')} {self.query['metric']}".strip()
+            return f"{self.agent or 'This page'} has no figure for {name}"
+        return ""
 
     @cached_property
     def games(self) -> list[str]:
@@ -51,130 +77,148 @@ class LivePage:
 
     @cached_property
     def game(self) -> str:
-        if (asked := self.query.get("game")) in self.games:
-            return asked
-        own = (row.game for row in self.report.rows if row.agent == self.query.get("agent"))
-        return next(own, self.games[0])
+        own = (row.game for row in self.report.rows if row.agent == self.agent)
+        return self.query.get("game", next(own, self.games[0]))
 
-    @cached_property
+    @property
     def agent(self) -> str | None:
-        return asked if (asked := self.query.get("agent")) in self.standings.agents else None
+        return self.query.get("agent")
+
+    @property
+    def warnings(self) -> list[str]:
+        return [each for each in self.report.warnings if each not in self.health.notices]
 
     @cached_property
-    def standings(self) -> GameRankings:
+    def links(self) -> LiveLinks:
+        return LiveLinks(asked if (asked := self.query.get("range")) in TIME_RANGES else "")
+
+    @cached_property
+    def view(self) -> GameView:
+        known = {(d.game, d.agent) for d in self.summary.drops if d.first}
+        lasting = [
+            entry.drop
+            for entry in self.timeline
+            if entry.drop and entry.drop.first and (entry.game, entry.agent) not in known
+        ]
+        summary = replace(self.summary, drops=self.summary.drops + lasting)
         rows = [row for row in self.report.rows if row.game == self.game and row.is_overall]
-        ratings = self._league.ratings if self._league else []
-        return GameRankings(rows, self.catalog, self._of_game, ratings)
+        return GameView(
+            GameRankings(rows, self.catalog, summary),
+            summary,
+            self.links,
+            arrivals=[agent for game, agent in self.results.versions if game == self.game],
+            agent=self.agent,
+            sort=self.query.get("sort", ""),
+            search=self.query.get("search", ""),
+            opened=self.opened,
+        )
 
     @cached_property
-    def styles(self) -> dict[str, int]:
-        """The agents that are plotted. They are numbered by name, so that they keep their looks."""
-        main = self.standings.main
-        wanted = [self.agent] if self.agent else []
-        wanted += [c.baseline for c in self._of_game if c.agent == self.agent][:2]
-        wanted += [row.agent for row in main.ranking[:2]] if main else []
-        # The newest, which hold still while agents play in turn.
-        wanted += [
-            agent for game, agent in reversed(list(self.results.versions)) if game == self.game
-        ]
-        known = [agent for agent in dict.fromkeys(wanted) if agent in self.standings.agents]
-        return {agent: style for style, agent in enumerate(sorted(known[:AGENTS_PLOTTED]))}
+    def entries(self) -> list[TimelineEntry]:
+        """Of this game or agent, newest first."""
+        own = (entry for entry in reversed(self.timeline) if entry.game == self.game)
+        return [entry for entry in own if self.agent is None or self.agent in entry.agents]
 
-    def chart(self, rows: Sequence[Row]) -> Chart | None:
-        histories = {
-            self.styles[row.agent]: self.history[row.game, row.agent].points(
-                row.horizon, row.metric
-            )
-            for row in rows
-        }
-        return history_chart(histories, self.now, rows[0].unit)
+    def slices(self) -> list[Block]:
+        """The chosen agent's, on the metric that ranks it."""
+        board = self.view.rankings.board
+        asked = board and (self.game, self.agent, board.horizon, board.metric)
+        rows = (r for r in self.report.rows if (r.game, r.agent, r.horizon, r.metric) == asked)
+        return list(slice_blocks([row for row in rows if row.labels]))
 
-    def comparisons(self) -> tuple[list[Comparison], int]:
-        """The most pressing, and how many more there are."""
-        own = [c for c in self._of_game if self.agent in (None, c.agent, c.baseline)]
-        own.sort(key=lambda c: (not c.configured, c.agent not in self.styles))
-        return own[:_COMPARISONS], max(len(own) - _COMPARISONS, 0)
-
-    def alerts(self) -> list[str]:
-        found = list(self._alerts())
-        more = [f"And {len(found) - _ALERTS:,} more."] if len(found) > _ALERTS else []
-        return found[:_ALERTS] + more
-
-    def league(self) -> tuple[list[Rating], dict[tuple[str, str], Matchup], int]:
-        """The ratings shown, every matchup, and the number of agents that are rated."""
-        if (league := self._league) is None:
-            return [], {}, 0
-        by_claim = sorted(league.ratings, key=lambda rating: rating.agent not in self.styles)
-        shown = {rating.agent for rating in by_claim[:_AGENTS_IN_MATRIX]}
-        ratings = [rating for rating in league.ratings if rating.agent in shown]
-        return ratings, {(m.agent, m.opponent): m for m in league.matchups}, len(league.ratings)
-
-    def all_agents(self) -> list[tuple[str, list[Row | None]]]:
-        """Every agent, with its row on each lead's metric."""
-        standings = self.standings
-        cells = {
-            (row.agent, row.horizon, row.metric): row
-            for horizon in standings.horizons
-            for rows in horizon.metrics
-            for row in rows
-        }
-        columns = [(lead.ranking[0].horizon, lead.ranking[0].metric) for lead in standings.leads]
-        ranked = [row.agent for row in standings.main.ranking] if standings.main else []
+    def time_ranges(self) -> list[tuple[str, str, bool]]:
+        """Each with its address, and whether it is the chosen one."""
+        query = {name: value for name, value in self.query.items() if name != "range"}
+        query["game"] = self.game
         return [
-            (agent, [cells.get((agent, *column)) for column in columns])
-            for agent in dict.fromkeys(ranked + standings.agents)
+            (name or "all", LiveLinks(name).to(**query), name == self.links.time_range)
+            for name in (*TIME_RANGES, "")
         ]
 
-    @cached_property
-    def _of_game(self) -> list[Comparison]:
-        return [one for one in self.summary.comparisons if one.game == self.game]
+    def plotted(self, rows: Sequence[Row]) -> Plotted:
+        """The chosen agent, those that have dropped, and the best. `rows` are best first."""
+        wanted = [self.agent, *(drop.agent for drop in self.view.drops[:2])]
+        placed = sorted(enumerate(rows, 1), key=lambda pair: pair[1].agent not in wanted)
+        shown = sorted(placed[:AGENTS_PLOTTED], key=lambda pair: pair[0])
+        styles = self._styles([row.agent for _, row in shown])
+        first, seconds = rows[0], TIME_RANGES.get(self.links.time_range, self.now)
+        histories = {
+            style: self.history[self.game, agent].points(
+                first.horizon, first.metric, self.now - seconds
+            )
+            for agent, style in styles.items()
+        }
+        chart = history_chart(histories, self.now, first.unit, self._marks(first, styles))
+        return Plotted(shown, styles, chart)
 
-    @cached_property
-    def _league(self) -> SelfPlay | None:
-        return next((one for one in self.summary.self_play if one.game == self.game), None)
+    def _styles(self, agents: list[str]) -> dict[str, int]:
+        """By order of arrival, so that an agent keeps its looks from card to card where it can."""
+        styles: dict[str, int] = {}
+        for at, agent in enumerate(self.view.arrivals):
+            if agent in agents:
+                choices = ((at + step) % AGENTS_PLOTTED for step in range(AGENTS_PLOTTED))
+                styles[agent] = next(style for style in choices if style not in styles.values())
+        return styles
 
-    def _alerts(self) -> Iterator[str]:
-        for one in self._of_game:
-            if one.configured and one.verdict == "worse" and self.agent in (None, one.agent):
-                yield f"{one.agent} is worse than its baseline, {one.baseline}."
-        for drop in self.summary.drops:
-            if drop.game == self.game and drop.first and self.agent in (None, drop.agent):
-                yield (
-                    f"{drop.agent} got worse: {drop.horizon} {drop.metric} went from about "
-                    f"{number(drop.before)} to {number(drop.after)} near its match "
-                    f"{drop.began_at_match:,}."
-                )
-        for cycle in self._league.cycles if self._league else ():
-            if self.agent is None or self.agent in cycle:
-                yield f"A cycle, which no rating can show: {' beats '.join([*cycle, cycle[0]])}."
-        for lapse in self._league.forgetting if self._league else ():
-            if self.agent in (None, lapse.agent):
-                over = counted(lapse.matches, "match")
-                yield f"{lapse.agent} loses to the older {lapse.loses_to} ({over})."
-
-    def _chosen_row(self) -> Row | None:
-        asked = self.query.get("horizon"), self.query.get("metric")
-        return next((r for r in self._own_rows if (r.horizon, r.metric) == asked), None)
+    def _marks(self, row: Row, agents: Collection[str]) -> list[Mark]:
+        outcomes = {"match_score", "win_rate"}
+        metrics = outcomes if row.metric in outcomes else {row.metric}
+        marks = []
+        for entry in self.entries:
+            if not any(agent in agents for agent in entry.agents):
+                continue
+            drop, verdict = entry.drop, entry.comparison
+            if drop and drop.horizon == row.horizon and drop.metric in metrics:
+                marks.append(Mark(entry.time, drop_sentence(drop), "bad"))
+            elif verdict and verdict.decided_on == row.horizon and verdict.decided_by in metrics:
+                marks.append(Mark(entry.time, verdict_line(verdict)))
+        return sorted(marks, key=lambda mark: mark.tone == "bad")  # drops are drawn on top
 
     @cached_property
     def _own_rows(self) -> list[Row]:
-        """The chosen agent's: overall rows first, then each role's."""
-        return [row for row in self.report.rows if (row.game, row.agent) == (self.game, self.agent)]
+        """The chosen agent's on the chosen metric: the overall row first."""
+        asked = self.game, self.agent, self.query.get("horizon"), self.query.get("metric")
+        return [r for r in self.report.rows if (r.game, r.agent, r.horizon, r.metric) == asked]
+
+    @property
+    def _row(self) -> Row | None:
+        return next(iter(self._own_rows), None)
+
+    def _by_match(self, row: Row) -> Chart | None:
+        """Unlike the history, this shows a change within a log that was sent all at once."""
+        episodes = self.results.episodes(row.game)
+        episodes = episodes.take(episodes.agent == row.agent)
+        measures = episodes.measures(self.catalog, row.game)
+        measure = next((m for m in measures if m[:2] == (row.horizon, row.metric)), None)
+        points = means_by_match(episodes, measure, self.catalog.config.seed) if measure else []
+        if len(points) < 2:
+            return None
+        marks = [
+            Mark(drop.began_at_match, drop_sentence(drop), "bad")
+            for entry in self.entries
+            if (drop := entry.drop) and not drop.fell_from and drop.horizon == row.horizon
+            if self.view.rankings.row(row.agent, drop.horizon, drop.metric) == row
+        ]
+        return line_chart({0: np.array(points)}, "the agent's matches, in groups", row.unit, marks)
 
     def _row_html(self, row: Row) -> str:
         episodes, label = self.results.rolling(row.game, row.agent)[0], (row.horizon, row.metric)
         measures = [m for m in episodes.measures(self.catalog, row.game) if m[:2] == label]
-        roles = [own for own in self._own_rows if own.role and (own.horizon, own.metric) == label]
+        horizon = next(h for h in self.view.rankings.horizons if h.name == row.horizon)
+        has_windows = measures and horizon.noun in ("window", "episode")
+        roles = [own for own in self._own_rows if own.role]
         is_decision = row.horizon == DECISION_HORIZON
         return render(
             "row.html",
             title=f"{row.metric} · {row.agent}",
             page=self,
             row=row,
+            noun=horizon.noun,
             roles=row_blocks(roles, ["role"]) if roles else [],
-            windows=[]
-            if is_decision or not measures
-            else drilldown.worst_windows(episodes, row.game, measures[0]),
+            slices=list(slice_blocks([own for own in self._own_rows if own.labels])),
+            by_match=self._by_match(row),
+            runs=run_names(episodes),
+            windows=drilldown.worst_windows(episodes, row.game, measures[0]) if has_windows else [],
             decisions=drilldown.worst_decisions(episodes, row.metric) if is_decision else [],
-            verdicts=drilldown.latest_judgements(episodes, row.metric) if is_decision else [],
+            judged=drilldown.latest_judgements(episodes, row.metric),
         )

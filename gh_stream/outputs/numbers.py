@@ -1,6 +1,7 @@
 """Figures as people read them."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from math import floor, log10
 
 from gh_stream.records.frame import Range
@@ -87,3 +88,11 @@ def ago(seconds: float) -> str:
         if seconds >= max(2 * size, 3):
             return f"{seconds / size:,.0f} {unit} ago"
     return "just now"
+
+
+def clock(time: float) -> str:
+    """
+    >>> clock(86_400)
+    '1970-01-02 00:00:00 UTC'
+    """
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC"

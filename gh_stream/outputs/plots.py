@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gh_stream.analysis.findings.row_details import RowDetails
+from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.outputs.numbers import ago, number
 from gh_stream.records.frame import Floats, Range
 
@@ -107,6 +108,20 @@ def curve_chart(details: RowDetails, y_label: str) -> Chart:
     step = details.fade.from_step if details.fade and details.fade.fades else None
     marks = [] if step is None else [Mark(step, "fades from about here", "bad")]
     return line_chart({0: points}, "step, in the episodes that last so long", y_label, marks)
+
+
+def learning_chart(curve: LearningCurve) -> Chart:
+    points = np.array([[p.training_step, p.mean, *(p.ci or (nan, nan))] for p in curve.points])
+    marks = [
+        Mark(
+            each.training_step,
+            f"{each.kind}, from {number(each.before)} to {number(each.after)}",
+            "bad" if each.kind == "collapsed" else "level",
+        )
+        for each in curve.events
+    ]
+    marks += [] if curve.best is None else [Mark(curve.best, "best", "good")]
+    return line_chart({0: points}, "training step", curve.metric, marks)
 
 
 def history_chart(

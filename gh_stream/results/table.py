@@ -69,6 +69,7 @@ class ResultsTable:
             columns.turn[row] = self._turns[agent] = self._turns.get(agent, 0) + 1
         in_match.append(row)
         self.rows_of_agent.setdefault(agent, []).append(row)
+        self.versions.setdefault(agent, 0)  # which keeps agents in order of arrival
         self.size += 1
         self._next_order += 1
         return row

@@ -1,14 +1,20 @@
 // Fetches the page again every few seconds, and changes only what differs, so that focus,
-// scroll positions and open details stay as they are.
+// selected text, scroll positions and open details stay as they are.
 "use strict";
 
 const REFRESH_MS = 2000;
 const TIMEOUT_MS = 10000;
 
+// What an element is about. One is never turned into another, so a link keeps its target.
+function keyOf(node) {
+  if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
+  return `${node.nodeName} ${node.id || node.dataset.key || node.getAttribute("href") || ""}`;
+}
+
 function update(old, fresh) {
   if (old.isEqualNode(fresh)) return;
-  if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE || old.id !== fresh.id) {
-    old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue;
     return;
   }
   for (const { name } of [...old.attributes]) {
@@ -17,9 +23,37 @@ function update(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  const [kept, wanted] = [[...old.childNodes], [...fresh.childNodes]];
-  wanted.forEach((child, at) => (at < kept.length ? update(kept[at], child) : old.append(child)));
-  kept.slice(wanted.length).forEach((child) => child.remove());
+  const spare = Map.groupBy(old.childNodes, keyOf);
+  const wanted = [...fresh.childNodes].map((child) => {
+    const kept = spare.get(keyOf(child))?.shift();
+    if (kept) update(kept, child);
+    return kept ?? child;
+  });
+  [...spare.values()].flat().forEach((child) => child.remove());
+  let next = old.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else old.insertBefore(child, next);
+  }
+}
+
+// Which details the visitor has opened or closed. It is kept with the address, for Back.
+const toggled = () => history.state ?? {};
+
+function settle() {
+  for (const [id, open] of Object.entries(toggled())) {
+    document.getElementById(id)?.toggleAttribute("open", open);
+  }
+  // Name the game in the address, or a new game could take this one's place.
+  const { game } = document.getElementById("live").dataset;
+  if (game !== undefined) setQuery("game", game);
+}
+
+function setQuery(name, value) {
+  const address = new URL(location.href);
+  if (address.searchParams.get(name) === value) return;
+  address.searchParams.set(name, value);
+  history.replaceState(history.state, "", address);
 }
 
 // Behind a proxy, or a worker that passes reads on, only the browser knows the address it used.
@@ -28,24 +62,76 @@ function showOrigin(page) {
   page.querySelectorAll(".origin").forEach((place) => (place.textContent = origin));
 }
 
-async function refresh() {
-  const reading = document.hidden || !getSelection().isCollapsed;
-  if (!reading) {
-    const notice = document.getElementById("unreachable");
-    try {
-      const response = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-      if (!response.ok) throw new Error(response.statusText);
-      const page = new DOMParser().parseFromString(await response.text(), "text/html");
-      showOrigin(page);
-      document.title = page.title;
-      update(document.getElementById("live"), page.getElementById("live"));
-      notice.hidden = true;
-    } catch {
-      notice.hidden = false;
-    }
-  }
-  setTimeout(refresh, REFRESH_MS);
+function show(page) {
+  const focused = document.activeElement;
+  showOrigin(page);
+  document.title = page.title;
+  update(document.getElementById("live"), page.getElementById("live"));
+  if (document.activeElement !== focused) focused.focus({ preventScroll: true }); // a move loses it
+  settle();
 }
 
+function warn(text) {
+  const banner = document.getElementById("unreachable");
+  banner.hidden = !text;
+  banner.textContent = text && `${text} These are the last figures that it gave.`;
+}
+
+let timer;
+let latest = 0;
+
+async function refresh() {
+  clearTimeout(timer);
+  const turn = ++latest;
+  const address = new URL(location.href);
+  for (const [id, open] of Object.entries(toggled())) {
+    if (open) address.searchParams.append("open", id);
+  }
+  try {
+    const response = await fetch(address, {
+      headers: { "Gh-Stream-Refresh": "1" },
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    const text = await response.text();
+    if (turn !== latest) return;
+    const page = new DOMParser().parseFromString(text, "text/html");
+    if (page.getElementById("live")) {
+      show(page);
+      warn("");
+    } else if (response.status === 401) {
+      warn("The evaluator no longer takes this page's token: reload to sign in again.");
+    } else {
+      const isPlain = response.headers.get("Content-Type")?.startsWith("text/plain");
+      warn(`The evaluator does not answer: ${isPlain ? text.trim() : `status ${response.status}`}.`);
+    }
+  } catch {
+    if (turn !== latest) return;
+    warn("The evaluator does not answer.");
+  }
+  timer = setTimeout(refreshIfSeen, REFRESH_MS);
+}
+
+function refreshIfSeen() {
+  if (!document.hidden) refresh();
+}
+
+document.addEventListener("visibilitychange", refreshIfSeen);
+
+document.addEventListener("input", ({ target }) => {
+  setQuery(target.name, target.value);
+  refresh();
+});
+
+document.addEventListener("click", ({ target }) => {
+  const details = target.closest("summary")?.parentElement;
+  if (details?.id) history.replaceState({ ...toggled(), [details.id]: !details.open }, "");
+  if (target.matches(".copy")) {
+    // The Clipboard API is missing on plain HTTP, and this way also shows what was copied.
+    getSelection().selectAllChildren(target.previousElementSibling);
+    document.execCommand("copy");
+  }
+});
+
 showOrigin(document);
-setTimeout(refresh, REFRESH_MS);
+settle();
+timer = setTimeout(refreshIfSeen, Object.keys(toggled()).length ? 0 : REFRESH_MS);

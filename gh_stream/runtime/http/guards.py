@@ -65,7 +65,9 @@ def _check_token(request: web.Request, token: str) -> None:
             given = b""
     if not hmac.compare_digest(given, token.encode()):
         error = refusal(401, "send GH_STREAM_TOKEN as a bearer token, or as the password")
-        error.headers["WWW-Authenticate"] = 'Basic realm="gh-stream"'
+        # A browser would hold a page's own refresh behind its login box until it timed out.
+        scheme = "Bearer" if "Gh-Stream-Refresh" in request.headers else "Basic"
+        error.headers["WWW-Authenticate"] = f'{scheme} realm="gh-stream"'
         raise error
 
 

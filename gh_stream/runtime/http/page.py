@@ -28,20 +28,29 @@ async def _page(request: web.Request) -> web.Response:
     live, driver = request.app[LIVE_RESULTS], request.app[DRIVER]
     async with request.app[_RENDERING]:
         snapshot, now = snapshot_of(request), time.time()
-        quiet = None if snapshot.last_data_at is None else now - snapshot.last_data_at
-        trouble = driver.unhealthy() or live.trouble() or driver.unready()
+        health = health_of(
+            *(snapshot.report, snapshot.incidents, now, snapshot.last_data_at),
+            lag=driver.lag(),
+            trouble=driver.unhealthy() or live.trouble() or driver.unready(),
+            dead_letters=request.app[_DEAD_LETTERS],
+        )
         page = LivePage(
             report=snapshot.report,
             summary=snapshot.summary,
             results=snapshot.results,
             history=snapshot.history,
+            timeline=snapshot.timeline,
             catalog=live.catalog,
-            health=health_of(snapshot.report, quiet, driver.lag(), trouble),
+            health=health,
             now=now,
-            query=dict(request.query),
+            query={name: value for name, value in request.query.items() if name != "open"},
+            opened=request.query.getall("open", ()),
             origin=f"{request.scheme}://{request.host}",
         )
-        return web.Response(text=await asyncio.to_thread(page.html), content_type="text/html")
+        text = await asyncio.to_thread(page.html)
+        return web.Response(
+            text=text, status=404 if page.missing else 200, content_type="text/html"
+        )
 
 
 async def _asset(request: web.Request) -> web.Response:

@@ -144,6 +144,6 @@ def test_warnings_name_their_cause_and_clean_data_has_none():
     (peaks,) = warnings([40, 400] * 15, 0.5)
     assert "`long` episodes have two peaks" in peaks and "near 40 and 400 steps" in peaks
     (few,) = warnings([200] * 12, 0.5)
-    assert "`long` has too few windows" in few and "about 18 more matches" in few
+    assert "`long` has too few episodes" in few and "about 18 more matches" in few
     (overlap,) = warnings([200] * 30, 0.5, [SIDE_BY_SIDE[0] | {"stride": 5}])
     assert "overlap by more than half" in overlap

@@ -1,60 +1,51 @@
 import pytest
 
-from gh_stream.analysis.leads import leads_of
+from gh_stream.analysis.leads import reversals, telling_rows
+from gh_stream.analysis.summary import Leaderboard
+from gh_stream.config.loading import parse_config
 from gh_stream.records.figures import Row
-from tests.support.matches import GAME, match, meeting, seat, summary_after
+from gh_stream.scoring.catalog import Catalog
+
+BOARD = Leaderboard(game="g", horizon="long", metric="win_rate", by_rating=False, places=[])
 
 
-def row(agent, mean, reach=0.05, metric="win_rate", better="higher"):
-    ci = reach and (mean - reach, mean + reach)
-    labels = {"game": GAME, "agent": agent, "horizon": "long", "metric": metric, "unit": ""}
-    sizes = {"windows": 99, "matches": 99, "window_lengths": None}
-    return Row(**labels, **sizes, mean=mean, ci=ci, better=better, method=None)
+def rows(horizon, metric, a, b, better="higher"):
+    labels = {"game": "g", "horizon": horizon, "metric": metric, "unit": "", "better": better}
+    rest = {"windows": 99, "matches": 99, "window_lengths": None, "method": None}
+    return [
+        Row(**labels, **rest, agent=agent, mean=mean, ci=(mean - 0.05, mean + 0.05))
+        for agent, mean in (("a", a), ("b", b))
+    ]
 
 
-def lead(*rows, comparisons=(), ratings=()):
-    (only,) = leads_of(rows, comparisons, ratings)
-    return [each.agent for each in only.ranking], only.sureness
+def rivals(*others, wins=(0.7, 0.3), config=None):
+    catalog = Catalog(parse_config(config or {}))
+    telling = telling_rows([*others, *rows("long", "win_rate", *wins)], BOARD, catalog)
+    return [(found.rival.agent, found.rival.metric) for found in reversals(telling, "a")]
 
 
 @pytest.mark.parametrize(
-    ("rows", "expected"),
+    ("rates", "wins", "expected"),
     [
-        ([row("a", 0.3), row("b", 0.6)], (["b", "a"], "apart")),
-        ([row("a", 0.3, better="lower"), row("b", 0.6, better="lower")], (["a", "b"], "apart")),
-        ([row("a", 0.55), row("b", 0.6)], (["b", "a"], "close")),
-        ([row("a", 0.3), row("b", 1.0, None)], (["b", "a"], "too few")),
-        ([row("a", 0.3), row("b", 0.6), row("lucky", 1.0, None)], (["b", "a"], "apart")),
-        ([row("a", 0.3)], (["a"], "alone")),
+        ((0.1, 0.9), (0.7, 0.3), [("b", "goal_rate")]),
+        ((0.9, 0.1), (0.7, 0.3), []),
+        ((0.5, 0.55), (0.7, 0.3), []),
+        ((0.1, 0.9), (0.52, 0.48), []),
     ],
 )
-def test_sureness_follows_the_intervals(rows, expected):
-    assert lead(*rows) == expected
+def test_a_reversal_needs_intervals_apart_on_both_horizons(rates, wins, expected):
+    assert rivals(*rows("mid", "goal_rate", *rates), wins=wins) == expected
 
 
 def test_a_metric_on_which_all_are_level_does_not_stand_for_its_horizon():
-    returns = [row(agent, mean, metric="episode_return") for agent, mean in (("a", 9), ("b", 1))]
-    assert lead(row("a", 0.0), row("b", 0.0), *returns) == (["a", "b"], "apart")
+    level = rows("short", "reward_rate", 0, 0)
+    deviation = rows("short", "action_deviation", 0.9, 0.1, "lower")
+    assert rivals(*level, *deviation) == [("b", "action_deviation")]
 
 
-def test_a_verdict_on_common_ground_outranks_the_raw_means():
-    results = [
-        match(seat(agent, won, seed=seed))
-        for seed in range(200)
-        for agent, won in (("v1", seed % 10 == 0), ("v2", seed % 10 > 0))
+def test_a_diagnostic_metric_stands_for_its_horizon_only_if_the_config_names_it():
+    delay = rows("short", "action_delay", 1.9, 0.1, "lower")
+    assert rivals(*delay) == []
+    assert rivals(*delay, config={"watch": {"metrics": ["action_delay"]}}) == [
+        ("b", "action_delay")
     ]
-    comparisons = summary_after(results).comparisons
-    assert lead(row("v1", 0.9), row("v2", 0.6), comparisons=comparisons) == (
-        ["v2", "v1"],
-        "decided",
-    )
-
-
-def test_a_ladder_is_ranked_by_rating():
-    rungs = [("v2", "v1", 90), ("v3", "v2", 70), ("v4", "v3", 52)]  # wins in 100
-    results = [
-        meeting(new, old, n * 37 % 100 < wins) for new, old, wins in rungs for n in range(100)
-    ]
-    (league,) = summary_after(results).self_play
-    rows = [row("v1", 0.1), row("v2", 0.6), row("v3", 0.59), row("v4", 0.52)]
-    assert lead(*rows, ratings=league.ratings) == (["v4", "v3", "v2", "v1"], "close")

@@ -1,0 +1,68 @@
+"""The HTML report: one file, with no script, made of the live page's parts."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from gh_stream.analysis.findings.row_details import RowDetails
+from gh_stream.outputs.game_view import GameView, Plotted
+from gh_stream.outputs.health import judge_warning
+from gh_stream.outputs.html import render
+from gh_stream.outputs.numbers import counted
+from gh_stream.outputs.page_links import FileLinks
+from gh_stream.outputs.plays import latest_judgements, match_count, run_names
+from gh_stream.records.figures import Row
+from gh_stream.records.judging import Judgement
+
+if TYPE_CHECKING:
+    from gh_stream.outputs.full_report import AgentPart, FullReport
+
+
+class AgentScore(NamedTuple):
+    row: Row
+    details: RowDetails
+    noun: str  # what one of its windows is
+    place: str
+
+
+class ReportPage:
+    def __init__(self, full: "FullReport") -> None:
+        self._full, self.cascade = full, full.report.cascade
+        self.judge_warning = judge_warning(full.report)
+        self.views = [GameView(game, full.summary, FileLinks()) for game in full.games]
+        self._tables = [full.results.episodes(game.game) for game in full.games]
+        self.runs = {run: name for each in self._tables for run, name in run_names(each).items()}
+
+    def html(self) -> str:
+        title = ", ".join(view.game for view in self.views) or "Report"
+        return render("report.html", title=title, page=self, full=self._full)
+
+    def input_sentence(self) -> str:
+        matches = counted(sum(map(match_count, self._tables)), "match")
+        agents = counted(len({part.agent for part in self._full.agents}), "agent")
+        return f"{matches} of {agents}. {self._full.input_sentence()}"
+
+    def plotted(self, rows: Sequence[Row]) -> Plotted:
+        return Plotted(list(enumerate(rows, 1)), {}, None)
+
+    def parts_of(self, view: GameView) -> list["AgentPart"]:
+        """Strongest first."""
+        parts = {part.agent: part for part in self._full.agents if part.game == view.game}
+        return [parts[agent] for agent in view.rankings.agents]
+
+    def scores_of(self, view: GameView, part: "AgentPart") -> list[AgentScore]:
+        details = {(each.horizon, each.metric): each for each in part.explained}
+        return [
+            AgentScore(
+                row,
+                details[row.horizon, row.metric],
+                horizon.noun,
+                f"place {at} of {len(metric.rows)}" if row.better and metric.rows[1:] else "",
+            )
+            for horizon in view.rankings.horizons
+            for metric in horizon.metrics
+            for at, row in enumerate(metric.rows, 1)
+            if row.agent == part.agent
+        ]
+
+    def judged(self) -> list[Judgement]:
+        return [each for table in self._tables for each in latest_judgements(table)]

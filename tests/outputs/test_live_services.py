@@ -1,0 +1,93 @@
+"""The live page in front of Kafka workers, and beside a judge that fails."""
+
+from urllib.request import urlopen
+
+import msgspec
+import pytest
+
+from tests.judging.test_llama import CACHE, SAMPLING
+from tests.support.browsers import chromium, watched_page
+from tests.support.fake_judge import FakeJudge, opinions, said, status
+from tests.support.fleet import Fleet
+from tests.support.pages import HISTORY, SCRIPT, play, shows, texts
+from tests.support.serve import serving_here
+from tests.support.services import ROOT, eventually, free_port, running, unavailable
+from tests.support.werewolf import GUARD, SEER, VILLAGER, WITCH, Game
+
+
+def test_on_kafka_any_worker_shows_the_page_and_history_moves_on(kafka, page, tmp_path):
+    with Fleet(kafka, tmp_path) as fleet:
+        front, first = fleet.worker("--roles", "score"), fleet.worker("--roles", "aggregate")
+        first.ready()
+        play(front.ready(), 0.9, 0.9, 0.1)
+        front.request("/v1/steps", b"no json\n")
+        page.goto(front.url)
+        shows(page, "#timeline", "drop")
+        shows(page, ".incident", f"--kafka {kafka.servers} --topic-prefix {kafka.prefix}")
+        before = [front.get(path) for path in (HISTORY, "/v1/timeline")]
+        page.wait_for_timeout(2_000)  # the aggregator's next tick hands them to its state
+        first.stop()
+        shows(page, "#unreachable", "does not answer")
+
+        fleet.worker("--roles", "aggregate").ready()
+        page.locator("#unreachable").wait_for(state="hidden")
+        assert front.get(HISTORY) == before[0]
+        assert front.get("/v1/timeline") == before[1]
+        assert page.locator(".chart .mark.bad").count() == 1
+        assert "Rejected, last at" in page.locator(".incident").inner_text()
+
+
+@pytest.fixture
+def page():
+    """For one test only, as Kafka's fixture needs this thread's event loop."""
+    with chromium() as browser, watched_page(browser) as page:
+        yield page
+
+
+def votes(match):
+    game = Game(match)
+    game.vote(VILLAGER, SEER).vote(SEER, VILLAGER).vote(GUARD, WITCH)
+    return msgspec.to_builtins(game.records)
+
+
+def judging(url, folder, **settings):
+    """Every decision goes to the light judge."""
+    shares = {"budget": 1, "audit": 1, "panel_budget": 0}
+    return {"judge": {"url": url, "model": "m", "cache": f"{folder}/cache", **shares, **settings}}
+
+
+def test_a_refusing_judge_is_named_and_its_answers_are_found_from_the_cascade(page, tmp_path):
+    with FakeJudge(status(401, "bad key")) as judge:
+        config = judging(judge.url, tmp_path)
+        with serving_here(tmp_path, config) as evaluator:
+            evaluator.post(votes("first"))
+            page.goto(evaluator.url)
+            shows(page, "#notices", "401")
+            assert texts(page, ".status") == ["the judge is failing"]
+
+        judge.default = said(opinions(70).replace("why", SCRIPT))
+        with serving_here(tmp_path, config) as evaluator:
+            page.goto(evaluator.url)
+            page.locator("#cascade").get_by_text("Read the judged decisions").click()
+            shows(page, "#judged .answer", f"0.70 {SCRIPT}")
+            assert "judge" not in texts(page, ".status")[0] and texts(page, "#notices") == [""]
+
+
+def test_a_real_judge_that_goes_down_shows_on_the_page(page, tmp_path):
+    if not (CACHE / "gh-stream/llama/smollm2-135m-instruct.gguf").exists():
+        unavailable("llama.cpp is not installed: run scripts/llama.sh")
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    settings = {"concurrency": 1, "timeout_seconds": 240, "extra_body": SAMPLING}
+    with running([ROOT / "scripts/llama.sh", "serve", port], tmp_path / "llama.log") as llama:
+        eventually(lambda: urlopen(f"{url}/health").read())
+        with serving_here(tmp_path, judging(f"{url}/v1", tmp_path, **settings)) as evaluator:
+            evaluator.post(msgspec.to_builtins(Game("first").vote(VILLAGER, SEER).records))
+            page.goto(evaluator.url)
+            page.locator("#cascade").get_by_text("Read the judged decisions").wait_for(timeout=3e5)
+            assert texts(page, "#notices") == [""]
+
+            llama.kill()
+            evaluator.post(votes("second"))
+            shows(page, "#notices", f"127.0.0.1:{port}")
+            assert "the judge is failing" in texts(page, ".status")[0]
