@@ -16,7 +16,7 @@ from gh_stream.analysis.drops import checkpoint_drop, own_drops
 from gh_stream.analysis.leaderboard import leaderboard_of
 from gh_stream.analysis.league import League
 from gh_stream.analysis.learning.curves import LearningCurve
-from gh_stream.analysis.learning.learners import curves_of, learners_of
+from gh_stream.analysis.learning.learners import curves_of, learners_of, training_matches
 from gh_stream.analysis.loss_weights import feedback_of
 from gh_stream.analysis.ratings import Ratings
 from gh_stream.analysis.self_play import rated_meetings, self_play_of
@@ -60,7 +60,7 @@ class Summarizer:
             feedback=[feedback for _, feedback in compared if feedback],
             leaderboards=[each.leaderboard for each in analyses if each.leaderboard],
             win_chances=[each.win_chance for each in analyses if each.win_chance],
-            curves=[curve for each in analyses for curve in each.curves()],
+            curves=[curve for each in analyses for curve in each.curves(results)],
             weak_slices=weak_slices([t for each in analyses for t in each.slice_tests()], True),
         )
 
@@ -75,7 +75,7 @@ class Summarizer:
             summary.self_play.extend(filter(None, [analysis.self_play]))
             summary.leaderboards.extend(filter(None, [analysis.leaderboard]))
             summary.win_chances.extend(filter(None, [analysis.win_chance]))
-            summary.curves.extend(analysis.curves())
+            summary.curves.extend(analysis.curves(results))
             tests += analysis.slice_tests()
         summary.weak_slices.extend(weak_slices(tests, False))
         return summary
@@ -218,10 +218,12 @@ class GameAnalysis:
     def _has_skill(self) -> bool:
         return bool(self.win_chance and self.win_chance.has_skill)
 
-    def curves(self) -> Iterator[LearningCurve]:
-        for names in learners_of(self.league):
+    def curves(self, results: Results) -> Iterator[LearningCurve]:
+        training = training_matches(self.league, results.early_training(self.league.game))
+        for names in learners_of(self.league, training):
             if names[-1] in self.agents:
-                yield from self._remember("curves", names, partial(curves_of, self.league, names))
+                work = partial(curves_of, self.league, training, names)
+                yield from self._remember("curves", names, work)
 
     def slice_tests(self) -> Iterator[SliceTest]:
         for agent in self.agents if self._config.slices else ():

@@ -12,6 +12,7 @@ from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.config.rule_packs import DecisionsConfig
 from gh_stream.config.section import Count, Section
 from gh_stream.limits import MAX_SLICE_LABELS
+from gh_stream.records.figures import Better
 from gh_stream.records.identity import Name
 
 
@@ -27,6 +28,8 @@ class LimitsConfig(Section):
 class Config(Section):
     # None: short, mid and long, each with all of its metrics that the data can feed.
     horizons: list[HorizonConfig] | None = None
+    # Columns of `extras` whose means are metrics of the last horizon, and which way is better.
+    extras: list[Name] | dict[Name, Better] = []
     fields: FieldsConfig = {}
     zscore: dict[str, ZScore] = {}  # by game
     rolling_matches: Count = 500

@@ -9,6 +9,7 @@ from gh_stream.config.mistakes import explain, suggest
 from gh_stream.config.plugins import load_plugin
 from gh_stream.errors import ConfigError
 from gh_stream.metrics import BUILT_IN
+from gh_stream.metrics.extra_mean import EXTRAS, extra_mean
 from gh_stream.metrics.metric import Metric
 
 ENTRY_POINT_GROUP = "gh_stream.metrics"
@@ -19,7 +20,13 @@ def make_metric(entry: str | dict[str, Any], where: str) -> Metric:
     name = settings.pop("name", None)
     if not isinstance(name, str):
         raise ConfigError(f"{where}: a metric with settings is `{{name: action_delay, cap: 5}}`")
-    kind = BUILT_IN.get(name) or load_plugin(name, ENTRY_POINT_GROUP, where)
+    kind: object
+    if name.startswith(EXTRAS):
+        if (better := settings.pop("better", None)) not in ("higher", "lower", None):
+            raise ConfigError(f"{where}: `better` is higher or lower, not {better!r}")
+        kind = extra_mean(name, better)
+    else:
+        kind = BUILT_IN.get(name) or load_plugin(name, ENTRY_POINT_GROUP, where)
     if kind is None:
         known = [*BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names]
         raise ConfigError(f"{where}: there is no metric {name!r}. {suggest(name, known)}")

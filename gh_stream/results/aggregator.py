@@ -25,6 +25,7 @@ from gh_stream.records.totals import (
     Totals,
 )
 from gh_stream.results.chunks import Chunk, pack, unpack
+from gh_stream.results.early_training import EarlyTraining
 from gh_stream.results.episodes import COLUMNS, Episodes
 from gh_stream.results.forfeits import mark_forfeits
 from gh_stream.results.lost_steps import void_partial_episodes
@@ -74,6 +75,12 @@ class Results:
             own = table.rows_of_agent.items()
             return {agent: (int(order[rows[0]]), int(order[rows[-1]])) for agent, rows in own}
 
+    def early_training(self, game: str) -> Episodes:
+        """A sample of the training matches that are no longer kept."""
+        with self._source.lock:
+            chunks = self._source.early_training.chunks(game)
+        return unpack(chunks, str)
+
     def of_match(self, match: MatchKey) -> Episodes:
         with self._source.lock:
             if not (table := self._source.tables.get(match.game)):
@@ -109,6 +116,7 @@ class Aggregator:
         self._catalog = Catalog(config)
         self._judge_trouble = ""  # not stored: JUDGE says it again after each failed call
         self._version_1 = Version1Names(self._catalog)
+        self.early_training = EarlyTraining(state)
         self._progress = state.table("partitions", str, Progress)
         self._counts = state.table("counts", str, float)
         remembered = config.limits.finished_episodes
@@ -182,6 +190,12 @@ class Aggregator:
 
     def remove(self, game: str, rows: Ints) -> None:
         """Take rows out of a table for good: totals of theirs that come again are ignored."""
+        table = self.tables[game]
+        runs = set(zip(table.columns.agent[rows], table.columns.run_id[rows], strict=True))
+        self._take_out(game, rows)
+        self.early_training.forget(game, runs, table.rows_of_agent.keys())
+
+    def _take_out(self, game: str, rows: Ints) -> None:
         table = self.tables[game]
         names = ("run_id", "match_id", "block", "agent")
         columns = [getattr(table.columns, name)[rows].tolist() for name in names]
@@ -357,7 +371,8 @@ class Aggregator:
             kept = self.config.limits.kept_matches
             kept = min(kept, kept * _AGENTS_KEPT_IN_FULL // len(self._quietest_first))
             if len(surplus := surplus_rows(table, self.config.rolling_matches, kept)):
-                self.remove(table.game, surplus)
+                self.early_training.add(table.game, table.columns.copy(surplus), kept // 4)
+                self._take_out(table.game, surplus)
             self._sweep_at[table.game] = table.size * 11 // 10 + 16
 
     def _count(self, name: str, amount: float = 1.0) -> None:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from gh_stream.config import Config
+from gh_stream.metrics.extra_mean import EXTRAS
 from gh_stream.metrics.metric import unmet_needs
 from gh_stream.records.figures import InputCounts, Report, Row
 from gh_stream.records.judging import DECISION_HORIZON
@@ -83,9 +84,10 @@ class Reporter:
         scored = {(row.horizon, row.metric) for row in rows}
         horizons = self._catalog.horizons_of(game)
         # With no config the metrics are those that the data can feed, so none is missing.
-        for horizon in horizons if self._config.horizons and (episodes.steps >= 0).any() else ():
+        for horizon in horizons if (episodes.steps >= 0).any() else ():
             for metric in horizon.metrics:
-                if (horizon.name, metric.name) not in scored:
+                is_asked_for = self._config.horizons or metric.name.startswith(EXTRAS)
+                if is_asked_for and (horizon.name, metric.name) not in scored:
                     unmet = unmet_needs(metric, episodes.step_fields)
                     missing = " and no ".join(map(_spell, unmet))
                     reason = f"the steps have no {missing}" if missing else "no window has one yet"

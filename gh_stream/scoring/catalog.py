@@ -12,6 +12,7 @@ from gh_stream.config.horizons import HorizonConfig, ZScore
 from gh_stream.config.mistakes import suggest
 from gh_stream.errors import ConfigError
 from gh_stream.metrics import BY_HORIZON
+from gh_stream.metrics.extra_mean import EXTRAS
 from gh_stream.metrics.lookup import make_metric
 from gh_stream.metrics.metric import Metric, unmet_needs
 from gh_stream.records.figures import Better
@@ -83,6 +84,7 @@ class Catalog:
     def __init__(self, config: Config) -> None:
         self.config = config
         given = DEFAULT_HORIZONS if config.horizons is None else config.horizons
+        given = _with_extras(given, config.extras)
         horizons = [_horizon(h, f"horizons[{i}]") for i, h in enumerate(given)]
         names = [horizon.name for horizon in horizons]
         _refuse_repeats(names, "horizons")
@@ -125,6 +127,18 @@ class Catalog:
             for h in self.horizons
             if h.length and h.stride and 2 * h.stride < h.length
         ]
+
+
+def _with_extras(
+    horizons: list[HorizonConfig], extras: list[str] | dict[str, Better]
+) -> list[HorizonConfig]:
+    """The last horizon also has the means of these columns."""
+    if not extras or not horizons:
+        return horizons
+    directions = extras if isinstance(extras, dict) else dict.fromkeys(extras)
+    means = [{"name": EXTRAS + n.removeprefix(EXTRAS), "better": b} for n, b in directions.items()]
+    last = msgspec.structs.replace(horizons[-1], metrics=[*horizons[-1].metrics, *means])
+    return [*horizons[:-1], last]
 
 
 def _horizon(horizon: HorizonConfig, where: str) -> Horizon:

@@ -1,13 +1,25 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from gh_stream.analysis.learning.events import Course, events_of
 from gh_stream.analysis.learning.points import places_of
 from gh_stream.outputs.headline import headline
 from gh_stream.outputs.prometheus import render_figures
 from gh_stream.records.figures import Report
+from gh_stream.results import Aggregator
+from gh_stream.state import State
 from gh_stream.stats.winner import winners_level
-from tests.support.matches import GAME, analysis_after, match, seat, summary_after
+from tests.support.matches import (
+    GAME,
+    aggregator_after,
+    configured,
+    match,
+    seat,
+    summary_after,
+    summary_of,
+    totals_of,
+)
 
 
 def training(levels, each=30, noise=10.0, agent="ppo", run="", seed=0, **facts):
@@ -28,8 +40,12 @@ def training(levels, each=30, noise=10.0, agent="ppo", run="", seed=0, **facts):
     ]
 
 
+def curves_of(matches):
+    return summary_of(aggregator_after(matches, is_live=False)).curves
+
+
 def curve_of(matches):
-    (curve,) = (curve for curve in analysis_after(matches).curves() if curve.main)
+    (curve,) = (curve for curve in curves_of(matches) if curve.main)
     return curve
 
 
@@ -102,8 +118,8 @@ def test_checkpoints_are_one_curve():
 
 def test_versions_that_each_train_from_the_start_have_curves_of_their_own():
     matches = training([1, 50], agent="v1") + training([1, 90], agent="v2")
-    assert [curve.agent for curve in analysis_after(matches).curves()] == ["v1", "v2"]
-    assert list(analysis_after(training([5])).curves()) == []
+    assert [curve.agent for curve in curves_of(matches)] == ["v1", "v2"]
+    assert curves_of(training([5])) == []
 
 
 def test_seeds_that_differ_count_once_each_and_collapse_by_themselves():
@@ -145,3 +161,24 @@ def test_the_best_points_interval_covers_its_true_level(truth):
         above.append(level > truth[best])
     assert 0.93 <= np.mean(covered) <= 0.98
     assert np.mean(above) == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_live_curve_keeps_its_start_through_a_restart_and_loses_it_with_its_agent():
+    config, state = configured(rolling_matches=50, limits={"kept_matches": 2400}), State()
+    matches = training([20, 200, 500], each=15) + training([9] * 12, each=400, noise=1)
+    steps = [1000 * (at // 15) if at < 45 else 3000 + at for at in range(len(matches))]
+    aggregator = Aggregator(config, state)
+    for start in range(0, len(matches), 100):
+        part = zip(matches[start : start + 100], steps[start:], strict=False)
+        aggregator.apply(totals_of([[replace(one, training_step=s)] for (one,), s in part]))
+    results = aggregator.results()
+    assert results.episodes(GAME).training_step.min() > 4000
+    assert 0 < len(results.early_training(GAME)) <= 600
+
+    restarted = Aggregator(config, State(state.everything()))
+    (curve,) = summary_of(restarted).curves
+    assert (curve.best, curve.has_collapsed) == (2000, True)
+    assert curve.events[-1].before == pytest.approx(500, abs=20)
+    assert "sample" in curve.notes[0]
+    restarted.remove(GAME, np.array(restarted.tables[GAME].rows_of_agent["ppo"]))
+    assert not len(restarted.results().early_training(GAME))

@@ -1,7 +1,7 @@
 """A game's learners, each with a curve for each metric."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
@@ -16,8 +16,9 @@ from gh_stream.analysis.learning.curves import LearningCurve, LearningEvent
 from gh_stream.analysis.learning.events import Course, events_of
 from gh_stream.analysis.learning.points import best_of, places_of, point_of
 from gh_stream.records.frame import Floats, Ints
-from gh_stream.results.episodes import objects
-from gh_stream.results.matches import Matches
+from gh_stream.records.totals import Sum
+from gh_stream.results.episodes import Episodes, objects
+from gh_stream.results.matches import Matches, fold, games_played, sides_of
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.estimate import MIN_MATCHES
 from gh_stream.stats.grouping import group, rows_by_group
@@ -27,12 +28,25 @@ from gh_stream.stats.runs import is_spread_beyond_chance
 _ERROR_RATE = 0.01  # of any event on a steady learner's curve
 
 
-def learners_of(league: League) -> Iterator[tuple[str, ...]]:
-    """The agents of each curve: one that trains, or checkpoints whose steps follow one another."""
-    spans = {}
+def training_matches(league: League, early: Episodes) -> dict[str, Matches]:
+    """Each agent's matches that have a training step, with those of the `early` sample."""
+    early = early.take(~np.isin(early.match, league.episodes.match))
+    blank = np.zeros((len(early), len(Sum)))
+    scores = {name: early.scores.get(name, blank) for name in league.episodes.scores}
+    early = replace(early, scores=scores)
+    earlier = fold(early, sides_of(early), games_played(early)) if len(early) else None
+    found = {}
     for agent, own in league.settled.items():
-        if len(steps := own.training_step[~np.isnan(own.training_step)]):
-            spans[agent] = float(steps.min()), float(steps.max())
+        if earlier and (earlier.agent == agent).any():
+            own = earlier.take(earlier.agent == agent).joined(own)
+        if not (is_blank := np.isnan(own.training_step)).all():
+            found[agent] = own.take(~is_blank)
+    return found
+
+
+def learners_of(league: League, training: Mapping[str, Matches]) -> Iterator[tuple[str, ...]]:
+    """The agents of each curve: one that trains, or checkpoints whose steps follow one another."""
+    spans = {n: (own.training_step.min(), own.training_step.max()) for n, own in training.items()}
     firsts = {agent: first for agent, (first, _) in spans.items()}
     for names in learners(firsts, league.config.watch.checkpoints):
         names.sort(key=spans.__getitem__)
@@ -42,10 +56,11 @@ def learners_of(league: League) -> Iterator[tuple[str, ...]]:
     yield from ((agent,) for agent, (first, last) in spans.items() if first < last)
 
 
-def curves_of(league: League, names: tuple[str, ...]) -> list[LearningCurve]:
+def curves_of(
+    league: League, training: Mapping[str, Matches], names: tuple[str, ...]
+) -> list[LearningCurve]:
     """The deciding metric's comes first. Live, each horizon has one, and so have named metrics."""
-    played = reduce(Matches.joined, map(league.played, names))
-    played = played.take(np.flatnonzero(~np.isnan(played.training_step)))
+    played = reduce(Matches.joined, (training[name] for name in names))
     played = played.take(np.lexsort((played.match_id, played.run_id, played.training_step)))
     measures = [m for m in league.measures if played.scores[m.definition][:, 1].any()]
     named = named_metrics(league.config)
@@ -78,6 +93,11 @@ def _curve(
         points = [msgspec.structs.replace(point, checkpoint=None) for point in points]
     if by_run and points[-1].runs < max(point.runs for point in points):
         notes.append("Some runs stop early, so the last points hold only the others.")
+    if len(played) > sum(len(league.played(name)) for name in names):
+        notes.append("The early points rest on a sample of their matches.")
+    room = league.config.watch.agents_per_game
+    if len(names) > 1 and league.clock is not None and len(league.settled) >= room:
+        notes.append(f"It covers the latest checkpoints, as `watch.agents_per_game` is {room}.")
     events = []
     if is_main:
         pools = league.pools(replace(own, run_id=objects([""] * len(own))))

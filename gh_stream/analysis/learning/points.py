@@ -87,9 +87,12 @@ def best_of(
     error = max(best.mean - best.ci[0], best.ci[1] - best.mean) / 1.96
     merit = measure.merit
     level, ends = winners_level(merit * best.mean, error, merit * others[0].mean, len(rivals))
-    # The allowance has a long tail, but the best point is no worse than a typical one.
+    # The allowance has a long tail, but the best point is no worse than a typical one, and
+    # no better than its own interval allows.
     typical = float(np.median([merit * point.mean for point in rivals]))
+    most_likely = max(level, typical)
+    at_most = np.clip(ends[1], most_likely, max(merit * end for end in best.ci))
     level, low, high = np.clip(
-        merit * np.array([max(level, typical), ends[0], max(ends[1], typical)]), *measure.bounds
+        merit * np.array([most_likely, ends[0], at_most]), *measure.bounds
     ).tolist()
     return best.training_step, level, (min(low, high), max(low, high))
