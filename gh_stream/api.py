@@ -1,6 +1,7 @@
 """Evaluate finished logs, and compare two agents in them. The commands call these too."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ from gh_stream.outputs.row_tables import input_losses
 from gh_stream.records.scores import Scores
 from gh_stream.results import Results
 from gh_stream.runtime.offline import run_stages
+from gh_stream.runtime.replay import finished_matches
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.sources import Reading, list_files, read_paths, read_table
 from gh_stream.stats.gate import Gate
@@ -68,12 +70,14 @@ def evaluate(
         if keep_windows:
             kept.append(scores)
 
-    report, results = run_stages(_read(data, config, source, game, agent), config, on_scores)
+    read = partial(_read, data, config, source, game, agent)
+    report, results = run_stages(read(), config, on_scores)
     files = list_files(data, source) if isinstance(data, list) else []
     made_by = provenance(files, config, source=source, game=game, agent=agent)
     explained = explain(report, results, sampler, config)
     summary = summarizer.summarize_leaders(results)
-    full = FullReport(report, summary, explained, made_by, catalog, results)
+    matches = finished_matches(read, config, results, summary)
+    full = FullReport(report, summary, explained, made_by, catalog, results, matches)
     return Evaluation(full, catalog, kept if keep_windows else None)
 
 

@@ -18,6 +18,7 @@ from gh_stream.outputs.headline import (
     leading_comparison,
 )
 from gh_stream.outputs.learning import curve_blocks
+from gh_stream.outputs.match.finished import FinishedMatches
 from gh_stream.outputs.numbers import counted
 from gh_stream.outputs.provenance import Provenance
 from gh_stream.outputs.rankings import GameRankings
@@ -65,8 +66,9 @@ class FullReport:
         provenance: Provenance,
         catalog: Catalog,
         results: Results,
+        matches: FinishedMatches,
     ) -> None:
-        self.summary, self.results = summary, results
+        self.summary, self.results, self.matches = summary, results, matches
         self.report, self.explained, self.provenance = report, explained, provenance
         overall = [row for row in report.rows if row.is_overall]
         self.games = [

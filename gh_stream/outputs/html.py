@@ -31,9 +31,13 @@ def asset(name: str) -> str:
     return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
 
+def _inline_style() -> str:
+    return asset("style.css") + asset("match.css")
+
+
 def _style_hash() -> str:
     """What lets a file's Content-Security-Policy allow its own style and no other."""
-    return b64encode(sha256(asset("style.css").encode()).digest()).decode()
+    return b64encode(sha256(_inline_style().encode()).digest()).decode()
 
 
 def _prose(text: str) -> Markup:
@@ -63,6 +67,7 @@ def _environment() -> jinja2.Environment:
         parts=details,
         verdict_reason=headline.verdict_reason,
         curve_chart=plots.curve_chart,
+        inline_style=_inline_style,
         interval_scale=plots.interval_scale,
         learning_chart=plots.learning_chart,
         learning_sentence=learning.learning_sentence,

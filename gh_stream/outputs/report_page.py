@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gh_stream.analysis.findings.row_details import RowDetails
 from gh_stream.outputs.game_view import GameView, Plotted
 from gh_stream.outputs.health import judge_warning
-from gh_stream.outputs.html import render
+from gh_stream.outputs.match.static import render_with_matches
 from gh_stream.outputs.numbers import counted
 from gh_stream.outputs.page_links import FileLinks
 from gh_stream.outputs.plays import latest_judgements, match_count, run_names
@@ -34,7 +34,8 @@ class ReportPage:
 
     def html(self) -> str:
         title = ", ".join(view.game for view in self.views) or "Report"
-        return render("report.html", title=title, page=self, full=self._full)
+        full = self._full
+        return render_with_matches("report.html", full.matches, title=title, page=self, full=full)
 
     def input_sentence(self) -> str:
         matches = counted(sum(map(match_count, self._tables)), "match")

@@ -1,9 +1,11 @@
 """Score a few matches again, for their pages. SCORE gives the same windows in any batching."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from gh_stream.analysis import Summary
 from gh_stream.config import Config
+from gh_stream.errors import GhStreamError
 from gh_stream.outputs.match.finished import FinishedMatches
 from gh_stream.records.envelope import Envelope, split_by_match
 from gh_stream.records.identity import MatchKey
@@ -16,6 +18,8 @@ from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State
 from gh_stream.stats.win_chance_model import WinChanceModel
 
+logger = logging.getLogger(__name__)
+
 
 def finished_matches(
     read: Callable[[], Iterable[Envelope]], config: Config, results: Results, summary: Summary
@@ -24,7 +28,11 @@ def finished_matches(
 
     def logs(wanted: Mapping[MatchKey, Collection[int]]) -> dict[MatchKey, MatchLog]:
         scorer = Scorer(config, State())
-        return replay(with_foresight(read(), scorer.models), scorer, wanted)
+        try:
+            return replay(with_foresight(read(), scorer.models), scorer, wanted)
+        except (GhStreamError, OSError) as error:  # the figures are still worth having
+            logger.warning("The report has no steps, as the logs can't be read again: %s", error)
+            return {match: MatchLog(match) for match in wanted}
 
     return FinishedMatches(results, logs, models_of(summary))
 

@@ -11,6 +11,7 @@ from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Frame, pack_columns
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.runtime.offline import run_stages
+from gh_stream.runtime.replay import finished_matches
 from gh_stream.scoring.catalog import Catalog
 
 REWARDS = [
@@ -37,7 +38,8 @@ def full_report(frames, horizons=REWARDS, max_windows=100_000, batches=None):
     report, results = run_stages(batches or [Envelope(list(frames))], config, sampler.add)
     summary = Summarizer(Catalog(config), is_live=False).summarize_leaders(results)
     explained = explain(report, results, sampler, config)
-    return FullReport(report, summary, explained, provenance([], config), Catalog(config), results)
+    made_by, matches = provenance([], config), finished_matches(list, config, results, summary)
+    return FullReport(report, summary, explained, made_by, Catalog(config), results, matches)
 
 
 def details_of(full, metric="reward_rate", agent="a"):

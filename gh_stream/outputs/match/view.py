@@ -89,7 +89,7 @@ class MatchView:
     def notice(self) -> str:
         """What is missing, and why."""
         rows, log = self._rows, self.log
-        kept = f" Steps and decisions are kept {self.kept}." if self.kept else ""
+        kept = f" Steps and decisions are kept {self.kept}."
         if log.is_cut and not log:
             return "The search for this match ran out of time before it found any of it."
         if not (log or len(rows)):
@@ -104,7 +104,9 @@ class MatchView:
             if counted_steps or self.transcript:
                 return ""
             return "The log has this match's result, and none of its steps."
-        if self.is_live and rows.running.any() and found:
+        if not self.is_live:
+            return "The logs changed while this report was made, and no longer hold all of it."
+        if rows.running.any() and found:
             return f"Here are {of_all} so far. Reload for the latest.{kept}"
         if found:
             return f"Part of this match has expired. Here are {of_all}.{kept}"
