@@ -65,11 +65,16 @@ services:
     <<: *worker
     ports: ["127.0.0.1:8701:8700"]
 
-  demo:
+  demo: &demo
     <<: *gh-stream
     command: [demo, --kafka, "kafka:19092"]
     depends_on:
       worker-1: {condition: service_healthy}
+
+  # Its speeches and votes are what the judge reads.
+  demo-werewolf:
+    <<: *demo
+    command: [demo, --game, werewolf, --kafka, "kafka:19092"]
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 VERSION = "4.3.1"
@@ -72,6 +72,7 @@ class Broker:
     """A broker whose data is in `folder`. It can be killed, and started again on that data.
 
     `listeners` adds ports beside the plain one, by security protocol: `{"SASL_SSL": 9093}`.
+    `logins` are SCRAM credentials as `kafka-storage` takes them. Plug-ins' classes go in `folder`.
     """
 
     def __init__(
@@ -80,7 +81,9 @@ class Broker:
         port: int | None = None,
         listeners: Mapping[str, int] | None = None,
         settings: Mapping[str, object] | None = None,
+        logins: Sequence[str] = (),
     ) -> None:
+        self._logins = logins
         self.folder = folder
         self.port = port or _free_port()
         self.servers = f"127.0.0.1:{self.port}"
@@ -119,13 +122,14 @@ class Broker:
         if not shutil.which("java"):
             raise BrokerError("Java is not installed, and Kafka needs version 17 or later")
         java = ["java", "-Xms64m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        java += ["-cp", str(fetch() / "*")]
+        java += ["-cp", os.pathsep.join([str(fetch() / "*"), str(self.folder)])]
         self.folder.mkdir(parents=True, exist_ok=True)
         properties = self.folder / "server.properties"
         properties.write_text("".join(f"{key}={value}\n" for key, value in self._settings.items()))
         with self.log.open("wb") as log:
             if not (self.folder / "data" / "meta.properties").exists():
                 tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID]
+                tool += [f"--add-scram={login}" for login in self._logins]
                 subprocess.run(
                     [*java, *tool, "-c", properties], stdout=log, stderr=log, check=False
                 )

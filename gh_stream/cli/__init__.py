@@ -23,6 +23,7 @@ COMMANDS = {
     "gate": "Promote a candidate, reject it, or play on.",
     "init": "Write a config from sample files.",
     "dead-letters": "List rejected records, or send them again.",
+    "forget": "Take an agent or a run out of a running evaluator.",
 }
 
 
@@ -45,7 +46,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         # Exit code 1 is left for a verdict that fails a gate.
-        except (click.ClickException, click.exceptions.Exit):
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gh_stream.cli.http_options import http_options
+from gh_stream.cli.http_options import endpoint_of, listening_options
 from gh_stream.cli.options import config_options, option
 
 if TYPE_CHECKING:
     from gh_stream.config import Config
-    from gh_stream.runtime.http import Endpoint
 
 
 @click.command()
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 @option("--seconds", type=click.FloatRange(0), help="Stop after this long; else at Ctrl-C.")
 @option("--to", metavar="URL", help="Play into a running evaluator, or into a .jsonl file.")
 @option("--kafka", metavar="HOST:PORT[/PREFIX]", help="Play into the workers on this Kafka.")
-@http_options
+@listening_options
 @option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -37,7 +36,10 @@ def demo(
     seconds: float | None,
     to: str | None,
     kafka: str | None,
-    endpoint: "Endpoint",
+    host: str,
+    port: int,
+    no_token: bool,
+    allow_host: tuple[str, ...],
     data_dir: Path | None,
     config: "Config",
 ) -> None:
@@ -62,4 +64,6 @@ def demo(
     if destination := str(KafkaAddress.parse(kafka)) if kafka else to:
         play_into(load_game(game), destination, seconds)
     else:
+        # Only now: a demo that plays into another evaluator listens nowhere, and needs no token.
+        endpoint = endpoint_of(host, port, no_token, allow_host)
         play_embedded(load_game(game), config, endpoint, data_dir, seconds)

@@ -1,11 +1,21 @@
 """Options of the commands that listen for HTTP."""
 
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gh_stream.cli.options import Command, combine, option
+
+if TYPE_CHECKING:
+    from gh_stream.runtime.http import Endpoint
+
+
+def endpoint_of(host: str, port: int, no_token: bool, allow_host: tuple[str, ...]) -> "Endpoint":
+    from gh_stream.recording.http_access import read_token
+    from gh_stream.runtime.http import Endpoint
+
+    return Endpoint(host, port, read_token(), no_token, allow_host)
 
 
 def _pass_endpoint(command: Command) -> Command:
@@ -13,17 +23,12 @@ def _pass_endpoint(command: Command) -> Command:
     def with_endpoint(
         host: str, port: int, no_token: bool, allow_host: tuple[str, ...], **arguments: Any
     ) -> Any:
-        from gh_stream.recording.http_access import read_token
-        from gh_stream.runtime.http import Endpoint
-
-        endpoint = Endpoint(host, port, read_token(), no_token, allow_host)
-        return command(endpoint=endpoint, **arguments)
+        return command(endpoint=endpoint_of(host, port, no_token, allow_host), **arguments)
 
     return with_endpoint
 
 
-# The command receives them as one `endpoint`.
-http_options = combine(
+listening_options = combine(
     option(
         "--host",
         default="127.0.0.1",
@@ -38,5 +43,7 @@ http_options = combine(
         metavar="NAME",
         help="A DNS name of this server. Only one without a token needs it.",
     ),
-    _pass_endpoint,
 )
+
+# The command receives them as one `endpoint`.
+http_options = combine(listening_options, _pass_endpoint)

@@ -62,6 +62,7 @@ def serve(
     """
     from gh_stream.runtime.embedded import serving_in_background
     from gh_stream.runtime.embedded.archive import Retention
+    from gh_stream.runtime.hangup import ignore_hangup
 
     reader = plain_reader(config, game, agent)
     retention = Retention(retention_days, retention_mb)
@@ -70,6 +71,7 @@ def serve(
     gc.set_threshold(50_000)
     # A request needs the interpreter lock many times, and waits this long for it each time.
     sys.setswitchinterval(0.001)
+    ignore_hangup()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with (

@@ -35,6 +35,7 @@ class Config(Section):
     rolling_matches: Count = 500
     block_steps: Count = 10_000
     abandon_after_seconds: Annotated[float, msgspec.Meta(gt=0)] = 300.0
+    retire_after_days: Annotated[float, msgspec.Meta(gt=0)] | None = None  # an agent that is idle
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
     decisions: DecisionsConfig = msgspec.field(default_factory=DecisionsConfig)
     judge: JudgeConfig = msgspec.field(default_factory=JudgeConfig)

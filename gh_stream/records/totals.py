@@ -8,6 +8,7 @@ import numpy as np
 from gh_stream.records.frame import Floats
 from gh_stream.records.identity import EpisodeKey, Outcome
 from gh_stream.records.judging import Judgement, ScoredDecision
+from gh_stream.records.removal import Removal
 from gh_stream.records.versioned import Format
 
 
@@ -117,6 +118,7 @@ class Totals(msgspec.Struct, omit_defaults=True):
     judge_trouble: str | None = None  # why JUDGE gets no answers; empty once it does again
     # On Kafka, the partition of `steps` that these come of, and the last offset read from it.
     position: tuple[int, int] | None = None
+    removals: list[Removal] = []  # each is sent once, since it takes what is there when it comes
 
 
 TOTALS = Format("totals", 2, Totals)

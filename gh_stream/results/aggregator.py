@@ -1,11 +1,13 @@
 """Merge running totals into each game's table. Sending the same totals twice changes nothing."""
 
+import logging
 import threading
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from math import nan
 from operator import attrgetter
 
@@ -30,10 +32,13 @@ from gh_stream.results.episodes import COLUMNS, Episodes
 from gh_stream.results.forfeits import mark_forfeits
 from gh_stream.results.lost_steps import void_partial_episodes
 from gh_stream.results.migration import Version1Names, migrate
+from gh_stream.results.removal import idle_agents, rows_to_remove
 from gh_stream.results.rolling import rolling_window, surplus_rows
 from gh_stream.results.table import ResultsTable
 from gh_stream.scoring.catalog import Catalog, decision_definition
 from gh_stream.state import Recent, State
+
+logger = logging.getLogger(__name__)
 
 AgentKey = tuple[str, str]  # a game and an agent
 
@@ -168,13 +173,23 @@ class Aggregator:
                 if totals.position:
                     table.columns.partition[rows], table.columns.offset[rows] = totals.position
                 self._finish_update(table, rows)
+            for removal, game in product(totals.removals, list(self.tables)):
+                if game in self.tables:
+                    table = self.tables[game]
+                    chosen = rows_to_remove(removal, game, table.columns.take(slice(table.size)))
+                    self.remove(game, np.flatnonzero(chosen))
             while self.is_live and len(self._quietest_first) > self.config.limits.agents:
                 game, agent = next(iter(self._quietest_first))
                 self.remove(game, np.array(self.tables[game].rows_of_agent[agent]))
                 self._count("retired")
 
     def pass_time(self, seconds: float) -> None:
-        self._clock += seconds
+        with self.lock:
+            self._clock += seconds
+            for game, table in list(self.tables.items()):
+                if idle := list(idle_agents(self.config, table, self._clock)):
+                    logger.info("Retiring from %s, after `retire_after_days`: %s", game, idle)
+                    self.remove(game, np.concatenate([table.rows_of_agent[a] for a in idle]))
 
     def results(self) -> Results:
         with self.lock:

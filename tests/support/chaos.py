@@ -210,6 +210,7 @@ def run(folder, seed, fault_count, steps, session_seconds=None):
         horizons = [*msgspec.to_builtins(DEFAULT_HORIZONS), fragile.HORIZON]
         config = {"rolling_matches": 10**6, "judge": judge, "horizons": horizons}
         config["abandon_after_seconds"] = 10**6  # a match may have no step in many slices
+        config["block_steps"] = 10**6  # the pulse is one long episode
         kafka = Kafka(cluster.servers, "chaos")
         with Fleet(kafka, folder, config, session_seconds=session_seconds or 10) as fleet:
             kafka.create("telemetry", 2, replicas=3)
@@ -309,11 +310,13 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--steps", type=int, default=2_000_000)
+    parser.add_argument("--session-seconds", type=int, help="of workers and brokers; else 10 and 9")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the logs")
     options = parser.parse_args()
     logging.disable()  # the feeder's client reports every retry
     with tempfile.TemporaryDirectory() as scratch:
         (place := (options.keep or Path(scratch)).resolve()).mkdir(exist_ok=True)
-        for name, figure in run(place, options.seed, options.faults, options.steps).items():
+        figures = run(place, options.seed, options.faults, options.steps, options.session_seconds)
+        for name, figure in figures.items():
             print(f"{name}: {figure}")
     print("Nothing was missing, wrong or counted twice.")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import NewPartitions, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError
 
 from gh_stream.recording.kafka_clients import admin_client, discard_producer, producer_client
@@ -45,6 +46,11 @@ class Kafka:
     def create(self, name, partitions=1, settings=None, replicas=1):
         topic = NewTopic(self.topic(name), partitions, replicas, topic_configs=settings)
         self.admin(lambda client: client.create_topics([topic]))
+
+    def settings(self, name):
+        resource = ConfigResource(ConfigResourceType.TOPIC, self.topic(name))
+        (response,) = self.admin(lambda client: client.describe_configs([resource]))
+        return {entry[0]: entry[1] for entry in response.resources[0][-1]}
 
     def grow(self, name, partitions):
         wanted = {self.topic(name): NewPartitions(partitions)}
@@ -90,10 +96,10 @@ class Kafka:
         return asyncio.run(run()) if partitions else []
 
 
-def start_broker(folder, listeners=None, settings=None):
+def start_broker(folder, listeners=None, settings=None, logins=()):
     """It creates no topic by itself, so that a test sees who does."""
     settings = {"auto.create.topics.enable": "false", **(settings or {})}
-    broker = Broker(folder, listeners=listeners, settings=settings)
+    broker = Broker(folder, listeners=listeners, settings=settings, logins=logins)
     start_brokers([broker], broker.servers)
     return broker
 

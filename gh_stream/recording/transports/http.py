@@ -46,19 +46,24 @@ class HttpTransport(Transport):
             raise ConfigError(f"can't use the evaluator's address: {error}") from None
         base = parts.path.rstrip("/").removesuffix(_ROUTE)
         self.name = f"{parts.scheme}://{parts.netloc}{base}"
-        self._path = quote(base, safe="/%") + _ROUTE
+        self._path = quote(base, safe="/%")
         self._headers = {"Content-Type": "application/msgpack"}
         if token := read_token():
             self._headers["Authorization"] = f"Bearer {token}"
 
     def deliver(self, message: bytes) -> None:
+        self.ask("POST", _ROUTE, message, _MAX_REPLY_BYTES)
+
+    def ask(
+        self, method: str, route: str, body: bytes = b"", most_bytes: int | None = None
+    ) -> bytes:
         connection = self._connect()
         try:
             # A server may refuse and hang up before it has read the body. Its answer says why.
             with suppress(BrokenPipeError, ConnectionResetError):
-                connection.request("POST", self._path, message, self._headers)
+                connection.request(method, self._path + route, body, self._headers)
             response = connection.getresponse()
-            reply = response.read(_MAX_REPLY_BYTES).decode(errors="replace").strip()
+            reply = response.read(most_bytes)
         except ssl.SSLCertVerificationError as error:
             raise DeniedError(f"can't trust {self.name}: {error.verify_message}") from None
         except (OSError, HTTPException) as error:
@@ -66,8 +71,10 @@ class HttpTransport(Transport):
         finally:
             connection.close()
         if not 200 <= response.status < 300:
-            reason = f"{self.name} answered {response.status} {reply!r}"
+            text = reply[:_MAX_REPLY_BYTES].decode(errors="replace").strip()
+            reason = f"{self.name} answered {response.status} {text!r}"
             raise _failure(response.status, reason, response.getheader("Retry-After", ""))
+        return reply
 
 
 def _failure(status: int, reason: str, retry_after: str) -> GhStreamError:

@@ -9,6 +9,8 @@ from typing import TypeVar
 
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.judging import Judgement
+from gh_stream.records.removal import Removal
+from gh_stream.records.totals import Totals
 from gh_stream.runtime.embedded.inbox import Inbox
 from gh_stream.runtime.embedded.quarantine import Quarantine, RewindError
 from gh_stream.runtime.embedded.stages import Stages
@@ -40,12 +42,20 @@ class Pipeline:
         self._inbox = inbox
         self._thread = thread
         self._verdicts: dict[int, Judgement] = {}
+        self._removals: list[tuple[Removal, asyncio.Future[None]]] = []
         self._quarantine = Quarantine(live.config)
         self._ticked_at = time.monotonic()
         self._warned = False
 
     async def accept(self, envelope: Envelope) -> None:
         await self._inbox.put(envelope)
+
+    async def forget(self, removal: Removal) -> None:
+        """Return once a checkpoint is without those rows."""
+        if trouble := self._inbox.trouble:
+            raise NotStoredError(str(trouble), trouble.status)
+        self._removals.append((removal, saved := asyncio.get_running_loop().create_future()))
+        await asyncio.shield(saved)
 
     def unhealthy(self) -> str | None:
         silence = time.monotonic() - self._ticked_at
@@ -119,6 +129,9 @@ class Pipeline:
         await self._in_thread(lambda: self._stages.add_verdicts(verdicts))
         if seconds and not await self._try(lambda: self._stages.pass_time(seconds)):
             return
+        removals = Totals(removals=[removal for removal, _ in self._removals])
+        if removals.removals:
+            await self._in_thread(lambda: self._live.apply(removals))
         if self._inbox.trouble and not self._warned:
             logger.error("Input is refused until this is over: %s", self._inbox.trouble)
             self._warned = True
@@ -131,6 +144,8 @@ class Pipeline:
         self._stages.saved()
         for review_id in verdicts:
             del self._verdicts[review_id]
+        for _ in removals.removals:
+            self._removals.pop(0)[1].set_result(None)
         self._inbox.forget_taken()
         self._quarantine.forget_below(checkpoint.position)
         self._inbox.trouble = None

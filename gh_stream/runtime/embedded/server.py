@@ -24,6 +24,7 @@ from gh_stream.runtime.embedded.pipeline import Pipeline
 from gh_stream.runtime.embedded.reviews import keep_judging
 from gh_stream.runtime.embedded.store import Store
 from gh_stream.runtime.http import Endpoint, create_app, listening
+from gh_stream.runtime.http.forget_routes import add_forget_routes
 from gh_stream.runtime.http.match_routes import add_match_routes
 from gh_stream.runtime.live_results import LiveResults
 from gh_stream.sources.mapping import field_mapper
@@ -143,4 +144,5 @@ class _Evaluator:
         store = ["--data-dir", str(self._folder.resolve())]
         app = create_app(self.live, pipeline, self._registry, self._reader, self._endpoint, store)
         add_match_routes(app, StoredMatches(self._folder, self._retention))
+        add_forget_routes(app, pipeline.forget)
         return app

@@ -14,6 +14,7 @@ from typing import NoReturn
 from aiokafka.errors import KafkaError
 
 from gh_stream.errors import GhStreamError
+from gh_stream.runtime.hangup import ignore_hangup
 
 _log = logging.getLogger(__name__)
 
@@ -32,14 +33,22 @@ def run_service(service: Callable[[asyncio.Event], Awaitable[None]]) -> None:
     """`service` must return soon after its event is set, by SIGTERM or Ctrl-C."""
     # In an outage aiokafka logs every retry. We say once that Kafka can't be reached.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    logging.getLogger("asyncio").addFilter(_is_no_abandoned_request)
     for chatty in ("faust", "mode"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
+    ignore_hangup()
     # Batches hold many young objects and no cycles; collecting them often is wasted work.
     gc.freeze()
     gc.set_threshold(200_000)
     # Not uvloop: there a write to a connection that was just reset raises RuntimeError, which ends
     # aiokafka's metadata task for good.
     asyncio.run(_supervise(service))
+
+
+def _is_no_abandoned_request(record: logging.LogRecord) -> bool:
+    """aiokafka goes on with a request that we have given up on, and then no one takes its error."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, KafkaError) and "never retrieved" in record.getMessage())
 
 
 async def pause(seconds: float, unless: asyncio.Event) -> None:

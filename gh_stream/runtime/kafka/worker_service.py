@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +20,10 @@ from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.plain import PlainReader
+from gh_stream.records.removal import Removal
+from gh_stream.records.totals import TOTALS, Totals
 from gh_stream.runtime.http import Endpoint, NotStoredError, create_app, listening
+from gh_stream.runtime.http.forget_routes import add_forget_routes
 from gh_stream.runtime.http.match_routes import add_match_routes
 from gh_stream.runtime.kafka.aggregate_stage import AggregateStage
 from gh_stream.runtime.kafka.cluster import connect, patiently
@@ -31,7 +34,7 @@ from gh_stream.runtime.kafka.judge_stage import JudgeRunner
 from gh_stream.runtime.kafka.match_reader import TopicMatches
 from gh_stream.runtime.kafka.members import client_id, members_of, of_another_format
 from gh_stream.runtime.kafka.process import pause
-from gh_stream.runtime.kafka.publisher import Publisher
+from gh_stream.runtime.kafka.publisher import Outgoing, Publisher
 from gh_stream.runtime.kafka.score_stage import ScoreStage
 from gh_stream.runtime.kafka.stage_runner import StageRunner
 from gh_stream.runtime.kafka.topics import Names, create_topics
@@ -77,6 +80,7 @@ async def run_worker(
         store = ["--kafka", ",".join(names.address.servers), "--topic-prefix", prefix]
         app = create_app(live, driver, registry, reader, settings.endpoint, store)
         add_match_routes(app, TopicMatches(names, admin, live, reader))
+        add_forget_routes(app, driver.forget)
         own_url = await stack.enter_async_context(listening(app, settings.endpoint))
         url = settings.advertise_url or _reachable(own_url)
 
@@ -150,10 +154,18 @@ class _Driver:
         context.watchdog.dismiss("the start")
 
     async def accept(self, envelope: Envelope) -> None:
+        await self._store(lambda: self._context.publisher.publish_steps(envelope))
+
+    async def forget(self, removal: Removal) -> None:
+        """It has its place among the totals, so that a replay forgets the same rows."""
+        message = Outgoing(self._context.names.totals, TOTALS.encode(Totals(removals=[removal])))
+        await self._store(lambda: self._context.publisher.publish([message]))
+
+    async def _store(self, publish: Callable[[], Awaitable[None]]) -> None:
         if not self._is_alone:
             raise NotStoredError("this worker is starting, or waits for an upgrade to end")
         try:
-            await asyncio.wait_for(self._context.publisher.publish_steps(envelope), _ACCEPT_SECONDS)
+            await asyncio.wait_for(publish(), _ACCEPT_SECONDS)
         except BadRecordError:
             raise
         except (GhStreamError, KafkaError, TimeoutError) as error:

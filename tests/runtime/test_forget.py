@@ -1,0 +1,100 @@
+"""`gh-stream forget`, retirement and SIGHUP, on `serve`. The Kafka tests have their own."""
+
+import signal
+
+import pytest
+from click.testing import CliRunner
+
+from gh_stream.cli import main
+from gh_stream.config.loading import parse_config
+from gh_stream.results import Aggregator
+from gh_stream.runtime.http import Endpoint
+from gh_stream.scoring import Scorer
+from gh_stream.state import State
+from tests.support.play import envelope, episode
+from tests.support.serve import games, means, serving, serving_here
+from tests.support.services import eventually
+
+DAY = 86_400
+
+
+def duels(run, winner, loser, count):
+    return [
+        step | {"run_id": run}
+        for match in range(count)
+        for agent, outcome in ((winner, "win"), (loser, "loss"))
+        for step in episode(match, outcome=outcome, agent=agent, reward=[1])
+    ]
+
+
+def forget(server, *arguments, answer=None):
+    return CliRunner().invoke(main, ["forget", "--url", server.url, *arguments], input=answer)
+
+
+def win_rates(server, **expected):
+    eventually(lambda: means(server.get("/v1/report"), "win_rate") == expected)
+
+
+@pytest.mark.slow
+def test_it_says_what_will_go_and_removes_that_for_good(tmp_path):
+    with serving_here(tmp_path) as server:
+        server.post(duels("1", "a", "b", 3) + duels("2", "b", "a", 1) + duels("3", "b", "bad", 2))
+        win_rates(server, a=3 / 4, b=3 / 6, bad=0)
+
+        declined = forget(server, "--agent", "bad", answer="n\n")
+        assert declined.exit_code == 1
+        assert (
+            "default/bad: 2 episodes in 2 matches of 1 run, which leaves it none" in declined.output
+        )
+        assert "with or against it stay (2)" in declined.output
+        assert "default/a: 1 episode in" in forget(server, "--run", "2", "--dry-run").output
+        assert forget(server, "--agent", "bad", "--game", "other", "--yes").exit_code == 2
+
+        assert forget(server, "--agent", "bad", "--whole-matches", answer="y\n").exit_code == 0
+        win_rates(server, a=3 / 4, b=1 / 4)
+        assert forget(server, "--run", "2", "--yes").exit_code == 0
+
+    with serving_here(tmp_path) as server:
+        server.post(duels("2", "b", "a", 1))  # sent again
+        server.report(duplicates=2)
+        win_rates(server, a=1, b=0)
+        assert "bad" not in server.metrics() + server.request("/v1/self-play").text
+        server.post(duels("4", "bad", "b", 1))
+        win_rates(server, a=1, b=0, bad=1)
+
+
+def test_it_needs_the_token_and_a_name(tmp_path, monkeypatch):
+    with serving_here(tmp_path, endpoint=Endpoint(port=0, token="secret")) as server:
+        assert server.request("/v1/forget?agent=a", b"").status == 401
+        assert "Set GH_STREAM_TOKEN" in forget(server, "--agent", "a", "--yes").output
+        for query in ("", "game=chess", "agent=a&run=1", "agent=a&agent=b"):
+            reply = server.request(f"/v1/forget?{query}", b"", {"Authorization": "Bearer secret"})
+            assert reply.status == 400
+        monkeypatch.setenv("GH_STREAM_TOKEN", "secret")
+        monkeypatch.setenv("GH_STREAM_AGENT", "a")
+        assert "give --agent or --run" in forget(server, "--yes").output
+        assert "has no such episodes" in forget(server, "--agent", "a", "--yes").output
+
+
+def test_idle_agents_retire_by_age_but_for_a_baseline():
+    config = parse_config({"retire_after_days": 2, "comparisons": [{"baseline": "champion"}]})
+    scorer, aggregator = Scorer(config, State()), Aggregator(config, State())
+
+    def play(steps, then_days):
+        aggregator.apply(scorer.apply([envelope(steps)]).totals)
+        aggregator.pass_time(then_days * DAY)
+        return {agent for _, agent in aggregator.results().versions}
+
+    endless = episode("endless", False, agent="slow", reward=[1, 1])
+    first = endless[:1] + games("slow", [1]) + games("idle", [1]) + games("champion", [1])
+    assert play(first, then_days=1.5) == {"slow", "idle", "champion"}
+    assert play(endless[1:], then_days=1) == {"slow", "champion"}
+    assert play([], then_days=1.1) == {"champion"}
+
+
+def test_a_hangup_does_not_end_serve(tmp_path):
+    with serving(tmp_path) as server:
+        server.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "SIGHUP is ignored" in server.log.read_text())
+        server.post(games("a", [1]))
+        server.report(steps=1)
