@@ -21,6 +21,7 @@ class LimitsConfig(Section):
     finished_episodes: Count = 200_000  # remembered, so that a replay can't count them again
     # Of each agent, for verdicts, drops and ratings. All agents share 20 times as many.
     kept_matches: Count = 5_000
+    series: Count = 10_000  # of scores, differences and matchups, in one scrape of /metrics
     agents: Count = 1_000  # pairs of game and agent; the one that has been quiet longest retires
     slices: Count = 100  # of each agent; the most played are kept
 

@@ -20,9 +20,11 @@ _ROW = ("game", "agent", "horizon", "metric")
 _PAIR = ("game", "agent", "baseline")
 
 
-def render_figures(report: Report, summary: Summary, last_data_at: float | None) -> bytes:
+def render_figures(
+    report: Report, summary: Summary, last_data_at: float | None, left_out: int = 0
+) -> bytes:
     """Made afresh from these figures alone, so that whatever has retired is gone."""
-    return generate_latest(_FigureCollector(report, summary, last_data_at))
+    return generate_latest(_FigureCollector(report, summary, last_data_at, left_out))
 
 
 def lag_gauge(registry: CollectorRegistry) -> Gauge:
@@ -36,7 +38,10 @@ def lag_gauge(registry: CollectorRegistry) -> Gauge:
 
 
 class _FigureCollector(Collector):
-    def __init__(self, report: Report, summary: Summary, last_data_at: float | None) -> None:
+    def __init__(
+        self, report: Report, summary: Summary, last_data_at: float | None, left_out: int
+    ) -> None:
+        self._left_out = left_out
         self._report = report
         self._summary = summary
         self._last_data_at = last_data_at
@@ -51,6 +56,8 @@ class _FigureCollector(Collector):
         yield from _drops(self._summary.drops)
         yield from _self_play(self._summary.self_play)
         yield from _feedback(self._summary.feedback)
+        text = "Agents whose scores and details are past `limits.series`, and not in this scrape."
+        yield _gauge("agents_left_out", text, (), [((), self._left_out)])
         yield _gauge(
             "last_data_timestamp_seconds",
             "When a step or decision was last scored.",

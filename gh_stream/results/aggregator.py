@@ -71,6 +71,15 @@ class Results:
                 wanted &= np.isin(match, np.concatenate(own))
             return table.columns.copy(np.flatnonzero(wanted))
 
+    def quiet_seconds(self) -> dict[AgentKey, float]:
+        """How long ago each agent's newest match last changed, in order of arrival."""
+        with self._source.lock:
+            return {
+                (game, agent): self.clock - float(table.columns.changed_at[rows[-1]])
+                for game, table in self._source.tables.items()
+                for agent, rows in table.rows_of_agent.items()
+            }
+
     def spans(self, game: str) -> dict[str, tuple[int, int]]:
         """The `order` of each agent's first kept row and of its last, in order of arrival."""
         with self._source.lock:

@@ -34,7 +34,10 @@ def mark_forfeits(table: ResultsTable, rows: Sequence[int], catalog: Catalog) ->
             return columns.team[row] != columns.team[winner]
         if columns.opponent[row] and not many:
             return columns.opponent[row] == columns.agent[winner]
-        return not (columns.role[row] and columns.role[row] == columns.role[winner])
+        if columns.role[row] != columns.role[winner]:
+            return True
+        # One role is one side, and one role on two seeds is two games that only share an id.
+        return not columns.role[row] and columns.seed[row] == columns.seed[winner]
 
     for (agent, _), row in last_blocks.items():
         if agent in placed or columns.running[row] or columns.steps[row] < 0:

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 0.5
 # Of one core. Under one interpreter lock, what these threads take is taken from scoring.
-_ROWS_SHARE = 0.2
+_ROWS_SHARE = 0.4
 _SUMMARY_SHARE = 0.1
 _BURST_SECONDS = 3.0  # of CPU time that a quiet spell saves up
 _QUIET_SUMMARY_SECONDS = 5.0  # with no new matches, time alone can still end a drop

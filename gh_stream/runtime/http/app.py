@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary
 from gh_stream.analysis.timeline import TimelineEntry
 from gh_stream.outputs.prometheus import render_figures
+from gh_stream.outputs.series_limit import within_limit
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import Row
 from gh_stream.records.plain import PlainReader
@@ -143,7 +144,8 @@ class _Metrics:
     async def get(self, request: web.Request) -> web.Response:
         async with self._rendering:
             if (snapshot := request.app[LIVE_RESULTS].snapshot) is not self._rendered:
-                self._figures = await asyncio.to_thread(_render, snapshot)
+                limit = request.app[LIVE_RESULTS].config.limits.series
+                self._figures = await asyncio.to_thread(_render, snapshot, limit)
                 self._rendered = snapshot
         return web.Response(
             body=self._figures + generate_latest(self._registry),
@@ -151,7 +153,9 @@ class _Metrics:
         )
 
 
-def _render(snapshot: Snapshot | None) -> bytes:
+def _render(snapshot: Snapshot | None, limit: int) -> bytes:
     if snapshot is None:
         return b""
-    return render_figures(snapshot.report, snapshot.summary, snapshot.last_data_at)
+    quiet = snapshot.results.quiet_seconds()
+    report, summary, left_out = within_limit(snapshot.report, snapshot.summary, quiet, limit)
+    return render_figures(report, summary, snapshot.last_data_at, left_out)
