@@ -35,9 +35,13 @@ def send(
       gh-stream send logs/ --to http://127.0.0.1:8700 --game racing --agent v7
     """
     from gh_stream import recording
+    from gh_stream.outputs.document import printable
     from gh_stream.sources import read_paths
 
-    sent = recording.send(read_paths(list(paths), source, config, game, agent), url)
+    reading = read_paths(list(paths), source, config, game, agent, names_runs=False)
+    sent = recording.send(reading, url)
+    for warning in reading.warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
     click.echo(
         f"Sent {sent.steps:,} steps, {sent.episodes:,} episodes and {sent.decisions:,} decisions; "
         f"{sent.rejected:,} records were rejected."

@@ -8,16 +8,15 @@ from typing import Any
 import msgspec
 
 from gh_stream.errors import BadRecordError, ConfigError
-from gh_stream.limits import MAX_EXTRAS
-from gh_stream.records.frame import EXTRAS_PREFIX
-from gh_stream.records.spelling import ID_FIELDS, value_key
-from gh_stream.records.step import Step, as_outcome
+from gh_stream.limits import MAX_EXTRAS, MAX_LABELS
+from gh_stream.records.spelling import ID_FIELDS, TICKS_A_SECOND, VECTOR_FIELDS, value_key
+from gh_stream.records.step import STEP_FIELDS, as_outcome
 
 # As written in the file. `parse_fields` checks it.
 FieldsConfig = dict[str, Any]
 
-STEP_FIELDS: tuple[str, ...] = Step.__struct_fields__
-VECTOR_FIELDS = ("state", "action", "optimal_action", "action_prob", "action_logits")
+LABELS_PREFIX = "labels."
+_MOST_NAMES = {"extras": MAX_EXTRAS, "labels": MAX_LABELS}
 _LIST_FIELDS = (*VECTOR_FIELDS, *ID_FIELDS, "event_flag")
 
 _Column = str | int
@@ -27,6 +26,7 @@ _Scalar = str | bool | int | float | None
 class _Translated(msgspec.Struct, forbid_unknown_fields=True):
     column: _Column = msgspec.field(name="from")
     values: dict[Any, _Scalar] | None = None
+    unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,23 +36,25 @@ class Origin:
     paths: tuple[str, ...]
     is_list: bool = False
     values: Mapping[str, _Scalar] | None = None  # keyed by `value_key`
+    ticks_a_second: float | None = None
 
 
 def parse_fields(fields: FieldsConfig) -> dict[str, Origin]:
-    """The origin of each mapped field. Named extras appear as `extras.<name>`."""
+    """The origin of each mapped field. Named extras and labels appear as `extras.<name>`, etc."""
     origins = dict(pair for name, given in fields.items() for pair in _parse(name, given))
-    if sum(name.startswith(EXTRAS_PREFIX) for name in origins) > MAX_EXTRAS:
-        raise ConfigError(f"fields.extras has more than the limit of {MAX_EXTRAS} names")
+    for field, most in _MOST_NAMES.items():
+        if sum(name.startswith(f"{field}.") for name in origins) > most:
+            raise ConfigError(f"fields.{field} has more than the limit of {most} names")
     return origins
 
 
 def _parse(name: str, given: Any) -> Iterator[tuple[str, Origin]]:
     if name not in STEP_FIELDS:
         raise ConfigError(_unknown(name, given))
-    if name == "extras" and isinstance(given, list | dict):
+    if name in _MOST_NAMES and isinstance(given, list | dict):
         named = given.items() if isinstance(given, dict) else zip(given, given, strict=True)
-        for extra, source in named:
-            yield f"{EXTRAS_PREFIX}{extra}", _origin(f"{EXTRAS_PREFIX}{extra}", source)
+        for part, source in named:
+            yield f"{name}.{part}", _origin(f"{name}.{part}", source)
     else:
         yield name, _origin(name, given)
 
@@ -77,7 +79,10 @@ def _origin(name: str, given: Any) -> Origin:
     if source is None:
         return Origin(())
     if isinstance(source, _Translated):
-        return Origin((str(source.column),), values=_translation(name, source.values))
+        if source.unit and (name != "timestamp" or source.unit not in TICKS_A_SECOND):
+            raise ConfigError(f"fields.{name}: only timestamp has a unit, which is s, ms, us or ns")
+        ticks = TICKS_A_SECOND.get(source.unit or "")
+        return Origin((str(source.column),), False, _translation(name, source.values), ticks)
     if not isinstance(source, list):
         return Origin((str(source),))
     if name not in _LIST_FIELDS:

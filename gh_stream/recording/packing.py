@@ -27,7 +27,7 @@ _ALWAYS_FIT = {type(None), float, *PACKED_TYPES}
 
 
 def fill_frame(blank: Frame, rows: list[RecordedStep]) -> Frame:
-    """The same frame that `steps_to_frame` makes of these steps as plain JSON."""
+    """The same frame that an evaluator makes of these steps as plain JSON."""
     step_ids, flags, *values = zip_longest(*rows)
     fields = dict(zip(ROW_FIELDS[2:], values, strict=False))
     packed: dict[str, tuple[Column, bytes]] = {}

@@ -1,7 +1,10 @@
 """Turn the values of step fields, as users give them, into a frame's columns."""
 
+import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import compress
 from math import exp
 from typing import Any
 
@@ -20,8 +23,11 @@ from gh_stream.limits import (
 from gh_stream.records.frame import EXTRAS_PREFIX, Floats
 from gh_stream.records.identity import as_flag, as_name, stable_hash
 
+VECTOR_NAMES = {"action": "action_vector", "optimal_action": "optimal_action_vector"}
+
 _VECTOR_TYPES = (list, tuple, dict, np.ndarray)
 _SINGLE = np.dtype(np.float32)
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MOST_PADDING = 16
 _NUMBER_FIELDS = ("timestamp", "reward", "potential_reward", "lead", "win_chance", "resources")
 
@@ -83,11 +89,10 @@ def to_flags(values: Sequence[Any]) -> dict[str, list[int]]:
     {'hit': [1, 2], 'low': [2]}
     """
     flags: dict[str, list[int]] = {}
-    for row, value in enumerate(values):
-        if value:
-            for name in value if isinstance(value, list | tuple | set | frozenset) else (value,):
-                if name and (flag := as_flag(name)):
-                    flags.setdefault(flag, []).append(row)
+    for row, value in compress(enumerate(values), values):
+        for name in value if isinstance(value, list | tuple | set | frozenset) else (value,):
+            if name and (flag := as_flag(name)):
+                flags.setdefault(flag, []).append(row)
     if len(flags) > MAX_FLAG_NAMES:
         raise BadRecordError(f"{len(flags)} different event flags; the limit is {MAX_FLAG_NAMES}")
     return flags
@@ -96,8 +101,8 @@ def to_flags(values: Sequence[Any]) -> dict[str, list[int]]:
 def _field_columns(
     field: str, values: Sequence[Any], fields: Mapping[str, Sequence[Any]]
 ) -> dict[str, NDArray[Any]]:
-    if field in _NUMBER_FIELDS:
-        return {field: _numbers(values)}
+    if field in _NUMBER_FIELDS or field.startswith(EXTRAS_PREFIX):
+        return {field: to_numbers(values)}
     if field == "state":
         return {field: _vectors(values, pad=0.0)}
     if field == "action_logits":
@@ -114,9 +119,23 @@ def _field_columns(
         if dict in kinds:
             columns["chosen_prob"] = _chosen_by_name(values, fields.get("action"))
         return columns
-    if any(issubclass(kind, str) for kind in kinds):
-        values = [action_code(str(v)) if isinstance(v, str) else v for v in values]
-    return _by_shape(values, kinds, field, f"{field}_vector")
+    if any(issubclass(kind, str | dict | list) for kind in kinds):
+        values = list(map(_coded, values))
+    return _by_shape(values, set(map(type, values)), field, VECTOR_NAMES[field])
+
+
+def _coded(action: Any) -> Any:
+    """A named action as a number. Orders such as {"ship": "north"} together are one name."""
+    if isinstance(action, dict | list) and _holds_words(action):
+        action = json.dumps(action, sort_keys=True)
+    return action_code(str(action)) if isinstance(action, str) else action
+
+
+def _holds_words(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, dict | list) and depth <= MAX_NESTING:
+        items = value.values() if isinstance(value, dict) else value
+        return any(type(item) is not float and _holds_words(item, depth + 1) for item in items)
+    return isinstance(value, str) and not _NUMBER.fullmatch(value)
 
 
 def _by_shape(
@@ -124,11 +143,11 @@ def _by_shape(
 ) -> dict[str, NDArray[Any]]:
     vector_kinds = {kind for kind in kinds if issubclass(kind, _VECTOR_TYPES)}
     if not vector_kinds:
-        return {scalar_name: _numbers(values)}
+        return {scalar_name: to_numbers(values)}
     if kinds - vector_kinds <= {type(None)}:
         return {vector_name: _vectors(values, pad=0.0)}
     return {
-        scalar_name: _numbers([None if type(v) in vector_kinds else v for v in values]),
+        scalar_name: to_numbers([None if type(v) in vector_kinds else v for v in values]),
         vector_name: _vectors([v if type(v) in vector_kinds else None for v in values], pad=0.0),
     }
 
@@ -143,7 +162,7 @@ def _chosen_by_name(values: Sequence[Any], actions: Sequence[Any] | None) -> Flo
             chosen.append(share / total if share is not None and total else np.inf)
         else:
             chosen.append(None if isinstance(value, _VECTOR_TYPES) else value)
-    return _numbers(chosen)
+    return to_numbers(chosen)
 
 
 def _exponentials(logits: dict[Any, Any]) -> dict[Any, float]:
@@ -158,14 +177,14 @@ def _extras(values: Sequence[Any]) -> dict[str, NDArray[Any]]:
     if len(names) > MAX_EXTRAS:
         raise ValueError(f"it has {len(names)} names; the limit is {MAX_EXTRAS}")
     return {
-        as_name(f"{EXTRAS_PREFIX}{name}", "a name"): _numbers(
+        as_name(f"{EXTRAS_PREFIX}{name}", "a name"): to_numbers(
             [value.get(name) if value else None for value in values]
         )
         for name in names
     }
 
 
-def _numbers(values: Sequence[Any]) -> Floats:
+def to_numbers(values: Sequence[Any]) -> Floats:
     numbers = np.array(values, dtype=np.float64)
     if numbers.size != len(values):
         raise ValueError("it must be one number a step")

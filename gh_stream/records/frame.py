@@ -19,6 +19,7 @@ Objects = NDArray[np.object_]
 Range = tuple[float, float]
 
 End = Literal["terminated", "truncated", "abandoned"]
+ENDS: tuple[End, ...] = ("terminated", "truncated", "abandoned")
 
 EXTRAS_PREFIX = "extras."
 MONITOR_RETURN = "monitor_return"  # the extra in which a wrapper notes a return that is not ours
@@ -72,6 +73,8 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     origin: Annotated[str, msgspec.Meta(max_length=4096)] = ""
     # The named actions among these steps, for display. The columns hold their `action_code`.
     action_names: list[Name] = []
+    # The timestamp of a row that is a whole episode, and has no steps to carry it.
+    ended_at: float | None = None
 
     @property
     def size(self) -> int:

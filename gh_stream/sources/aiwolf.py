@@ -12,6 +12,8 @@ from gh_stream.records.decisions import Decision, GameEvent, MatchEnd, Player, R
 from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.frame import Frame
 from gh_stream.records.identity import EpisodeKey, Outcome, as_name
+from gh_stream.sources.files import InputFile
+from gh_stream.sources.source import Source
 
 Record = TypeVar("Record", Decision, GameEvent, Roles)
 
@@ -36,6 +38,15 @@ _FIELDS = {
     "attack": "target,true|false",
     "result": "humans,wolves,VILLAGER|WEREWOLF",
 }
+
+
+class AiwolfSource(Source):
+    endings = (".log",)
+
+    def read(self, file: InputFile) -> Iterator[Envelope]:
+        for envelope in read(file.path, self.game, self.agent):
+            envelope.origins = [(envelope.match_records[0].match, f"{file} line 1")]
+            yield envelope
 
 
 def read(path: Path, game: str | None = None, agent: str | None = None) -> Iterator[Envelope]:

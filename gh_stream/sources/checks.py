@@ -1,65 +1,286 @@
-"""Notice where a log's ids seem to mean something else than ours do, and say so."""
+"""Notice where a log seems to mean something else than we read, and say so in the report."""
 
-import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gh_stream.records.envelope import Envelope
-from gh_stream.records.frame import Frame
+from gh_stream.errors import GhStreamError
+from gh_stream.records.batch import Batch, Cells, first_alike
+from gh_stream.records.frame import Bools, Frame, Ints
+from gh_stream.records.identity import DEFAULT_NAME
+from gh_stream.records.spelling import UNIX_SECONDS
+from gh_stream.records.step import VERSION_KEY
+from gh_stream.records.step_table import KEY_FIELDS, StepTable
+from gh_stream.sources.episode_ids import EpisodeCutter
+from gh_stream.sources.files import InputFile
+from gh_stream.sources.guessing import guess_fields, to_columns_by_path
+from gh_stream.sources.mapping import EVENT_IDS, OUR_KEYS, Mapper, plain_column
 
-log = logging.getLogger(__name__)
+WIN, LOSS = 1, 2  # in `EpisodeIndex.outcome`
+
+_SAMPLE_ROWS = 100
+_SAMPLED_FILES = 3
+_PLAYER_COLUMNS = ("role", "slot", "playerslot", "seat", "player", "playerid", "agentid")
+_DECISIVE = ("agent", "match_id", "episode_id", "step_id", "reward", "outcome", "terminated")
+_LEAN_SHORT = " Long episodes are the likeliest to be cut off, so those that ended lean short."
+_COUNTED = {
+    "whole files": "{:,} of the files have no episode ids and no end marks, so each is one "
+    "episode. If they have them under other names, `gh-stream init` proposes `fields` for them.",
+    "unmarked": "{:,} episodes have no end mark, though others do, and count as finished. If they "
+    "were cut off, returns and lengths are wrong.",
+    "clashes": "{:,} steps have the ids of an earlier step but other values, and are left out as "
+    "repeats. Map the column that tells their episodes apart to `run_id` or `agent`.",
+    "copies": "{:,} rows are copies of an earlier row, as when an event is sent twice, and each "
+    "counts as a step. Map a column that numbers the steps to `step_id`, or remove the copies.",
+    "results": "{:,} episodes have several rows of results that differ, and the last stands. Map "
+    "the column that tells the rows apart to `agent`, or add it to `episode_id`.",
+    "collisions": "{:,} episodes end in more than one file, and are read as one. If each file "
+    "numbers its own matches, put `episode_id: match_id` and `match_id: null` under `fields`.",
+}
 
 
-def with_doubts(envelopes: Iterable[Envelope]) -> Iterator[Envelope]:
-    """Passes on sorted envelopes, in which each match's frames follow one another."""
-    clashes = 0
-    pairs: Counter[str] = Counter()
-    seats: list[Frame] = []
-    for envelope in envelopes:
-        for frame in envelope.frames:
-            clashes += _clashes(frame)
-            if seats and seats[0].episode.match != frame.episode.match:
-                pairs[_kind_of_pair(seats)] += 1
-                seats = []
-            if frame.end and len(seats) < 3:
-                seats.append(frame)
-        yield envelope
-    pairs[_kind_of_pair(seats)] += 1
-    if clashes:
-        log.warning(
-            "%d steps have the ids of an earlier step but other values, and are left out as "
-            "repeats. Map the column that tells their episodes apart to `run_id` or `agent`",
-            clashes,
+class EpisodeIndex(NamedTuple):
+    """A row for each episode, in their final order."""
+
+    match: Ints
+    player: Ints  # a number for the game and the agent
+    steps: Ints
+    has_end: Bools
+    outcome: Ints
+    has_place: Bools  # it names an opponent, a role or a team
+
+
+class LogChecks:
+    def __init__(self, mapper: Mapper, warn: Callable[[str], None], may_guess: bool) -> None:
+        self._mapper, self._warn, self._may_guess = mapper, warn, may_guess
+        self._counts: Counter[str] = Counter()
+        self._faults: dict[str, tuple[int, str]] = {}  # by field: how many, and the first
+        self._unseen = {path for name, o in mapper.origins.items() for path in (name, *o.paths)}
+        self._names: dict[str, None] = {}
+        self._where = ""
+        self._files_sampled = 0
+
+    def check_columns(self, file: InputFile, batch: Batch, is_first: bool) -> None:
+        """JSON has no header, and one shard may lack a rare key, so `finish` has the last word."""
+        self._unseen -= {path for path in self._unseen if _has(batch, path)}
+        if not is_first or not batch.has_no_header:
+            return
+        records = [record for record in _sample(batch) if record.keys().isdisjoint(OUR_KEYS)]
+        if any(isinstance(r.get("eps_id"), list) or "policy_batches" in r for r in records):
+            # Their `action_prob` would pass for one step's distribution.
+            raise GhStreamError(f"{file} holds RLlib batches: pass --source rllib")
+        names = dict.fromkeys(name for record in records for name in _paths(record))
+        if records:
+            self._names |= names
+            self._where = str(file) if self._where in ("", str(file)) else "the input"
+            is_ours = any(type(v) is str for v in (batch.cells("record") or Cells.of([])).values)
+            if not is_ours and not any(_has(batch, path) for path in self._mapper.step_paths):
+                self._mapper.require(set(), list(names), file)
+
+    def check_rows(self, table: StepTable, is_first: bool) -> None:
+        batch = table.batch
+        if VERSION_KEY in table.cells or not table.kept.any():
+            return
+        if table.is_in_unix_ticks:
+            self._warn("Timestamps are read as milli-, micro- or nanoseconds, by their size.")
+        is_sampled = is_first and self._files_sampled < _SAMPLED_FILES
+        if is_sampled or "step_id" not in table.cells:
+            keys = (table.cells[name].distinct() for name in KEY_FIELDS if name in table.cells)
+            episodes = first_alike(keys, table.size)
+            if "step_id" not in table.cells and not table.stepless.all():
+                self._counts["copies"] += _copies(batch, table, episodes)
+            if is_sampled:
+                self._files_sampled += 1
+                records = _sample(batch)
+                self._check_guesses(records, table)
+                self._check_players(records, table, episodes[: len(records)].tolist())
+                self._check_clock(table, episodes)
+
+    def count_faults(self, table: StepTable) -> None:
+        for field, rows in table.faults.items():
+            row, why = min(rows.items())
+            first = f"{table.batch.origins(np.array([row]))[0]}: {why}"
+            count, first = self._faults.get(field, (0, first))
+            self._faults[field] = count + len(rows), first
+
+    def check_cuts(self, file: InputFile, cutter: EpisodeCutter) -> None:
+        if cutter.episodes == 1 and not cutter.saw_end_mark:
+            self._counts["whole files"] += 1
+        elif cutter.cuts_every_row:
+            self._warn(
+                f"{file} has an outcome on most rows, and no episode ids, so each such row ends an "
+                "episode. Map `terminated` or `episode_id`, or give the outcome on last rows only."
+            )
+
+    def check_ends(self, ends: list[Frame]) -> None:
+        """For the pieces of one episode that each end it."""
+        rows = {
+            (f.outcome, f.rank, f.episode_return, f.role, f.opponent) for f in ends if not f.size
+        }
+        self._counts["results"] += len(rows) > 1
+        last_steps = {f.origin.rsplit(" ", 2)[0]: f.step_ids[-8:] for f in ends if f.size}
+        self._counts["collisions"] += len(set(last_steps.values())) > 1
+
+    def check_repeats(self, frame: Frame) -> None:
+        """Count the steps that repeat the id of the one before, and not its values."""
+        ids = frame.ids()
+        if len(rows := np.flatnonzero(ids[1:] == ids[:-1])):
+            differs = np.zeros(len(rows), bool)
+            for name, values in frame.arrays().items():
+                if name != "timestamp":  # a step that is sent again may be stamped again
+                    same = np.isclose(values[rows], values[rows + 1], atol=0, equal_nan=True)
+                    differs |= ~same.reshape(len(rows), -1).all(axis=1)
+            self._counts["clashes"] += int(differs.sum())
+
+    def check_pairs(self, episodes: EpisodeIndex) -> None:
+        """For two agents that nothing but an id puts in one match."""
+        _, starts, sizes = np.unique(episodes.match, return_index=True, return_counts=True)
+        one = starts[sizes == 2]
+        result = np.where(episodes.has_place | (episodes.outcome > LOSS), 0, episodes.outcome)
+        one = one[(episodes.player[one] != episodes.player[one + 1])]
+        one = one[result[one] * result[one + 1] > 0]
+        if 0 < (alike := int((result[one] == result[one + 1]).sum())) < len(one):
+            self._warn(
+                "Agents that share a match or episode id count as having played each other, yet in "
+                f"{alike:,} such matches both won or both lost. If they played apart, matchups and "
+                "ratings are wrong: map their `agent` column to `run_id` too."
+            )
+
+    def find_fragments(self, episodes: EpisodeIndex) -> Bools:
+        """The episodes that lack an end where their agent's log marks ends: they were cut off."""
+        fragments = np.zeros(len(episodes.match), bool)
+        is_open = ~episodes.has_end & (episodes.steps > 0)
+        for player in np.unique(episodes.player[is_open]).tolist():
+            own = episodes.player == player
+            ended, unended = own & episodes.has_end, own & is_open
+            if not ended.any():
+                continue
+            # A log may mark no end at its time limit, or only its wins.
+            at_limit = unended & (episodes.steps == episodes.steps[own].max())
+            unended &= ~at_limit if at_limit.sum() > 1 else True
+            marks_all = (episodes.outcome[ended] != WIN).any() or unended.sum() == 1
+            if marks_all and ended.sum() > unended.sum():
+                fragments |= unended
+            else:
+                self._counts["unmarked"] += int(unended.sum())
+        if count := int(fragments.sum()):
+            self._warn(
+                f"{count:,} of {len(fragments):,} episodes stop without the end mark that the "
+                "others have, as after a crash. Their steps count, but they have no return or "
+                "length." + _LEAN_SHORT * (count > max(1, len(fragments) / 20))
+            )
+        return fragments
+
+    def finish(self) -> None:
+        if self._where:
+            missing = self._unseen - self._names.keys()
+            self._mapper.require(set(self._mapper.uses) - missing, list(self._names), self._where)
+        for field, (count, first) in self._faults.items():
+            self._warn(
+                f"`{field}` can't be read in {count:,} rows, which count without it. {first}"
+            )
+        for name, words in _COUNTED.items():
+            if self._counts[name]:
+                self._warn(words.format(self._counts[name]))
+
+    def _check_guesses(self, records: list[dict[str, Any]], table: StepTable) -> None:
+        guesses = guess_fields(to_columns_by_path(records)).fields if self._may_guess else {}
+        read = table.given | ({"episode_id"} if "match_id" in table.given else set())
+        read |= set() if table.where("agent", DEFAULT_NAME).any() else {"agent"}
+        columns = {name: guesses[name] for name in _DECISIVE if guesses.get(name)}
+        if pairs := [
+            f"{(column['from'] if isinstance(column, dict) else column)!r} as `{name}`"
+            for name, column in columns.items()
+            if name not in read
+        ]:
+            self._warn(
+                f"Some columns are not read, and may change the results: `gh-stream init` would "
+                f"read {', '.join(pairs)}. Pass the config that it writes with --config."
+            )
+
+    def _check_players(
+        self, records: list[dict[str, Any]], table: StepTable, keys: list[int]
+    ) -> None:
+        """Name the column that tells apart rows which are read as one player's."""
+        if not table.has("match_id", "episode_id").any():
+            return
+        size = len(records)
+        ids, outcomes = (table.cells.get(n, Cells.all(None, size)) for n in ("step_id", "outcome"))
+        steps = list(zip(keys, ids.at(slice(size)), strict=True))
+        results = {pair for pair in zip(keys, outcomes.at(slice(size)), strict=True) if pair[1]}
+        overlap = len(results) > len(dict(results)) or (
+            len(set(steps)) < size and ("step_id" in table.cells or table.stepless.all())
         )
-    if pairs["alike"] and pairs["opposed"]:
-        log.warning(
-            "Agents that share a match or episode id count as having played each other, yet in %d "
-            "such matches both won or both lost. If they played apart, matchups and ratings are "
-            "wrong: map their `agent` column to `run_id` too",
-            pairs["alike"],
-        )
+        tellers = []
+        for name in dict.fromkeys(name for record in records for name in record):
+            values = [
+                str(record[name]) if record.get(name) is not None else "" for record in records
+            ]
+            pairs = {pair for pair in zip(keys, values, strict=True) if pair[1]}
+            uses = self._mapper.uses.get(name, set()) - {"role", "seed"}
+            if not uses and len(pairs) > len(dict(pairs)):
+                is_player = plain_column(name) in _PLAYER_COLUMNS
+                if is_player or (overlap and len(set(zip(steps, values, strict=True))) == size):
+                    tellers.append((not is_player, len(set(values)), name))
+        if tellers:
+            name = min(tellers)[2]
+            self._warn(
+                f"Rows that differ in {name[:60]!r} are read as one player's episode. If they are "
+                f"several players, put `episode_id: [match_id, {name[:60]}]` under `fields`, or "
+                "map it to `agent`; if several runs, to `run_id`."
+            )
+
+    def _check_clock(self, table: StepTable, episodes: Ints) -> None:
+        origin = self._mapper.origins.get("timestamp")
+        times = table.arrays.get("timestamp")
+        if times is None or (origin and origin.ticks_a_second) or table.stepless.all():
+            return
+        order = episodes.argsort(kind="stable")
+        times = np.where(np.isfinite(times), times, np.nan)[order]
+        gaps = np.diff(times)[np.diff(episodes[order]) == 0]
+        gaps = gaps[gaps > 0]
+        if len(gaps) and not UNIX_SECONDS[0] <= np.nanmax(times) < UNIX_SECONDS[1]:
+            column = origin.paths[0] if origin and origin.paths else "timestamp"
+            gap = float(np.median(gaps))
+            if gap >= (500 if (gaps % 1).any() else 10) or column.endswith(("ms", "_us", "_ns")):
+                self._warn(
+                    f"Timestamps are read as seconds, which puts {gap:,g} s between steps. If they "
+                    f"are milliseconds, add `timestamp: {{from: {column}, unit: ms}}` to `fields`."
+                )
 
 
-def _clashes(frame: Frame) -> int:
-    """How many steps repeat the id of the one before, and not its values."""
-    ids = frame.ids()
-    rows = np.flatnonzero(ids[1:] == ids[:-1])
-    differs = np.zeros(len(rows), bool)
-    if len(rows):
-        for name, values in frame.arrays().items():
-            if name != "timestamp":  # a step that is sent again may be stamped again
-                same = np.isclose(values[rows], values[rows + 1], atol=0, equal_nan=True)
-                differs |= ~same.reshape(len(rows), -1).all(axis=1)
-    return int(differs.sum())
+def _has(batch: Batch, path: str) -> bool:
+    if batch.numbers(path) is not None:
+        return True
+    return any(value is not None for value in (batch.cells(path) or Cells.of([])).values)
 
 
-def _kind_of_pair(seats: list[Frame]) -> str:
-    """For two agents that nothing but an id puts in one match."""
-    if len(seats) != 2 or any(seat.opponent or seat.role for seat in seats):
-        return ""
-    one, other = seats
-    if one.episode.agent == other.episode.agent or {one.outcome, other.outcome} - {"win", "loss"}:
-        return ""
-    return "alike" if one.outcome == other.outcome else "opposed"
+def _sample(batch: Batch) -> list[dict[str, Any]]:
+    return [batch.record(row) for row in range(min(batch.size, _SAMPLE_ROWS))]
+
+
+def _paths(record: dict[str, Any], parent: str = "") -> Iterator[str]:
+    for name, value in record.items():
+        yield parent + name
+        if isinstance(value, dict) and parent.count(".") < 3:
+            yield from _paths(value, f"{parent}{name}.")
+
+
+def _copies(batch: Batch, table: StepTable, episodes: Ints) -> int:
+    """Rows that repeat an event's id, or else the time and all the rest of an earlier row."""
+    candidates = [(cells.map(str), False) for n in EVENT_IDS if (cells := batch.cells(n, "run_id"))]
+    times = table.arrays.get("timestamp", np.empty(0))
+    # Without ids, a clock that restarts may show the same step of two episodes.
+    if len(times) and (table.has("match_id", "episode_id") | (times >= UNIX_SECONDS[0])).any():
+        distinct, codes = np.unique(times, return_inverse=True)
+        candidates.append((Cells(distinct.tolist(), codes), True))
+    for cells, must_be_whole in candidates:
+        first = first_alike([cells.distinct(), Cells(episodes.tolist(), episodes)], table.size)
+        again = np.flatnonzero((first != np.arange(table.size)) & cells.present() & table.kept)
+        # Where most repeat, the clock is coarse or the id is of a kind of event.
+        if len(again) <= table.size / 2:
+            pairs = zip(again.tolist(), first[again].tolist(), strict=True)
+            return sum(not must_be_whole or batch.payload(a) == batch.payload(b) for a, b in pairs)
+    return 0

@@ -19,7 +19,7 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark 
 _GROUPED_WITH_DECIMALS = re.compile(r"([-+]?[1-9]\d{0,2}([,.'\s])\d{3}(?:\2\d{3})*)(?!\2)[,.](\d+)")
 _IN_BRACKETS = re.compile(r"\(\d+(\.\d+)?\)")
 _WITH_POINT = re.compile(r"[-+]?\d*\.\d+")
-_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_WHOLE = re.compile(r"(-?\d+)[.,]0")
 _PYTHON_ITEM = re.compile(r"[^\s,\[\]()'\"]+|'[^']*'|\"[^\"]*\"")
 
 
@@ -30,14 +30,22 @@ def has_decimal_commas(cells: Iterable[str], delimiter: str) -> bool:
     (True, False)
     """
     texts = [cell.strip() for cell in cells]
-    commas = [text for text in texts if _WITH_COMMA.fullmatch(text)]
+    commas = [text for text in texts if "," in text and _WITH_COMMA.fullmatch(text)]
     if not all(map(_GROUPED[","].fullmatch, commas)):
         return True
     return bool(commas) and delimiter == ";" and not any(map(_WITH_POINT.fullmatch, texts))
 
 
+def may_be_thousands(cells: Iterable[str]) -> bool:
+    """Whether every point in these cells could be a thousands separator."""
+    with_points = [text.strip() for text in cells if "." in text]
+    return bool(with_points) and all(map(_GROUPED["."].fullmatch, with_points))
+
+
 def read_id(text: str) -> str | None:
     """An id stays text, but for the `.0` that a column of floats gives it."""
+    if text.isdecimal():
+        return text
     text = text.strip()
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else None if text in _ABSENT else text
@@ -67,20 +75,14 @@ def read_value(text: str, decimal_commas: bool) -> Any:
     return _scalar(number.replace(",", ".") if decimal_commas else number, text)
 
 
-def read_numbers(cells: pa.Array, decimal_commas: bool, kind: pa.DataType) -> pa.Array:
-    """The column as numbers, just as `read_value` would read them, or else as it came."""
-    if not decimal_commas:
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(kind)
+def read_numbers(cells: pa.Array) -> pa.Array:
+    """The column as numbers, where `read_value` would read plain ones, or else as it came."""
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64())
     texts = pc.utf8_trim_whitespace(cells)
-    if decimal_commas:
-        if pc.any(pc.match_substring(texts, ".")).as_py():
-            return cells
-        texts = pc.replace_substring(texts, ",", ".")
-    try:
-        return pc.if_else(pc.is_in(texts, pa.array(_ABSENT)), None, texts).cast(kind)
-    except pa.ArrowInvalid:
-        return cells
+    with suppress(pa.ArrowInvalid):
+        return pc.if_else(pc.is_in(texts, pa.array(_ABSENT)), None, texts).cast(pa.float64())
+    return cells
 
 
 def _scalar(number: str, text: str) -> Any:

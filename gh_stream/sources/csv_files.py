@@ -2,8 +2,11 @@
 
 import csv
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import compress, islice, repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -11,18 +14,25 @@ import pyarrow.compute as pc
 
 from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_RECORD_BYTES
+from gh_stream.records.batch import Batch, Cells
 from gh_stream.records.envelope import Rejection
+from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.spelling import ID_FIELDS, LABEL_FIELDS
-from gh_stream.sources.batches import Batch, IrregularError, Plan, plain_column
-from gh_stream.sources.csv_cells import has_decimal_commas, read_id, read_numbers, read_value
-from gh_stream.sources.files import InputFile, warn_of_cut_line
+from gh_stream.sources.arrow import BATCH_ROWS, ArrowBatch, floats
+from gh_stream.sources.csv_cells import (
+    has_decimal_commas,
+    may_be_thousands,
+    read_id,
+    read_numbers,
+    read_value,
+)
+from gh_stream.sources.files import InputFile
+from gh_stream.sources.guessing import KNOWN_NAMES
+from gh_stream.sources.mapping import Mapper, plain_column
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50  # the header is among the first of this many lines
 _MAX_LINES_A_ROW = 200
-_BATCH_CHARS = 4 * 2**20
-_BATCH_ROWS = 32_768
-_SAMPLE_CELLS = 10_000
 _MOVE_FIELDS = ("action", "optimal_action")
 
 _Line = tuple[int, str]
@@ -44,8 +54,9 @@ class CsvFile:
     def __init__(self, file: InputFile, expected: Iterable[str]) -> None:
         self.file = file
         self._last_line_is_open = False
-        lines = self._numbered_lines()
-        head = list(islice(lines, _HEADER_LINES))
+        self._blocks = self._numbered_blocks()
+        self._ahead: deque[_Line] = deque()
+        head = self._look_ahead(_HEADER_LINES)
         names = set(map(plain_column, expected))
 
         def likeness(choice: tuple[int, str]) -> tuple[int, int]:
@@ -62,68 +73,83 @@ class CsvFile:
         self.preamble = [text for _, text in head[:at]]
         self._header_text = head[at][1] if head else ""
         self.header = _split(self._header_text, self.delimiter) if head else []
-        self._lines = chain(head[at + 1 :], lines)
+        self._take(at + 1)
 
     def rows(self) -> Iterator[CsvRow | Rejection]:
         """The rows below the header. Empty rows and repeats of the header are passed over."""
-        width = len(self.header)
-        named = max((at + 1 for at, name in enumerate(self.header) if name.strip()), default=0)
-        padding = f' \t"{self.delimiter}'
-        ahead: deque[_Line] = deque()
-        while line := (ahead.popleft() if ahead else next(self._lines, None)):
-            number, text = line
-            if text.count('"') % 2:
-                text = self._with_quoted_lines(text, ahead)
-            if not text.strip(padding) or text == self._header_text:
-                continue
-            row = CsvRow(number, text, self.delimiter)
-            if len(text) > MAX_RECORD_BYTES:
-                yield self._rejection(number, text, f"is over {MAX_RECORD_BYTES} bytes long")
-            elif ('"' not in text and text.count(self.delimiter) == width - 1) or (
-                len(cells := row.cells) >= named and not "".join(cells[width:]).strip()
-            ):
-                yield row
+        for run in self.runs():
+            if isinstance(run, Rejection):
+                yield run
             else:
-                reason = f"has {len(cells)} cells, and the header has {width}"
-                if following := next(self._lines, None):
-                    ahead.append(following)
-                elif self._last_line_is_open and len(cells) < width and not ahead:
-                    warn_of_cut_line(self.file, number)
-                yield self._rejection(number, text, reason)
+                yield from (CsvRow(*line, self.delimiter) for line in run)
 
-    def decimal_commas(self, rows: list[CsvRow], places: Sequence[int]) -> bool:
-        cells = (cell for row in rows for cell in map(row.cells.__getitem__, places))
-        return has_decimal_commas(islice(cells, _SAMPLE_CELLS), self.delimiter)
+    def runs(self) -> Iterator[list[_Line] | Rejection]:
+        """As `rows`, many at a time. Where all are plain, there is no Python for each."""
+        padding = f' \t"{self.delimiter}'
+        while self._look_ahead(1):
+            run = list(islice(self._ahead, BATCH_ROWS))
+            texts = list(map(itemgetter(1), run))
+            if (
+                set(map(str.count, texts, repeat(self.delimiter))) == {len(self.header) - 1}
+                and all(map(str.strip, texts, repeat(padding)))
+                and max(map(len, texts)) <= MAX_RECORD_BYTES
+                and self._header_text not in texts
+                and '"' not in "".join(texts)
+            ):
+                self._take(len(run))
+                yield run
+                continue
+            last, run = run[-1][0], []
+            while self._ahead and self._ahead[0][0] <= last:
+                number, text = self._ahead.popleft()
+                text = self._with_quoted_lines(text) if text.count('"') % 2 else text
+                if text.strip(padding) and text != self._header_text:
+                    if fault := self._fault(number, text):
+                        payload = text.encode(errors="surrogateescape")
+                        yield self.file.rejection(f"the row {fault}", number, payload)
+                    else:
+                        run.append((number, text))
+            yield from [run] * bool(run)
 
-    def evidence(self, line: int, text: str) -> tuple[bytes, str]:
-        return text.encode(errors="surrogateescape"), f"{self.file} line {line}"
+    def _fault(self, number: int, text: str) -> str:
+        if len(text) > MAX_RECORD_BYTES:
+            return f"is over {MAX_RECORD_BYTES} bytes long"
+        cells, width = _split(text, self.delimiter), len(self.header)
+        if not "".join(self.header[len(cells) :] + cells[width:]).strip():
+            return ""
+        if len(cells) < width and not self._look_ahead(1) and self._last_line_is_open:
+            self.file.warn_of_cut_line(number)
+        return f"has {len(cells)} cells, and the header has {width}"
 
-    def _rejection(self, line: int, text: str, reason: str) -> Rejection:
-        return Rejection.of(f"the row {reason}", *self.evidence(line, text))
-
-    def _numbered_lines(self) -> Iterator[_Line]:
+    def _numbered_blocks(self) -> Iterator[Iterator[_Line]]:
         number = 1
         for block in self.file.blocks():
             self._last_line_is_open = not block.endswith(b"\n")
             lines = block.decode(errors="surrogateescape").removesuffix("\n").split("\n")
-            yield from (line for line in enumerate(lines, number) if line[1].strip())
+            yield compress(enumerate(lines, number), map(str.strip, lines))
             number += len(lines)
 
-    def _with_quoted_lines(self, text: str, ahead: deque[_Line]) -> str:
+    def _look_ahead(self, count: int) -> list[_Line]:
+        while len(self._ahead) < count and (block := next(self._blocks, None)):
+            self._ahead.extend(block)
+        return list(islice(self._ahead, count))
+
+    def _take(self, count: int) -> None:
+        for _ in range(count):
+            self._ahead.popleft()
+
+    def _with_quoted_lines(self, text: str) -> str:
         """A row with a line break in a quoted cell. A stray quote takes no other line along."""
-        ahead.extend(islice(self._lines, max(0, _MAX_LINES_A_ROW - len(ahead))))
-        for count, (_, more) in enumerate(ahead, 1):
+        lines = [text]
+        for _, more in self._look_ahead(_MAX_LINES_A_ROW):
+            lines.append(more)
             if more.count('"') % 2:
-                lines = [text, *(line for _, line in islice(ahead, count))]
-                try:
+                with suppress(csv.Error, ValueError):
                     (cells,) = csv.reader(lines, delimiter=self.delimiter, strict=True)
-                except (csv.Error, ValueError):
-                    break
-                if len(cells) != len(self.header):
-                    break
-                for _ in range(count):
-                    ahead.popleft()
-                return "\n".join(lines)
+                    if len(cells) == len(self.header):
+                        self._take(len(lines) - 1)
+                        return "\n".join(lines)
+                break
         return text
 
 
@@ -136,102 +162,73 @@ def _split(text: str, delimiter: str) -> list[str]:
         return [text]
 
 
-def read_csv(file: InputFile, plan: Plan) -> Iterator[Batch | Rejection]:
-    table = CsvFile(file, plan.paths)
-    if not table.header:
-        return
-    places = plan.locate(table.header, file)
-    # Between commas, a quoted "3,4" in these is likelier a move on a board than a number.
-    texts = {*LABEL_FIELDS, *(_MOVE_FIELDS if table.delimiter == "," else ())}
-    measures = [at for name, at in places.items() if not plan.uses(name) & texts]
-    decimal_commas = False
-    for rows in in_runs(table.rows()):
-        if isinstance(rows, Rejection):
-            yield rows
-        else:
-            decimal_commas = decimal_commas or table.decimal_commas(rows, measures)
-            yield _CsvBatch(table, plan, places, rows, decimal_commas)
+def read_csv(file: InputFile, mapper: Mapper | None) -> Iterator[Batch | Rejection]:
+    table = CsvFile(file, mapper.uses if mapper else KNOWN_NAMES)
+    places = mapper.locate(table.header, file) if mapper and table.header else {}
+    commas: dict[int, bool] = {}  # by column, whether it has shown decimal commas
+    for run in table.runs():
+        yield run if isinstance(run, Rejection) else _CsvBatch(table, places, run, commas)
 
 
-def in_runs(rows: Iterable[CsvRow | Rejection]) -> Iterator[list[CsvRow] | Rejection]:
-    run: list[CsvRow] = []
-    size = 0
-    for row in rows:
-        if isinstance(row, Rejection):
-            yield row
-            continue
-        run.append(row)
-        size += len(row.text)
-        if size >= _BATCH_CHARS or len(run) == _BATCH_ROWS:
-            yield run
-            run, size = [], 0
-    if run:
-        yield run
+class _CsvBatch(ArrowBatch):
+    """Every column is text. Its field, and its own cells alone, decide what the text means."""
 
-
-class _CsvBatch(Batch):
     def __init__(
-        self, table: CsvFile, plan: Plan, places: dict[str, int], rows: list[CsvRow], commas: bool
+        self, table: CsvFile, places: dict[str, int], rows: list[_Line], commas: dict[int, bool]
     ) -> None:
-        self._table, self._plan, self._places, self._rows = table, plan, places, rows
-        self._decimal_commas = commas
-        self._ids = set(plan.paths_of((*ID_FIELDS, "seed")))
-        self._labels = set(plan.paths_of(LABEL_FIELDS))
-        may_be_text = plan.paths_of((*_MOVE_FIELDS, "timestamp"))
-        self._numbers = set(filter(plan.is_measure, places)).difference(may_be_text)
+        self._table, self._places, self._rows, self._commas = table, places, rows, commas
         self.size = len(rows)
+        texts = list(map(itemgetter(1), rows))
+        whole = "".join(texts)
+        if not whole.isascii():  # bytes that are not UTF-8 become U+FFFD
+            texts = [
+                text.encode(errors="surrogateescape").decode(errors="replace") for text in texts
+            ]
+        if '"' in whole:
+            cells = pa.array([_split(t, table.delimiter) for t in texts], pa.list_(pa.string()))
+        else:
+            cells = pc.split_pattern(pa.array(texts, pa.string()), table.delimiter)
+        self.columns = {path: pc.list_element(cells, at) for path, at in places.items()}
+
+    def numbers(self, path: str) -> Floats | None:
+        if path not in self.columns or self._commas.get(self._places[path]):
+            return None
+        cells = self.columns[path]
+        if self._table.delimiter == ";" and may_be_thousands(cells[:1000].to_pylist()):
+            return None
+        return floats(read_numbers(cells))
+
+    def values(self, path: str, field: str, cells: pa.Array) -> list[Any]:
+        texts, at, delimiter = cells.to_pylist(), self._places[path], self._table.delimiter
+        if field in (*ID_FIELDS, "seed"):
+            read: Callable[[str], Any] = read_id
+        elif field in LABEL_FIELDS or field.startswith("labels."):
+            read = lambda text: text.strip() or None  # noqa: E731
+        else:
+            # Between commas, a quoted "3,4" is likelier a move on a board than a number.
+            if field not in _MOVE_FIELDS or delimiter != ",":
+                self._commas[at] = self._commas.get(at) or has_decimal_commas(texts, delimiter)
+            read = partial(read_value, decimal_commas=self._commas.get(at, False))
+            if delimiter == ";" and not self._commas.get(at) and may_be_thousands(texts):
+                self._table.file.warn(
+                    f"In column {path!r}, a number such as 1.234 is read with a decimal point. If "
+                    "that is a thousands separator, save the file without them."
+                )
+        values = Cells.of(texts).map(read).values
+        if "\ufffd" in "".join(texts):
+            error = BadRecordError("it is not UTF-8 text: save the file as UTF-8")
+            return [error if "\ufffd" in t else v for t, v in zip(texts, values, strict=True)]
+        return values
 
     def record(self, row: int) -> dict[str, Any]:
-        cells = self._rows[row].cells
-        return {name: self._value(name, cells[at]) for name, at in self._places.items()}
+        delimiter = self._table.delimiter
+        cells = _split(self._rows[row][1], delimiter)
+        values = Cells.of(cells).map(lambda t: read_value(t, has_decimal_commas([t], delimiter)))
+        pairs = zip(self._table.header, values.values, strict=False)
+        return {n.strip(): v for n, v in pairs if n.strip() and type(v) is not BadRecordError}
 
-    def part(self, rows: slice) -> Batch:
-        some = self._rows[rows]
-        return _CsvBatch(self._table, self._plan, self._places, some, self._decimal_commas)
+    def payload(self, row: int) -> bytes:
+        return self._rows[row][1].encode(errors="surrogateescape")
 
-    def evidence(self, row: int) -> tuple[bytes, str]:
-        return self._table.evidence(self._rows[row].line, self._rows[row].text)
-
-    def values(self, path: str, cells: pa.Array) -> list[Any]:
-        values: list[Any] = cells.to_pylist()
-        if not pa.types.is_string(cells.type):
-            return values
-        try:
-            return [self._value(path, text) for text in values]
-        except BadRecordError:
-            raise IrregularError from None
-
-    def columns(self) -> dict[str, pa.Array]:
-        unplaced = set(self._plan.paths) - set(self._places)
-        if any(path.split(".")[0] in self._places for path in unplaced):
-            raise IrregularError  # a path into JSON in a cell
-        rows, columns = self._split_rows(), {}
-        for path, at in self._places.items():
-            cells = pc.list_element(rows, at)
-            if self._plan.is_measure(path):
-                cells = read_numbers(cells, self._decimal_commas, pa.float64())
-            elif self._plan.uses(path) == {"step_id"}:
-                cells = read_numbers(cells, self._decimal_commas, pa.int64())
-            columns[path] = cells
-        return columns
-
-    def _split_rows(self) -> pa.Array:
-        try:
-            if any('"' in row.text for row in self._rows):
-                return pa.array([row.cells for row in self._rows], pa.list_(pa.string()))
-            texts = pa.array([row.text for row in self._rows], pa.string())
-        except UnicodeError:
-            raise IrregularError from None
-        return pc.split_pattern(texts, self._table.delimiter)
-
-    def _value(self, name: str, text: str) -> Any:
-        if not text.isascii() and text != text.encode(errors="replace").decode():
-            raise BadRecordError(f"{name} is not UTF-8 text: save the file as UTF-8")
-        if name in self._ids:
-            return read_id(text)
-        if name in self._labels:
-            return text.strip() or None
-        value = read_value(text, self._decimal_commas)
-        if isinstance(value, str) and name in self._numbers:
-            raise BadRecordError(f"{name} must be a number, not {value[:40]!r}")
-        return value
+    def origins(self, rows: Ints) -> list[str]:
+        return self._table.file.lines([self._rows[row][0] for row in rows.tolist()])

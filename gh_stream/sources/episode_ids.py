@@ -38,6 +38,9 @@ class EpisodeCutter:
         return self._restarts > 0 and self._rows_cut_alone > self.episodes / 2
 
     def cut(self, frame: Frame) -> Iterator[Frame]:
+        if frame.episode.episode_id != UNCUT:
+            yield frame
+            return
         ids = frame.ids()
         episode = self._latest.get(frame.episode)
         if not frame.size:

@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import io
-import logging
 import os
 import re
 import zlib
@@ -19,19 +18,8 @@ from gh_stream.errors import GhStreamError
 from gh_stream.limits import MAX_RECORD_BYTES
 from gh_stream.records.envelope import Rejection
 
-log = logging.getLogger(__name__)
-
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json", ".log")
-CSV_SUFFIXES = (".csv", ".tsv")
-PARQUET_SUFFIXES = (".parquet", ".pq")
-SOURCE_ENDINGS = {
-    "table": (*JSON_SUFFIXES, *CSV_SUFFIXES, *PARQUET_SUFFIXES),
-    "rllib": (".json", ".jsonl"),
-    "sb3": ("monitor.csv",),
-    "aiwolf": (".log",),
-}
 _ROTATED_OR_GZIPPED = re.compile(r"([.-]\d+)?(\.gz)?$")
-_BLOCK_BYTES = 8 * 2**20
+_BLOCK_BYTES = 4 * 2**20
 
 
 def find_files(paths: Iterable[Path | str], endings: tuple[str, ...], source: str) -> list[Path]:
@@ -103,14 +91,14 @@ class InputFile:
     def __init__(
         self,
         path: Path,
-        warn: Callable[[str], None] = log.warning,
+        warn: Callable[[str], None] = lambda text: None,
         on_read: Callable[[int], None] = lambda position: None,
+        run_names: dict[str, str] | None = None,
     ) -> None:
-        self.path = path
-        self.warn = warn
-        self.on_read = on_read
+        self.path, self.warn, self.on_read, self._run_names = path, warn, on_read, run_names
         self.name = str(path).encode(errors="replace").decode()
         self.is_gzipped = path.suffix.lower() == ".gz"
+        self.rows_read = 0
 
     def __str__(self) -> str:
         return self.name
@@ -119,9 +107,20 @@ class InputFile:
         """What a source yields for a record that it can't read."""
         return Rejection.of(reason, payload, f"{self} line {line}" if line else self.name)
 
-    @property
+    def lines(self, numbers: list[int], unit: str = "line") -> list[str]:
+        prefix = f"{self} {unit} "
+        return [f"{prefix}{number}" for number in numbers]
+
+    def warn_of_cut_line(self, line: int) -> None:
+        self.warn(f"{self} line {line}, the last, is cut off and was left out.")
+
+    @cached_property
     def run_name(self) -> str:
-        return self.content_hash
+        """The same for a copy of the file. Without `run_names`, whatever it is called later too."""
+        if self._run_names is None:
+            return self.content_hash
+        name = f"{self.name[-len(self.path.name) :][:100]} ({self.content_hash[:8]})"
+        return self._run_names.setdefault(self.content_hash, name)
 
     @cached_property
     def content_hash(self) -> str:
@@ -159,7 +158,7 @@ class InputFile:
             if rest:
                 yield rest
             if isinstance(content.raw, _Gunzipped) and content.raw.was_cut_off:
-                log.warning("%s is cut off: read as far as it goes", self)
+                self.warn(f"{self} is cut off: it is read as far as it goes.")
 
     def _content(self, stored: io.BufferedReader) -> io.BufferedReader:
         return io.BufferedReader(_Gunzipped(stored, self.name)) if self.is_gzipped else stored
@@ -184,24 +183,3 @@ class _Gunzipped(io.RawIOBase):
             return 0
         except (gzip.BadGzipFile, zlib.error) as error:
             raise GhStreamError(f"{self.name} is not a sound gzip file: {error}") from None
-
-
-def warn_of_cut_line(file: InputFile, line: int) -> None:
-    log.warning("%s line %d, the last, is cut off and was left out", file, line)
-
-
-class RowCounter:
-    """Numbers rows on from file to file, for episodes that span files and have no step ids.
-
-    A copy of a file gets the same numbers again, so that its steps count as duplicates.
-    """
-
-    def __init__(self) -> None:
-        self._starts: dict[str, int] = {}
-        self._total = 0
-
-    def start_of(self, file: InputFile) -> int:
-        return self._starts.setdefault(file.content_hash, self._total)
-
-    def add(self, file: InputFile, rows: int) -> None:
-        self._total = max(self._total, self.start_of(file) + rows)

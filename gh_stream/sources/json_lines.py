@@ -1,120 +1,158 @@
-"""JSON Lines. DuckDB turns a block of lines into columns."""
+"""JSON records, one a line or one a message. DuckDB turns many of them into columns at once."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from gh_stream.errors import BadRecordError, GhStreamError
+from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_NESTING, MAX_RECORD_BYTES
-from gh_stream.records.plain import VERSION_KEY, parse_object
-from gh_stream.sources.batches import Batch, IrregularError, Plan
-from gh_stream.sources.files import InputFile, warn_of_cut_line
-from gh_stream.sources.mapping import look_up
+from gh_stream.records.batch import Batch, ParsedBatch, look_up
+from gh_stream.records.frame import Ints
+from gh_stream.records.plain import parse_json, parse_object
+from gh_stream.sources.arrow import BATCH_ROWS, ArrowBatch
+from gh_stream.sources.files import InputFile
+from gh_stream.sources.mapping import EVENT_IDS, Mapper
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+MIN_COLUMNAR_ROWS = 256  # fewer are quicker one by one
+_PARTS = 16
 _SAMPLE_ROWS = 16
-_OPENING_BRACE = ord("{")
 
 
-def read_json_lines(file: InputFile, plan: Plan) -> Iterator[Batch]:
-    first_line = 1
-    for data in file.blocks():
-        if first_line == 1 and data[:200].translate(None, b" \t\n").startswith(b"[{"):
-            raise GhStreamError(
-                f"{file} is one JSON array, and JSON Lines has one object a line: "
-                "convert it with `jq -c '.[]'`"
-            )
-        batch = _JsonBatch(file, plan, data, first_line)
-        first_line += batch.lines
-        if batch.size and not data.endswith(b"\n"):
-            try:
-                batch.record(batch.size - 1)
-            except BadRecordError:
-                if first_line > 2:
-                    warn_of_cut_line(file, first_line - 1)
-        yield batch
+@dataclass
+class JsonTexts:
+    """Records as spans of one buffer, with a line break between each two."""
+
+    data: bytes
+    starts: Ints
+    ends: Ints
+    numbers: Ints  # what `describe` takes, to say where each was found
+    describe: Callable[[list[int]], list[str]]
+
+    @classmethod
+    def of(cls, texts: list[bytes], describe: Callable[[list[int]], list[str]]) -> "JsonTexts":
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        ends = (sizes + 1).cumsum() - 1
+        return cls(b"\n".join(texts), ends - sizes, ends, np.arange(len(texts)), describe)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def text(self, row: int) -> bytes:
+        return self.data[self.starts[row] : self.ends[row]]
+
+    def origins(self, rows: Ints) -> list[str]:
+        return self.describe(self.numbers[rows].tolist())
+
+    def parts(self, size: int) -> Iterator["JsonTexts"]:
+        for rows in (slice(start, start + size) for start in range(0, len(self), size)):
+            spans = self.starts[rows], self.ends[rows], self.numbers[rows]
+            yield JsonTexts(self.data, *spans, self.describe)
 
 
-class _JsonBatch(Batch):
-    def __init__(self, file: InputFile, plan: Plan, data: bytes, first_line: int) -> None:
-        self._file, self._plan, self._data, self._first_line = file, plan, data, first_line
-        characters = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero(characters == ord("\n"))
-        if not data.endswith(b"\n"):
-            ends = np.append(ends, len(data))
+def read_json_lines(file: InputFile, mapper: Mapper | None) -> Iterator[Batch]:
+    done = 0
+    for block in file.blocks():
+        characters = np.frombuffer(block, np.uint8)
+        ends = np.append(np.flatnonzero(characters[:-1] == ord("\n")), len(block))
         starts = np.append(0, ends[:-1] + 1)
-        self.lines = len(ends)
-        filled = characters[starts] == _OPENING_BRACE
+        ends[-1] -= block.endswith(b"\n")
+        filled = characters[starts] == ord("{")
         for line in np.flatnonzero(~filled).tolist():
-            filled[line] = bool(data[starts[line] : ends[line]].strip())
-        self._starts, self._ends, self._lines = starts[filled], ends[filled], filled.nonzero()[0]
-        self.size = len(self._lines)
+            filled[line] = bool(block[starts[line] : ends[line]].strip())
+        numbers, done = np.flatnonzero(filled) + done + 1, done + len(ends)
+        texts = JsonTexts(block, starts[filled], ends[filled], numbers, file.lines)
+        is_open = done > 1 and filled[-1] and not block.endswith(b"\n")
+        if is_open and isinstance(parse_object(texts.text(-1)), BadRecordError):
+            file.warn_of_cut_line(done)
+        for part in texts.parts(BATCH_ROWS):
+            yield from json_batches(part, mapper)
+
+
+def json_batches(
+    texts: JsonTexts, mapper: Mapper | None, may_divide: bool = True
+) -> Iterator[Batch]:
+    """What DuckDB refuses is parsed record by record, to the same meaning."""
+    if mapper and len(texts) >= MIN_COLUMNAR_ROWS and (columns := _columns(texts, mapper)):
+        yield _JsonBatch(texts, columns)
+    elif may_divide and (size := len(texts) // _PARTS) >= MIN_COLUMNAR_ROWS:
+        for part in texts.parts(size):  # most parts are regular, as a rule
+            yield from json_batches(part, mapper, may_divide=False)
+    elif len(texts):
+        records = [parse_object(texts.text(row)) for row in range(len(texts))]
+        yield ParsedBatch(records, texts.text, texts.origins)
+
+
+class _JsonBatch(ArrowBatch):
+    """A column is numbers, or else each value's JSON."""
+
+    has_no_header = True
+
+    def __init__(self, texts: JsonTexts, columns: dict[str, pa.Array]) -> None:
+        self._texts, self.columns, self.size = texts, columns, len(texts)
+
+    def values(self, path: str, field: str, cells: pa.Array) -> list[Any]:
+        if not pa.types.is_string(cells.type):
+            return super().values(path, field, cells)
+        texts = cells.cast(pa.binary()).fill_null(b"null").to_pylist()
+        values = parse_json(b"[%b]" % b",".join(texts))
+        return values if isinstance(values, list) else list(map(parse_json, texts))
 
     def record(self, row: int) -> dict[str, Any]:
-        return parse_object(self._data[self._starts[row] : self._ends[row]])
+        record = parse_object(self._texts.text(row))
+        return record if isinstance(record, dict) else {"record": record}
 
-    def part(self, rows: slice) -> Batch:
-        data = self._data[self._starts[rows][0] : self._ends[rows][-1]]
-        return _JsonBatch(self._file, self._plan, data, self._first_line + self._lines[rows][0])
+    def payload(self, row: int) -> bytes:
+        return self._texts.text(row)
 
-    def evidence(self, row: int) -> tuple[bytes, str]:
-        line = self._data[self._starts[row] : self._ends[row]]
-        return line, f"{self._file} line {self._first_line + self._lines[row]}"
+    def origins(self, rows: Ints) -> list[str]:
+        return self._texts.origins(rows)
 
-    def values(self, path: str, cells: pa.Array) -> list[Any]:
-        values: list[Any] = cells.to_pylist()
-        if not pa.types.is_string(cells.type):
-            return values
+
+def _columns(texts: JsonTexts, mapper: Mapper) -> dict[str, pa.Array] | None:
+    import duckdb
+
+    # If each record gives DuckDB a row at least, and it finds as many, its rows are ours.
+    opens = np.frombuffer(texts.data, np.uint8)[texts.starts] == ord("{")
+    if (texts.ends - texts.starts).max() > MAX_RECORD_BYTES or not opens.all():
+        return None
+    types = _types(texts, mapper)
+    query, parameters = _query(types)
+    # A block goes through a file of ours, so no path of the user's is ever taken for a glob.
+    with NamedTemporaryFile(prefix="gh-stream-") as block:
+        block.write(memoryview(texts.data)[texts.starts[0] : texts.ends[-1]])
+        block.flush()
         try:
-            return [text and parse_object(b'{"v":%b}' % text.encode())["v"] for text in values]
-        except BadRecordError:
-            raise IrregularError from None
-
-    def columns(self) -> dict[str, pa.Array]:
-        import duckdb
-
-        if (self._ends - self._starts).max() > MAX_RECORD_BYTES:
-            raise IrregularError
-        paths = [*dict.fromkeys([*self._plan.paths, VERSION_KEY, "record"])]
-        query, parameters = _query(self._types(paths))
-        # A block goes through a file of ours, so no path of the user's is ever taken for a glob.
-        with TemporaryDirectory(prefix="gh-stream-") as folder:
-            (block := Path(folder, "block")).write_bytes(self._data)
-            try:
-                rows = _database().cursor().sql(query, params=[*parameters, str(block)])
-                table = rows.to_arrow_table(self.size)
-            except duckdb.Error:
-                raise IrregularError from None
-        if table.num_rows != self.size:
-            raise IrregularError
-        pairs = zip(paths, table.columns, strict=True)
-        return {path: _whole(cells) for path, cells in pairs if cells.null_count < self.size}
-
-    def _types(self, paths: list[str]) -> dict[str, str]:
-        """A wrong guess costs only time: DuckDB refuses the block, and it is read by line."""
-        sample = []
-        for row in range(0, self.size, max(1, self.size // _SAMPLE_ROWS)):
-            with suppress(BadRecordError):
-                sample.append(self.record(row))
-        types = dict.fromkeys(paths, "JSON")
-        for path in filter(self._plan.is_measure, paths):
-            values = (look_up(record, path) for record in sample)
-            seen = {_type_of(value) for value in values if value is not None}
-            if len(seen) == 1:
-                types[path] = seen.pop()
-        return types
+            rows = _database().cursor().sql(query, params=[*parameters, block.name])
+            table = rows.to_arrow_table(len(texts))
+        except duckdb.Error:
+            return None
+    if table.num_rows != len(texts):
+        return None
+    wholes = (c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns)
+    return dict(zip(types, wholes, strict=True))
 
 
-def _whole(cells: pa.ChunkedArray) -> pa.Array:
-    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+def _types(texts: JsonTexts, mapper: Mapper) -> dict[str, str]:
+    """A wrong guess costs only time: DuckDB refuses the block."""
+    parsed = map(
+        parse_object, map(texts.text, range(0, len(texts), len(texts) // _SAMPLE_ROWS + 1))
+    )
+    sample = [record for record in parsed if isinstance(record, dict)]
+    event_ids = [name for name in EVENT_IDS if sample and name in sample[0]]
+    types = dict.fromkeys([*mapper.paths, *event_ids], "JSON")
+    for path in filter(mapper.is_measure, types):
+        values = (look_up(record, path) for record in sample)
+        if len(seen := {_type_of(value) for value in values if value is not None}) == 1:
+            types[path] = seen.pop()
+    return types
 
 
 def _type_of(value: Any) -> str:

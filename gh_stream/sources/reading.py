@@ -1,17 +1,23 @@
-"""From paths to envelopes, for every `--source`."""
+"""From paths or a table to envelopes: one way, with the same checks, for every source."""
 
 import logging
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gh_stream.config import Config
 from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Envelope
-from gh_stream.sources.files import SOURCE_ENDINGS, InputFile, find_files
-from gh_stream.sources.source import Source, find_source
+from gh_stream.records.identity import DEFAULT_NAME, as_name
+from gh_stream.sources.checks import LogChecks
+from gh_stream.sources.files import InputFile, find_files
+from gh_stream.sources.mapping import Mapper
+from gh_stream.sources.sorting import sort_episodes
+from gh_stream.sources.source import BUILT_IN, Rows, find_source
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,12 +26,32 @@ log = logging.getLogger(__name__)
 
 OnProgress = Callable[[int, int], None]
 
+_MAX_WARNINGS = 30
+
 
 class Reading:
-    """An iterator of envelopes. `warnings` is whole once the last is taken."""
+    """An iterator of envelopes, with every episode in step order and ended.
 
-    def __init__(self, envelopes: Iterator[Envelope], warnings: list[str]) -> None:
-        self._envelopes, self.warnings = envelopes, warnings
+    `warnings` is whole once the last is taken.
+    """
+
+    _envelopes: Iterator[Envelope]
+
+    def __init__(
+        self, mapper: Mapper, game: str | None, agent: str | None, may_guess: bool
+    ) -> None:
+        self._mapper, self._checks = mapper, LogChecks(mapper, self.warn, may_guess)
+        self._names = as_name(game, "game") or DEFAULT_NAME, as_name(agent, "agent") or DEFAULT_NAME
+        self._said: dict[str, None] = {}
+
+    @property
+    def warnings(self) -> list[str]:
+        said, more = list(self._said), len(self._said) - _MAX_WARNINGS
+        # Those about the whole input come last, and matter most.
+        return said if more <= 0 else [*said[more:], f"{more:,} more warnings are about files."]
+
+    def warn(self, text: str) -> None:
+        self._said[text] = None
 
     def __iter__(self) -> "Reading":
         return self
@@ -33,25 +59,48 @@ class Reading:
     def __next__(self) -> Envelope:
         return next(self._envelopes)
 
+    def start(self, parts: Iterable[tuple[InputFile, Rows]], source: str, names: list[str]) -> None:
+        self._envelopes = self._read(parts, source, names)
+
+    def _read(
+        self, parts: Iterable[tuple[InputFile, Rows]], source: str, names: list[str]
+    ) -> Iterator[Envelope]:
+        from gh_stream.sources.log_reader import LogReader  # a server maps fields without Arrow
+
+        unsorted = LogReader(self._mapper, *self._names, self._checks).read(parts)
+        has_records, first_rejection = False, None
+        for envelope in sort_episodes(unsorted, self._checks, by_time=len(names) > 1):
+            has_records = has_records or bool(envelope.frames or envelope.match_records)
+            first_rejection = first_rejection or next(iter(envelope.rejections), None)
+            yield envelope
+        self._checks.finish()
+        if first_rejection and not has_records:
+            others = ", ".join(name for name in BUILT_IN if name != source)
+            raise GhStreamError(
+                f"no record could be read with --source {source} (the others are {others}). "
+                f"The first, at {first_rejection.origin}: {first_rejection.reason}"
+            )
+        if not has_records:
+            where = names[0] if len(names) == 1 else f"any of the {len(names)} files"
+            raise GhStreamError(f"there are no records in {where}")
+
 
 def list_files(paths: Iterable[Path | str], source: str = "table") -> list[Path]:
-    kind = find_source(source)
-    return find_files(paths, SOURCE_ENDINGS[source] if kind is Source else kind.endings, source)
+    return find_files(paths, find_source(source).endings, source)
 
 
 def read_table(
     table: "pa.Table", config: Config, game: str | None = None, agent: str | None = None
 ) -> Reading:
     """As `read_paths`, for a table in memory."""
-    from gh_stream.sources.checks import with_doubts
-    from gh_stream.sources.sorting import sort_episodes
-    from gh_stream.sources.table import read_arrow
+    from gh_stream.sources.arrow import read_arrow
 
-    warnings: list[str] = []
-    file = InputFile(Path("the table"), warnings.append)
+    mapper = Mapper(config.fields)
+    reading = Reading(mapper, game, agent, may_guess=not config.fields)
+    file = InputFile(Path("the table"), reading.warn)
     file.content_hash = "table"
-    envelopes = read_arrow([(file, table)], config.fields, game, agent)
-    return Reading(with_doubts(sort_episodes(envelopes)), warnings)
+    reading.start(((file, rows) for rows in read_arrow(file, mapper, table)), "table", [file.name])
+    return reading
 
 
 def read_paths(
@@ -61,78 +110,46 @@ def read_paths(
     game: str | None = None,
     agent: str | None = None,
     on_progress: OnProgress | None = None,
+    names_runs: bool = True,
 ) -> Reading:
-    """All that the files hold, with every episode in step order and ended.
+    """`on_progress` hears the bytes read and their total. Without it, a terminal gets a bar.
 
-    `on_progress` hears the bytes read and their total. Without it, a terminal gets a bar.
+    Without `names_runs`, a file's run is its hash alone, which outlives the file's name.
     """
-    warnings: list[str] = []
-    found = list_files(paths, source)
-    return Reading(_checked(found, source, config, game, agent, on_progress, warnings), warnings)
+    from gh_stream.sources.table import TableSource
 
-
-def _checked(
-    found: list[Path],
-    source: str,
-    config: Config,
-    game: str | None,
-    agent: str | None,
-    on_progress: OnProgress | None,
-    warnings: list[str],
-) -> Iterator[Envelope]:
-    if source != "table" and config.fields:
+    found, reader = list_files(paths, source), find_source(source)(game, agent)
+    is_table = isinstance(reader, TableSource)
+    mapper = Mapper(config.fields if is_table else {})
+    if isinstance(reader, TableSource):
+        reader.mapper = mapper
+    elif config.fields:
         log.info("`fields` is not used with --source %s", source)
-    has_records, first_rejection = False, None
-    with closing(_files_with_progress(found, on_progress, warnings.append)) as files:
-        for envelope in _read(files, source, config, game, agent):
-            has_records = has_records or bool(envelope.frames or envelope.match_records)
-            first_rejection = first_rejection or next(iter(envelope.rejections), None)
-            yield envelope
-    if first_rejection and not has_records:
-        others = ", ".join(name for name in SOURCE_ENDINGS if name != source)
-        raise GhStreamError(
-            f"no record could be read with --source {source} (the others are {others}). "
-            f"The first, at {first_rejection.origin}: {first_rejection.reason}"
-        )
-    if not has_records:
-        where = found[0] if len(found) == 1 else f"any of the {len(found)} files"
-        raise GhStreamError(f"there are no records in {where}")
+    reading = Reading(mapper, game, agent, may_guess=is_table and not config.fields)
 
+    def parts() -> Iterator[tuple[InputFile, Rows]]:
+        sizes = [path.stat().st_size for path in found]
+        total, with_rows = sum(sizes), set()
+        run_names: dict[str, str] | None = {} if names_runs else None
+        with _progress(on_progress) as show:
 
-def _read(
-    files: Iterable[InputFile], source: str, config: Config, game: str | None, agent: str | None
-) -> Iterator[Envelope]:
-    # Imported here, so that the tap and the server can map fields without DuckDB and Arrow.
-    from gh_stream.sources.sorting import gather, sort_episodes
+            def advance(before: int, position: int) -> None:
+                show(before + position, total)
 
-    if (kind := find_source(source)) is not Source:
-        from gh_stream.sources.table import read_arrow
+            def files() -> Iterator[InputFile]:
+                for path, size, done in zip(found, sizes, accumulate(sizes), strict=True):
+                    yield InputFile(path, reading.warn, partial(advance, done - size), run_names)
+                    show(done, total)
 
-        return sort_episodes(read_arrow(kind(game, agent).read_all(files), {}, game, agent))
-    if source == "aiwolf":
-        from gh_stream.sources import aiwolf
+            for file, rows in reader.read_all(files()):
+                with_rows.add(file.path)
+                yield file, rows
+        for path in found if is_table else ():
+            if path not in with_rows:
+                reading.warn(f"{InputFile(path)} has no rows.")
 
-        return gather(part for file in files for part in aiwolf.read(file.path, game, agent))
-    from gh_stream.sources.checks import with_doubts
-    from gh_stream.sources.table import read_tables
-
-    return with_doubts(sort_episodes(read_tables(files, config.fields, game, agent)))
-
-
-def _files_with_progress(
-    paths: list[Path], on_progress: OnProgress | None, warn: Callable[[str], None]
-) -> Generator[InputFile, None, None]:
-    sizes = [path.stat().st_size for path in paths]
-    done, total = 0, sum(sizes)
-    with _progress(on_progress) as show:
-
-        def on_read(position: int) -> None:
-            show(done + position, total)
-
-        for path, size in zip(paths, sizes, strict=True):
-            yield InputFile(path, warn, on_read)
-            done += size
-            show(done, total)
+    reading.start(parts(), source, list(map(str, found)))
+    return reading
 
 
 @contextmanager

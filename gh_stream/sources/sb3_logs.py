@@ -15,10 +15,10 @@ import numpy as np
 from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.spelling import value_key
-from gh_stream.sources.batches import list_names, plain_column
 from gh_stream.sources.csv_cells import has_decimal_commas, read_value
 from gh_stream.sources.csv_files import CsvFile
 from gh_stream.sources.files import InputFile
+from gh_stream.sources.mapping import list_names, plain_column
 
 _OUTCOMES = {"1": "win", "0": "loss"}
 

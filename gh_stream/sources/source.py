@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 from gh_stream.config.plugins import load_plugin
 from gh_stream.errors import GhStreamError
+from gh_stream.records.batch import Batch
 from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.sources.files import InputFile
 
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "gh_stream.sources"
 BUILT_IN = {
-    "table": "gh_stream.sources.source:Source",
-    "aiwolf": "gh_stream.sources.source:Source",
+    "table": "gh_stream.sources.table:TableSource",
+    "aiwolf": "gh_stream.sources.aiwolf:AiwolfSource",
     "kaggle": "gh_stream.sources.kaggle:KaggleSource",
     "pgn": "gh_stream.sources.pgn:PgnSource",
     "rllib": "gh_stream.sources.rllib:RllibSource",
@@ -23,7 +24,7 @@ BUILT_IN = {
 }
 
 # An envelope is for what a table can't hold: a match's decisions.
-Rows: TypeAlias = "pa.Table | pa.RecordBatch | Rejection | Envelope"
+Rows: TypeAlias = "pa.Table | pa.RecordBatch | Rejection | Envelope | Batch"
 
 
 class Source:

@@ -64,7 +64,7 @@ def test_an_empty_cell_is_absent_and_nan_is_not_finite(tmp_path):
 
 @pytest.mark.parametrize(
     "row",
-    ["1,#DIV/0!,", "1,1_0,", "1,(2.5),", '1,"1,234",', "1", "1,2,,4", "x,1,", "1,1,maybe", ",1,"],
+    ["1", "1,2,,4", "x,1,", ",1,"],
 )
 def test_a_bad_row_costs_only_itself(tmp_path, row):
     lines = ["Title", "", "step_id,reward,terminated", "0,0.5,", row, "2,1,"]
@@ -73,17 +73,40 @@ def test_a_bad_row_costs_only_itself(tmp_path, row):
     assert log.rejections[0].payload == row.encode()
 
 
+@pytest.mark.parametrize("cell", ["#DIV/0!", "1_0", "(2.5)", '"1,234"'])
+def test_a_bad_cell_costs_only_itself(tmp_path, cell):
+    lines = ["Title", "", "step_id,reward,outcome", "0,0.5,", f"1,{cell},win"]
+    log = read(write_lines(tmp_path / "a.csv", lines))
+    assert [(e["reward"], e.outcome) for e in log.episodes] == [([0.5, None], "win")]
+    assert "`reward` can't be read in 1 rows" in log.said
+    assert "a.csv line 5: " in log.said
+
+
+def test_one_column_never_decides_how_another_is_read(tmp_path):
+    lines = ["match_id,state,reward", '1,"3,4",1.125', '"1,000","5,6",2.250']
+    log = read(write_lines(tmp_path / "a.csv", lines))
+    assert [(e.key.match_id, e["reward"]) for e in log.episodes] == [
+        ("1", [1.125]),
+        ("1,000", [2.25]),
+    ]
+
+
+def test_points_that_may_be_thousands_separators_are_named(tmp_path):
+    log = read(write_lines(tmp_path / "a.csv", ["match_id;reward", "1;950", "1;1.050"]))
+    assert "thousands separator" in log.said
+
+
 def test_a_point_among_decimal_commas_is_not_guessed(tmp_path):
     log = read(write_lines(tmp_path / "a.csv", ["step_id;reward", "0;0,5", "1;1.234", "2;1,234"]))
-    assert log.episodes[0]["reward"] == [0.5, 1.234]
-    assert "thousands separator" in log.rejections[0].reason
+    assert log.episodes[0]["reward"] == [0.5, None, 1.234]
+    assert "thousands separator" in log.said
 
 
 @pytest.mark.parametrize("number", ["-1,234,567.5", "-1.234.567,5", "-1 234 567,5", "-1'234'567.5"])
 def test_thousands_separators_are_read_where_they_leave_no_doubt(tmp_path, number):
     log = read(write_lines(tmp_path / "a.csv", ["step_id;reward", f"0;{number}", "1;5 points"]))
-    assert log.episodes[0]["reward"] == [-1234567.5]
-    assert log.rejections[0].reason == "reward must be a number, not '5 points'"
+    assert log.episodes[0]["reward"] == [-1234567.5, None]
+    assert "must be one number, not '5 points'" in log.said
 
 
 def test_moves_on_a_board_are_not_decimals(tmp_path):
@@ -92,10 +115,10 @@ def test_moves_on_a_board_are_not_decimals(tmp_path):
     assert (len(set(episode["action"])), episode["reward"]) == (2, [1.234, 0.5])
 
 
-def test_a_cut_off_row_warns(tmp_path, caplog):
+def test_a_cut_off_row_warns(tmp_path):
     (tmp_path / "a.csv").write_text(CLEAN[:-8])
     assert read(tmp_path / "a.csv").rejected_at == [4]
-    assert "line 4, the last, is cut off" in caplog.text
+    assert "line 4, the last, is cut off" in read(tmp_path / "a.csv").said
 
 
 def test_names_stay_as_written(tmp_path):
@@ -124,8 +147,9 @@ def test_lists_in_cells(tmp_path):
         {"state": [1, 2], "flags": ["a"], "lead": 3},
         {"state": [1, -2], "flags": ["a", "b c"], "lead": 4},
         {"state": [1.5, INF]},
+        {},
     ]
-    assert log.rejected_at == [5]
+    assert "line 5: NumPy left out" in log.said
 
 
 def test_two_columns_of_one_name_are_refused(tmp_path):

@@ -66,12 +66,10 @@ def test_cuts_do_not_depend_on_blocks(tmp_path, small_blocks):
     assert [len(episode.ids) for episode in log.episodes] == lengths
 
 
-def test_one_endless_episode_gets_a_hint(tmp_path, caplog):
-    (episode,) = read(
-        write_lines(tmp_path / "a.jsonl", [{"reward": 1}, "", {"reward": 2}])
-    ).episodes
-    assert episode.ids == [1, 2]
-    assert "gh-stream init" in caplog.text
+def test_one_endless_episode_gets_a_hint(tmp_path):
+    log = read(write_lines(tmp_path / "a.jsonl", [{"reward": 1}, "", {"reward": 2}]))
+    assert [episode.ids for episode in log.episodes] == [[1, 2]]
+    assert "gh-stream init" in log.said
 
 
 def test_shuffled_shards_are_joined_and_sorted(tmp_path, small_blocks, monkeypatch):

@@ -5,7 +5,9 @@ import pytest
 
 from gh_stream.config.fields import parse_fields
 from gh_stream.errors import BadRecordError, ConfigError
-from gh_stream.records.spelling import respell
+from gh_stream.records.batch import ParsedBatch
+from gh_stream.records.spelling import READERS
+from gh_stream.records.step import STEP_FIELDS
 from gh_stream.sources.mapping import field_mapper
 
 STATUS = {"from": "status", "values": {"lap": "Win", 2: "loss", True: "draw"}}
@@ -21,29 +23,37 @@ STATUS = {"from": "status", "values": {"lap": "Win", 2: "loss", True: "draw"}}
         ({"reward": "a.b"}, {"a.b": 1, "a": {"b": 2}}, {"reward": 1}),
         ({"reward": "a.b"}, {"a": "text"}, {}),
         ({"reward": "lead", "lead": "reward"}, {"reward": 1, "lead": 2}, {"reward": 2, "lead": 1}),
-        ({"game": None, "match_id": "game"}, {"game": 7}, {"match_id": 7}),
+        ({"game": None, "match_id": "game"}, {"game": 7}, {"match_id": "7"}),
         ({"state": ["x", "y"]}, {"x": 1}, {"state": [1, None]}),
         ({"state": ["x", "y"]}, {}, {}),
         ({"match_id": ["worker", "n"]}, {"worker": "w", "n": 3.0}, {"match_id": "w/3"}),
-        ({"event_flag": ["a", "b", "c"]}, {"a": 1, "b": 0, "c": "x"}, {"event_flag": ["a", "x"]}),
+        ({"event_flag": ["a", "b", "c"]}, {"a": 1, "b": 0, "c": "x"}, {"event_flag": ("a", "x")}),
         ({"outcome": STATUS}, {"status": " LAP"}, {"outcome": "win"}),
         ({"outcome": STATUS}, {"status": "2.0"}, {"outcome": "loss"}),
         ({"outcome": STATUS}, {"status": "yes"}, {"outcome": "draw"}),
         ({"outcome": STATUS}, {"status": "running", "outcome": "running"}, {}),
-        ({"agent": {"from": "p", "values": {1: "v7"}}}, {"p": 2}, {"agent": 2}),
-        ({"extras": ["hp"]}, {"hp": 3, "extras": {"mp": 1}}, {"extras": {"mp": 1, "hp": 3}}),
-        ({"extras": {"hp": "unit.health"}}, {"unit": {"health": 3}}, {"extras": {"hp": 3}}),
+        ({"agent": {"from": "p", "values": {1: "v7"}}}, {"p": 2}, {"agent": "2"}),
+        ({"extras": ["hp"]}, {"hp": 3, "extras": {"mp": 1}}, {"extras": {"mp": 1}, "extras.hp": 3}),
+        ({"extras": {"hp": "unit.health"}}, {"unit": {"health": 3}}, {"extras.hp": 3}),
         ({"extras": "stats"}, {"stats": {"hp": 3}}, {"extras": {"hp": 3}}),
         ({"terminated": "done"}, {"done": "YES"}, {"terminated": True}),
         ({"terminated": "done"}, {"done": 0.0}, {"terminated": False}),
         ({"timestamp": "t"}, {"t": "1970-01-02T00:00:01.5Z"}, {"timestamp": 86401.5}),
         ({"timestamp": "t"}, {"t": "1970-01-01 02:00:00+01:00"}, {"timestamp": 3600}),
         ({"timestamp": "t"}, {"t": "1970-01-01T00:01:00"}, {"timestamp": 60}),
-        ({"event_flag": "e"}, {"e": float("nan")}, {"event_flag": None}),
+        ({"event_flag": "e"}, {"e": float("nan")}, {}),
+        ({"labels": ["map", "n"]}, {"map": "a", "n": 2}, {"labels": {"map": "a", "n": "2"}}),
+        ({"labels": {"map": "m.id"}}, {"m": {"id": "a"}}, {"labels": {"map": "a"}}),
+        ({"rank": "place", "team": "side"}, {"place": "2", "side": 1}, {"rank": 2, "team": "1"}),
     ],
 )
 def test_a_record_becomes_a_step(fields, record, step):
-    assert respell(field_mapper(fields)(record)) == step
+    batch = field_mapper(fields)(ParsedBatch([record], None, None))
+    found = {}
+    for name in (*STEP_FIELDS, *batch.extras):
+        if cells := batch.cells(name, name):
+            (found[name],) = cells.map(READERS.get(name, float)).at(slice(1))
+    assert {name: value for name, value in found.items() if value is not None} == step
 
 
 def test_no_fields_need_no_mapper():
@@ -52,7 +62,7 @@ def test_no_fields_need_no_mapper():
 
 def test_an_ambiguous_date_is_refused():
     with pytest.raises(BadRecordError, match="ISO 8601"):
-        respell({"timestamp": "01/02/2024"})
+        READERS["timestamp"]("01/02/2024")
 
 
 @pytest.mark.parametrize(

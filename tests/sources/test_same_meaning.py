@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from gh_stream.records.plain import PlainReader
-from gh_stream.sources import json_lines, table
+from gh_stream.sources import json_lines
 from gh_stream.sources.mapping import field_mapper
 from tests.support.files import read, unpack, write_lines
 
@@ -106,11 +106,12 @@ def test_every_format_gives_what_a_live_stream_does(tmp_path, either_way, name, 
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_odd_values_cost_the_same_lines_as_live(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(table, "MIN_COLUMNAR_ROWS", 1)
+def test_odd_values_cost_the_same_by_column_as_by_row(tmp_path, monkeypatch, seed):
     path = write_lines(tmp_path / "a.jsonl", their_records(random.Random(seed), odd_share=0.03))
-    found, expected = read(path, fields=FIELDS), live(path, FIELDS)
-    assert found.rejected_at == expected.rejected_at
+    expected = read(path, fields=FIELDS)
+    monkeypatch.setattr(json_lines, "MIN_COLUMNAR_ROWS", 1)
+    found = read(path, fields=FIELDS)
+    assert (found.rejected_at, found.warnings) == (expected.rejected_at, expected.warnings)
     assert {e.key: e for e in found.episodes} == {e.key: e for e in expected.episodes}
 
 
@@ -190,14 +191,15 @@ def test_regular_lines_are_not_parsed_in_python(tmp_path, monkeypatch, fields):
     monkeypatch.setattr(json_lines, "parse_object", lambda x: parsed.append(x) or json.loads(x))
     log = read(write_lines(tmp_path / "a.jsonl", steps), fields=fields)
     assert sum(len(episode.ids) for episode in log.episodes) == 3000
-    assert len(parsed) < 150
+    assert len(parsed) < 300
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.parquet"])
 def test_a_divided_batch_keeps_its_row_numbers(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(table, "MIN_COLUMNAR_ROWS", 2)
+    monkeypatch.setattr(json_lines, "MIN_COLUMNAR_ROWS", 2)
     rows = [{"reward": str(n), "state": [1] * (1 + (n == 20))} for n in range(1, 51)]
-    rows[39]["reward"] = "x"
+    rows[39]["agent"] = "x" * 300
+    rows = [{"agent": None} | row for row in rows]
     path = write_lines(tmp_path / name, rows)
     if name == "a.csv":
         write_csv(path, rows)

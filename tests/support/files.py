@@ -33,6 +33,10 @@ class Log:
     warnings: list = field(default_factory=list, compare=False)
 
     @property
+    def said(self):
+        return "\n".join(self.warnings)
+
+    @property
     def rejected_at(self):
         return sorted(int(rejection.origin.split()[-1]) for rejection in self.rejections)
 

@@ -4,30 +4,29 @@ Messages leave in the batches that they came in. A batch takes along any later s
 before one of its own, so everything up to a batch's last offset is done once the batch is.
 """
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from operator import itemgetter
 
 from aiokafka import TopicPartition
 from msgspec.structs import replace
 
-from gh_stream.errors import GhStreamError
+from gh_stream.records.batch import Cells
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Frame
+from gh_stream.records.framing import to_envelope
 from gh_stream.records.identity import EpisodeKey, MatchKey, stable_hash
-from gh_stream.records.ordering import AFTER_EVERY_STEP, in_order, places_of
-from gh_stream.records.plain import Framer, PlainReader
-from gh_stream.records.step import EpisodeEnd, Step
+from gh_stream.records.ordering import in_order, places_of
+from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.kafka.cluster import Message, origin_of
+from gh_stream.sources.json_lines import JsonTexts, json_batches
+from gh_stream.sources.mapping import Mapper
 
 Offsets = dict[TopicPartition, int]
 
 BUFFER_BYTES = 32 * 2**20
 _MESSAGE_BYTES = 300  # what a held message is taken to cost beside its value
-_FULL_GROUP = 32  # messages; the frames of a smaller group would cost more than it saves
-
-_first = itemgetter(0)
+_UNMAPPED = Mapper({})
 
 
 @dataclass
@@ -114,31 +113,24 @@ class ReorderBuffer:
         )
 
     def _read(self, messages: list[Message]) -> Envelope:
-        """Parsed steps are bulky, so each key's become frames while they are still in the cache."""
-        whole, match_records = Envelope(), []
-        for group in _by_key(messages):
-            framer = Framer(self._reader.game, self._reader.agent)
-            episodes: dict[EpisodeKey, list[tuple[int, Step | EpisodeEnd, bytes, str]]] = {}
-            for message in group:
-                payload, origin = message.value or b"", origin_of(message)
-                try:
-                    record = self._reader.parse(payload, message.offset)
-                    if isinstance(record, Step | EpisodeEnd):
-                        place = record.step_id if isinstance(record, Step) else AFTER_EVERY_STEP
-                        own = episodes.setdefault(framer.episode_of(record), [])
-                        own.append((place, record, payload, origin))
-                    elif self._sampled(record.match):
-                        match_records.append((message.offset, record))
-                except GhStreamError as error:
-                    framer.reject(error, payload, origin)
-            for episode, own in episodes.items():
-                if self._sampled(episode.match):
-                    for _, record, payload, origin in sorted(own, key=_first):
-                        framer.add_to(episode, record, payload, origin)
-            part = framer.finish()
-            whole.frames += part.frames
+        whole, done = Envelope(), 0
+        mapper = self._reader.mapper if isinstance(self._reader.mapper, Mapper) else _UNMAPPED
+        texts = JsonTexts.of(
+            [message.value or b"" for message in messages],
+            lambda rows: [origin_of(messages[row]) for row in rows],
+        )
+        for batch in json_batches(texts, mapper):
+            offsets = [message.offset for message in messages[done : done + batch.size]]
+            done += batch.size
+            table = self._reader.table(batch, offsets)
+            if not (table.has("step_id") | table.stepless).all():
+                table.fill("step_id", Cells.of(offsets), ~table.stepless)
+            part = to_envelope(table, by_step=True, with_origins=True)
+            whole.frames += [frame for frame in part.frames if self._sampled(frame.episode.match)]
+            whole.match_records += [
+                each for each in part.match_records if self._sampled(each.match)
+            ]
             whole.rejections += part.rejections
-        whole.match_records = [record for _, record in sorted(match_records, key=_first)]
         return whole
 
     def _take(self, episode: EpisodeKey, last_place: int) -> Iterator[Frame]:
@@ -154,12 +146,3 @@ class ReorderBuffer:
 
     def _sampled(self, match: MatchKey) -> bool:
         return self._sample == 1 or stable_hash("tap", match) < self._sample * 2**64
-
-
-def _by_key(messages: list[Message]) -> Iterator[list[Message]]:
-    """Groups that hold whole matches, if that is how the topic is keyed. Nothing depends on it."""
-    groups: dict[bytes | None, list[Message]] = defaultdict(list)
-    for message in messages:
-        groups[message.key].append(message)
-    yield from (group for group in groups.values() if len(group) >= _FULL_GROUP)
-    yield [message for message in messages if len(groups[message.key]) < _FULL_GROUP]

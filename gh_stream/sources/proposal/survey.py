@@ -41,7 +41,8 @@ class Survey:
         self.flags: Counter[str] = Counter()
         self.lengths: Counter[int] = Counter()
         self.states: dict[str, dict[int, Spread]] = {}  # by game, then width
-        self.steps = self.repeats = self.gaps = self.rejected = self.match_records = 0
+        self.warnings: list[str] = []
+        self.steps = self.gaps = self.rejected = self.match_records = 0
         self._length = 0
         self._last_step: list[int] = []
 
@@ -66,7 +67,6 @@ class Survey:
         ids = np.concatenate([np.array(self._last_step, np.int64), frame.ids()])
         repeats = int((np.diff(ids) == 0).sum())
         self.gaps += int((np.diff(ids) > 1).sum())
-        self.repeats += repeats
         self.steps += frame.size - repeats
         self._length += frame.size - repeats
         self._last_step = ids[-1:].tolist()

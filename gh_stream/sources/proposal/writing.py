@@ -11,8 +11,8 @@ from gh_stream.metrics import BY_HORIZON
 from gh_stream.metrics.goal_rate import GoalRate
 from gh_stream.metrics.metric import unmet_needs
 from gh_stream.metrics.outcomes import EpisodeLength, EpisodeReturn, MatchScore, WinRate
-from gh_stream.sources.batches import list_names
-from gh_stream.sources.proposal.guessing import Guesses
+from gh_stream.sources.guessing import Guesses
+from gh_stream.sources.mapping import list_names
 from gh_stream.sources.proposal.survey import Survey
 
 _ROUND_LENGTHS = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
@@ -51,11 +51,8 @@ def _summary(survey: Survey, source: str) -> Iterator[str]:
     yield f"#   gh-stream report PATH{option} --config THIS_FILE"
     if survey.rejected:
         yield from _comment(f"{survey.rejected:,} records were rejected; `report` says why.")
-    if survey.repeats:
-        yield from _comment(
-            f"{survey.repeats:,} steps repeat a step id of their episode, and count as duplicates. "
-            "If they are different steps, map the column that tells them apart to agent or run_id."
-        )
+    for warning in survey.warnings:
+        yield from _comment(warning)
     if survey.gaps:
         yield from _comment(
             f"Step ids skip numbers in {survey.gaps:,} places. If steps are missing there, "

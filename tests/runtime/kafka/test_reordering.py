@@ -54,7 +54,7 @@ def test_a_step_waits_for_one_that_belongs_before_it():
 def test_keys_change_nothing_even_where_they_divide_a_match(keys):
     records = [{"match_id": "m", "step_id": n, "reward": n} for n in range(200)]
     records[150] |= {"outcome": "win"}
-    records[77] |= {"state": ["no number"]}
+    records[77] |= {"reward": "no number"}
     random.Random(keys).shuffle(records)
     records += [{"record": "match_end", "match_id": n} for n in range(100)]
     buffer = ReorderBuffer(PlainReader(), seconds=0, sample=1)

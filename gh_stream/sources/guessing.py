@@ -1,16 +1,17 @@
 """Guess `fields` from the names of columns, checked against their values."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gh_stream.config.fields import STEP_FIELDS, FieldsConfig
-from gh_stream.errors import GhStreamError
-from gh_stream.records.identity import OUTCOMES, EpisodeKey
-from gh_stream.records.plain import PlainReader
-from gh_stream.records.spelling import value_key
-from gh_stream.records.step import Step, steps_to_frame
-from gh_stream.sources.batches import plain_column
+from gh_stream.config.fields import FieldsConfig
+from gh_stream.records.batch import Cells
+from gh_stream.records.columns import to_columns
+from gh_stream.records.identity import OUTCOMES
+from gh_stream.records.spelling import READERS, read_number, value_key
+from gh_stream.records.step import STEP_FIELDS, VALUE_FIELDS
+from gh_stream.sources.mapping import OUR_KEYS, plain_column
 
 Columns = dict[str, list[Any]]
 
@@ -55,6 +56,8 @@ _STEMS = {
 _POSITION = "x y z yaw pitch roll heading pos_x pos_y pos_z vx vy vz"
 _FITTING_SHARE = 0.9
 _CHECKED_VALUES = 100
+_MAX_COLUMNS = 20_000
+_MAX_DEPTH = 3
 
 KNOWN_NAMES = (*STEP_FIELDS, *" ".join(_SYNONYMS.values()).split())
 
@@ -64,6 +67,26 @@ class Guesses:
     fields: FieldsConfig = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)  # by field
     unused: list[str] = field(default_factory=list)
+
+
+def to_columns_by_path(records: Iterable[dict[str, Any]]) -> Columns:
+    """The values that are not null, by column or dotted path. Our own records are never mapped."""
+    columns: Columns = {}
+    for record in records:
+        for name, value in _cells(record) if record.keys().isdisjoint(OUR_KEYS) else ():
+            if name in columns or len(columns) < _MAX_COLUMNS:
+                columns.setdefault(name, []).append(value)
+    return columns
+
+
+def _cells(record: dict[str, Any], parent: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if value is not None and value == value:  # NaN tells nothing of a column's kind
+            yield f"{parent}{key}", value
+        # A mapping with numbers for keys is a vector, not a group of fields.
+        if isinstance(value, dict) and depth < _MAX_DEPTH:
+            named = {k: v for k, v in value.items() if isinstance(k, str) and not k.isdecimal()}
+            yield from _cells(named, f"{parent}{key}.", depth + 1)
 
 
 def guess_fields(columns: Columns) -> Guesses:
@@ -181,14 +204,14 @@ class _Guesser:
 
 def _fits(name: str, values: list[Any]) -> bool:
     """Whether nearly all of these values can be read as this field."""
-    reader, anywhere = PlainReader(), EpisodeKey("", "", "", "", "")
+
+    def read(value: Any) -> None:
+        value = READERS[name](value) if name in READERS else read_number(value)
+        if name in VALUE_FIELDS:
+            to_columns({name: [value]})
 
     def is_readable(value: Any) -> bool:
-        try:
-            step = reader.record({name: value}, 0)
-            return isinstance(step, Step) and bool(steps_to_frame(anywhere, [step]))
-        except GhStreamError:
-            return False
+        return Cells.of([value]).map(read).values == [None]
 
     if name == "outcome":  # its rare words are the ones that matter
         return all(map(is_readable, set(map(str, values))))

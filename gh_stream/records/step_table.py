@@ -1,0 +1,202 @@
+"""The one validator: a batch in our field names, as checked columns.
+
+A row whose ids can't be read is rejected. Any other value that can't be read costs only itself.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gh_stream.errors import BadRecordError, GhStreamError
+from gh_stream.limits import MAX_VECTOR_WIDTH
+from gh_stream.records.batch import Batch, Cells
+from gh_stream.records.columns import VECTOR_NAMES, to_numbers
+from gh_stream.records.decisions import MatchRecord
+from gh_stream.records.frame import ENDS, VECTOR_COLUMNS, Bools, Floats
+from gh_stream.records.identity import as_name, outcome_among
+from gh_stream.records.spelling import ID_FIELDS, READERS, VECTOR_FIELDS, read_number, unix_unit
+from gh_stream.records.step import STEP_FIELDS, VALUE_FIELDS, VERSION, VERSION_KEY
+from gh_stream.records.versioned import check_version
+
+KEY_FIELDS = ("game", "run_id", "match_id", "agent", "episode_id")
+TOTAL_FIELDS = ("episode_return", "episode_length")
+
+_OTHER_FIELDS = [name for name in STEP_FIELDS if name not in (*VALUE_FIELDS, "step_id")]
+_NAME_FIELDS = (*ID_FIELDS, "seed", "player", "target")
+
+
+class StepTable:
+    """`game` and `agent` fill gaps. `sequences` stand in for those that decisions lack."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        mapper: Callable[[Batch], Batch] | None,
+        game: str,
+        agent: str,
+        sequences: list[int] | None = None,
+    ) -> None:
+        self.batch, self.size = batch, batch.size
+        self._mapped = mapper(batch) if mapper else batch
+        self._game, self._agent = game, agent
+        self.kept = np.ones(self.size, bool)  # the rows that go into frames
+        self.stepless = np.zeros(self.size, bool)  # those that tell of an episode, and add no step
+        self.reasons: dict[int, str] = {}  # of the rejected rows
+        self.faults: dict[str, dict[int, str]] = {}  # by field, then row
+        self.match_records: dict[int, MatchRecord] = {}
+        self.cells: dict[str, Cells] = {}  # by field; vectors that are not `arrays` too
+        self.arrays: dict[str, Floats] = {}  # by a frame's name for the column
+        self.is_in_unix_ticks = False
+
+        self._read(VERSION_KEY, _version, is_vital=True)
+        self._sort_out_records(sequences)
+        for name in _OTHER_FIELDS:
+            self._read(name, READERS[name], is_vital=name in KEY_FIELDS)
+        self._read("step_id", READERS["step_id"], is_vital=True)
+        for name in (*VALUE_FIELDS, *self._mapped.extras):
+            self._read_values(name)
+        if (times := self.arrays.get("timestamp")) is not None:
+            ticks = unix_unit(times)
+            self.arrays["timestamp"], self.is_in_unix_ticks = times / ticks, bool(ticks.max() > 1)
+        self.given = {*self.cells, *self.arrays}  # the fields that any row has
+        self.fill("game", Cells.all(game, self.size))
+        self.fill("agent", Cells.all(agent, self.size))
+        self._find_ends()
+        if not self.cells.keys().isdisjoint(TOTAL_FIELDS):
+            self.make_stepless(self.has(*TOTAL_FIELDS) & self.bare_rows())
+
+    def has(self, *fields: str) -> Bools:
+        """The rows that have any of these fields."""
+        rows = np.zeros(self.size, bool)
+        for name in fields:
+            if name in self.cells:
+                rows |= self.cells[name].present()
+        return rows
+
+    def where(self, field: str, value: Any) -> Bools:
+        values, codes = self.cells.get(field) or Cells.all(None, self.size)
+        return np.array([each == value for each in values], bool)[codes]
+
+    def bare_rows(self) -> Bools:
+        """The rows that have nothing that only a step has."""
+        rows = ~self.has("step_id", "event_flag", *VALUE_FIELDS) & ~self.where("terminated", False)
+        for name, array in self.arrays.items():
+            if name != "timestamp":
+                rows &= np.isnan(array if array.ndim == 1 else array[:, 0])
+        return rows
+
+    def blank_rows(self) -> Bools:
+        """The rows that have labels at most: a line of settings, say."""
+        rows = ~self.has("match_id", "episode_id", "end", "rank", "terminated", "truncated")
+        if rows.any():
+            rows &= self.bare_rows() & np.isnan(self.arrays.get("timestamp", np.nan))
+            rows[[row for faults in self.faults.values() for row in faults]] = False
+        return rows
+
+    def fill(self, field: str, cells: Cells, rows: Bools | bool = True) -> None:
+        """Give the field to those of these rows that lack it."""
+        own = self.cells.get(field) or Cells.all(None, self.size)
+        self.cells[field] = own.unless(rows & ~own.present(), cells)
+
+    def make_stepless(self, rows: Bools) -> None:
+        """Take each of these rows for a whole episode."""
+        self.stepless |= rows
+        has_result = self.has("outcome", "rank", *TOTAL_FIELDS)
+        self.fill("end", Cells.all("terminated", self.size), rows & has_result)
+
+    def reject(self, rows: Bools, reason: str) -> None:
+        self.reasons |= dict.fromkeys((rows & self.kept).nonzero()[0].tolist(), reason)
+        self.kept &= ~rows
+
+    def _read(self, field: str, read: Callable[[Any], Any], is_vital: bool = False) -> None:
+        if (cells := self._mapped.cells(field, field)) is None:
+            return
+        values, codes = cells = cells.map(read)
+        kinds = set(map(type, values))
+        if BadRecordError in kinds:
+            is_bad = np.array([type(value) is BadRecordError for value in values])
+            for row in (is_bad[codes] & self.kept).nonzero()[0].tolist():
+                if is_vital:
+                    self.reasons[row] = f"can't read {field}: {values[codes[row]]}"
+                    self.kept[row] = False
+                else:
+                    self.faults.setdefault(field, {})[row] = str(values[codes[row]])
+            cells = Cells([None if type(v) is BadRecordError else v for v in values], codes)
+        if kinds - {BadRecordError, type(None)}:
+            self.cells[field] = cells
+
+    def _read_values(self, field: str) -> None:
+        array = self._mapped.numbers(field) if field != "extras" else None
+        if array is not None and array.ndim == 2:
+            if field in VECTOR_FIELDS and array.shape[1] <= MAX_VECTOR_WIDTH:
+                self.arrays[VECTOR_NAMES.get(field, field)] = array
+                return
+            array = None
+        if array is None:
+            self._read(field, READERS.get(field, read_number))
+            cells = self.cells.get(field)
+            if not cells or field == "extras" or set(map(type, cells.values)) - {float, type(None)}:
+                return
+            array = to_numbers(self.cells.pop(field).values)[cells.codes]
+        name = "chosen_prob" if field == "action_prob" else field
+        self.arrays[name] = array[:, None] if name in VECTOR_COLUMNS else array
+
+    def _find_ends(self) -> None:
+        """An outcome ends the episode too, unless the step says that it has not terminated."""
+        if flags := self.cells.get("event_flag"):
+            self.fill("outcome", flags.map(outcome_among))
+        if (said := self._mapped.cells("end")) is not None:  # others' logs may mean a time by it
+            self.cells["end"] = Cells([v if v in ENDS else None for v in said.values], said.codes)
+            unknown = self.stepless & said.present() & ~self.has("end")
+            self.reject(unknown, f"end must be one of {', '.join(ENDS)}")
+        if self.cells.keys() & {"terminated", "truncated", "outcome"} or self.stepless.any():
+            has_result = self.has("outcome") & ~self.has("terminated")
+            is_over = self.where("terminated", True) | self.stepless
+            codes = np.where(self.where("truncated", True) & ~is_over, 2, is_over | has_result)
+            self.fill("end", Cells([None, "terminated", "truncated"], codes))
+
+    def _sort_out_records(self, sequences: list[int] | None) -> None:
+        """Take out the rows that are not of an episode."""
+        if (kinds := self._mapped.cells("record")) is None:
+            return
+        self.cells["record"] = kinds
+        for row in (kinds.present() & self.kept).nonzero()[0].tolist():
+            kind = kinds.values[kinds.codes[row]]
+            self.stepless[row] = kind == "episode_end"
+            self.kept[row] = kind in ("step", "episode_end")
+            if type(kind) is BadRecordError:
+                self.reasons[row] = str(kind)
+            elif not self.kept[row]:
+                place = {} if sequences is None else {"sequence": sequences[row]}
+                try:
+                    self.match_records[row] = self._match_record(place | self.batch.record(row))
+                except (ValueError, msgspec.MsgspecError, OverflowError, RecursionError) as error:
+                    self.reasons[row] = str(error)
+
+    def _match_record(self, fields: dict[str, Any]) -> MatchRecord:
+        if fields["record"] == "rejected":
+            where = fields.get("origin") or "the game"
+            raise BadRecordError(f"{fields.get('reason')} (noted by the Recorder, in {where})")
+        names: dict[str, Any] = {k: as_name(fields[k], k) for k in _NAME_FIELDS if k in fields}
+        names["game"] = as_name(fields.get("game"), "game") or self._game
+        if isinstance(fields.get("players"), list):
+            names["players"] = list(map(self._player, fields["players"]))
+        record: MatchRecord = msgspec.convert(fields | names, MatchRecord, strict=False)
+        msgspec.msgpack.encode(record)  # text with a lone surrogate must fail here, not later
+        return record
+
+    def _player(self, seat: Any) -> Any:
+        if not isinstance(seat, dict):
+            return seat
+        agent = as_name(seat.get("agent"), "agent") or self._agent
+        return seat | {"player": as_name(seat.get("player"), "player"), "agent": agent}
+
+
+def _version(value: Any) -> Any:
+    try:
+        check_version("this record", msgspec.convert(value, int), VERSION)
+    except (GhStreamError, msgspec.ValidationError) as error:
+        raise BadRecordError(str(error)) from None
+    return value
