@@ -14,6 +14,7 @@ from click.testing import CliRunner
 import gh_stream
 from gh_stream.cli import main
 from gh_stream.demo.werewolf import play_match
+from tests.support.browsers import chromium
 from tests.support.fake_judge import FakeJudge
 from tests.support.files import write_lines
 
@@ -86,6 +87,18 @@ def test_a_notebook_gets_the_page_in_a_frame(result, path):
             r'<iframe sandbox [^<]*="([^"<]*)"></iframe>', shown._repr_html_()
         ).groups()
         assert "&lt;b&gt;" in html.unescape(page) and "episode_return" in repr(shown)
+
+
+def test_the_frame_is_styled_and_its_links_stay_inside(result, tmp_path):
+    (tmp_path / "notebook.html").write_text(f"<h1>Notebook</h1>{result._repr_html_()}")
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto((tmp_path / "notebook.html").as_uri())
+        frame = page.frames[1]
+        assert frame.locator("body").bounding_box()["x"] == page.locator("h1").bounding_box()["x"]
+        frame.locator("a[href*='#']:visible").first.click()
+        assert frame.locator(":target").count() == 1
+        assert "Notebook" not in frame.locator("body").inner_text()
 
 
 def test_export_writes_the_same_tables(result, path, tmp_path):

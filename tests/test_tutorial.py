@@ -30,6 +30,7 @@ def test_the_tutorial_goes_from_training_to_an_alert(tmp_path):
             )
 
         assert eventually(is_raised)
+        assert "learner collapsed near" in server.request("/").text
 
 
 def test_the_balance_monitor_finds_the_weak_hero_alone(tmp_path):

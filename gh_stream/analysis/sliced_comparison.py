@@ -39,10 +39,7 @@ def compare_slices(
 
 
 def _labelled(league: League, names: tuple[str, str]) -> Episodes:
-    """The episodes that give the current matches their labels: where both played, the first's."""
+    """The episodes that give the matches their labels: where both played, the first's."""
     episodes = league.episodes
-    first, second = (
-        (episodes.agent == name) & np.isin(episodes.match, league.current(name).match)
-        for name in names
-    )
+    first, second = (episodes.agent == name for name in names)
     return episodes.take(first | (second & ~np.isin(episodes.match, episodes.match[first])))

@@ -10,11 +10,14 @@ import numpy as np
 from gh_stream.analysis.deciding import main_measure
 from gh_stream.analysis.league import League
 from gh_stream.analysis.summary import WeakSlice
+from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.totals import Sum
 from gh_stream.results.episodes import Episodes, objects
 from gh_stream.results.matches import Matches
-from gh_stream.results.slices import slices_of
-from gh_stream.stats.contrast import contrast
+from gh_stream.results.slices import Slice, label_column, slices_of
+from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.change import proven_changes
+from gh_stream.stats.contrast import Contrast, contrast
 from gh_stream.stats.estimate import MIN_MATCHES, estimate
 from gh_stream.stats.grouping import group
 from gh_stream.stats.outliers import outliers
@@ -22,6 +25,7 @@ from gh_stream.stats.outliers import outliers
 # The chance of any false finding, shared by all slices of all agents. A live evaluator looks again
 # and again, and so asks for more.
 ERROR_RATE, LIVE_ERROR_RATE = 0.025, 0.001
+_OUTSTANDING = 3.0  # a z-score
 
 
 class SliceTest(NamedTuple):
@@ -46,33 +50,25 @@ def weak_slices(tests: Sequence[SliceTest], is_live: bool) -> list[WeakSlice]:
 
 def slice_tests(league: League, agent: str) -> list[SliceTest]:
     """On the deciding metric, for each label alone and for their combinations."""
-    config, played = league.config, league.current(agent)
+    config, played = league.config, league.played(agent)
     if not (measure := main_measure(league.measures, played, config)):
         return []
-    episodes = league.episodes
-    has_value = episodes.scores[measure.definition][:, Sum.WEIGHT] > 0
-    episodes = episodes.take(
-        (episodes.agent == agent) & has_value & np.isin(episodes.match, played.match)
-    )
-    sums = episodes.scores[measure.definition]
-    values = sums[:, Sum.WEIGHTED_VALUE] / sums[:, Sum.WEIGHT]
-    if not np.isfinite(measure.bounds).all():
-        kept = np.delete(np.arange(len(values)), outliers(values))
-        episodes, values = episodes.take(kept), values[kept]
-    # A row for each seat, as one agent may hold several in a match, each with a hero of its own.
-    seats = played.take(played.match.searchsorted(episodes.match))
+    episodes, seats, values = _current_seats(league, played, measure)
     units, tests = group(seats.game_played), []
     for names in dict.fromkeys([*((name,) for name in config.slices), tuple(config.slices)]):
         pools = league.pools(_blind_to(names, seats, episodes))
-        for labels, rows in slices_of(episodes, names, config.limits.slices):
-            inside = np.zeros(len(values), np.bool_)
-            inside[rows] = True
-            if min(len(np.unique(units[side])) for side in (inside, ~inside)) < MIN_MATCHES:
-                continue
-            gap = contrast(values, inside, pools, units)
+        slices = [
+            each
+            for each in slices_of(episodes, names, config.limits.slices)
+            if len(np.unique(units[each.rows])) >= MIN_MATCHES
+            and len(values) - len(each.rows) >= MIN_MATCHES
+        ]
+        gaps = _gaps(measure.merit * values, slices, pools, units)
+        for (labels, rows), gap in zip(slices, gaps, strict=True):
             own = estimate(
                 values[rows], np.ones(len(rows)), units=units[rows], bounds=measure.bounds
             )
+            elsewhere = own.mean - measure.merit * gap.difference
             found = WeakSlice(
                 game=league.game,
                 agent=agent,
@@ -80,12 +76,53 @@ def slice_tests(league: League, agent: str) -> list[SliceTest]:
                 horizon=measure.horizon,
                 metric=measure.metric,
                 mean=own.mean,
-                ci=own.ci,
-                elsewhere=float(np.clip(own.mean - gap.difference, *measure.bounds)),
+                ci=own.ci if gap.z < 0 else None,  # the others are never shown
+                elsewhere=float(np.clip(elsewhere, *measure.bounds)),
                 matches=own.size,
             )
-            tests.append(SliceTest(NormalDist().cdf(measure.merit * gap.z), found))
+            tests.append(SliceTest(NormalDist().cdf(gap.z), found))
     return tests
+
+
+def _current_seats(
+    league: League, played: Matches, measure: Measure
+) -> tuple[Episodes, Matches, Floats]:
+    """Each episode since the agent last changed, with its match and its value.
+
+    One agent may hold several seats in a match, each with a hero of its own. A change must show
+    within the slices, or a hard map that is played in one go would pass for one.
+    """
+    episodes = league.episodes
+    has_value = episodes.scores[measure.definition][:, Sum.WEIGHT] > 0
+    is_own = (episodes.agent == played.agent[0]) & np.isin(episodes.match, played.match)
+    episodes = episodes.take(is_own & has_value)
+    sums = episodes.scores[measure.definition]
+    values = sums[:, Sum.WEIGHTED_VALUE] / sums[:, Sum.WEIGHT]
+    seats = played.take(played.match.searchsorted(episodes.match))
+    labels = (label_column(episodes, name) for name in league.config.slices)
+    changes = proven_changes(values, group(league.pools(seats), *labels))
+    rows = np.arange(max(changes, default=0), len(values))
+    if not np.isfinite(measure.bounds).all():
+        rows = np.delete(rows, outliers(values[rows]))
+    return episodes.take(rows), seats.take(rows), values[rows]
+
+
+def _gaps(values: Floats, slices: Sequence[Slice], pools: Ints, units: Ints) -> list[Contrast]:
+    """Each slice against the rest. A few outstanding slices must not make all others weak."""
+    place = np.full(len(values), -1)
+    for at, each in enumerate(slices):
+        place[each.rows] = at
+
+    def among(rows: Bools) -> list[Contrast]:
+        own, alike, related = values[rows], pools[rows], units[rows]
+        return [contrast(own, place[rows] == at, alike, related) for at in range(len(slices))]
+
+    gaps = among(np.ones(len(values), np.bool_))
+    strong = [at for at, gap in enumerate(gaps) if gap.z > _OUTSTANDING]
+    if 0 < 2 * len(strong) < len(slices):
+        both = zip(gaps, among(~np.isin(place, strong)), strict=True)
+        return [max(pair, key=lambda gap: gap.z) for pair in both]
+    return gaps
 
 
 def _blind_to(names: Sequence[str], seats: Matches, episodes: Episodes) -> Matches:

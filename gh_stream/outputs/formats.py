@@ -20,7 +20,8 @@ class Shown:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's style apart from the notebook's, and its sandbox runs no script.
-        page = escape(self.format("html"))
+        # Its links must name the frame, or they would load the notebook into it.
+        page = escape(self.format("html").replace('href="#', 'href="about:srcdoc#'))
         style = "width: 100%; height: 640px; border: 0; resize: vertical"
         return f'<iframe sandbox title="gh-stream" style="{style}" srcdoc="{page}"></iframe>'
 

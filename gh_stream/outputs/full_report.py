@@ -17,7 +17,7 @@ from gh_stream.outputs.headline import (
     leaderboard_blocks,
     leading_comparison,
 )
-from gh_stream.outputs.learning import curve_blocks
+from gh_stream.outputs.learning import curve_blocks, steady_sentence
 from gh_stream.outputs.match.finished import FinishedMatches
 from gh_stream.outputs.numbers import counted
 from gh_stream.outputs.provenance import Provenance
@@ -169,7 +169,7 @@ class FullReport:
 
     def _blocks(self, in_detail: bool) -> Iterator[Block]:
         yield from self._leaders()
-        shown = [curve for curve in self.summary.curves if curve.main][:_CURVES_SHOWN]
+        shown = [curve for curve in self.summary.curves if curve.events][:_CURVES_SHOWN]
         yield from curve_blocks(shown)
         for part in self.agents:
             yield Heading(f"{part.game} / {part.agent}")
@@ -182,7 +182,10 @@ class FullReport:
             yield Paragraph(parts.NARROWING, quiet=True)
         said = {f"{headline(self.summary, game.game)}." for game in self.games}
         said.update(*(headline_reasons(self.summary, game.game) for game in self.games))
-        if findings := [*self.finding_sentences(said), *filter(None, [self.fade_sentence()])]:
+        if findings := [
+            *self.finding_sentences(said),
+            *filter(None, [steady_sentence(self.summary.curves), self.fade_sentence()]),
+        ]:
             yield from (Heading("Findings"), Bullets(findings))
         if self.warnings:
             yield from (Heading("Warnings"), Bullets(self.warnings))

@@ -59,7 +59,7 @@ def headline(summary: Summary, game: str) -> str:
 
 def headline_reasons(summary: Summary, game: str) -> list[str]:
     """What stands under the headline: its figures, the active drops, and what was left out."""
-    curves = [curve for curve in summary.curves if curve.game == game and curve.main]
+    curves = [curve for curve in summary.curves if curve.game == game and curve.events]
     curves.sort(key=lambda curve: not curve.has_collapsed)
     learning = list(map(learning_sentence, curves[:_MOST_SAID]))
     weak = [weak_sentence(each) for each in summary.weak_slices if each.game == game]
@@ -69,7 +69,7 @@ def headline_reasons(summary: Summary, game: str) -> list[str]:
 
 
 def headline_curve(summary: Summary, game: str) -> LearningCurve | None:
-    """The curve that leads: one that collapsed, or that of a game's only agent.
+    """The curve that leads: one that collapsed, or that of a game's only agent if it moved.
 
     A checkpoint's drop says more than its curve does, as it names the one to go back to.
     """
@@ -77,7 +77,7 @@ def headline_curve(summary: Summary, game: str) -> LearningCurve | None:
     if drop and drop.fell_from:
         return None
     is_alone = all(len(each.places) < 2 for each in summary.leaderboards if each.game == game)
-    curves = (curve for curve in summary.curves if curve.game == game and curve.main)
+    curves = (curve for curve in summary.curves if curve.game == game and curve.events)
     return next((c for c in curves if c.has_collapsed or (is_alone and not drop)), None)
 
 

@@ -7,6 +7,7 @@ from gh_stream.outputs.document import Block, Heading, Paragraph, Table, TableCo
 from gh_stream.outputs.numbers import counted, number, shared_decimals, span, with_interval
 
 _COLLAPSES_SAID = 3
+_LEARNERS_NAMED = 5
 
 
 def learning_headline(curve: LearningCurve) -> str:
@@ -25,7 +26,7 @@ def learning_headline(curve: LearningCurve) -> str:
         return f"{name} collapsed near training step {step}: {curve.metric} {fell} to {after}"
     if any(event.kind == "collapsed" for event in curve.events):
         return f"{name} collapsed and recovered: {course}"
-    return f"{name} {'improved' if risen else 'shows no clear improvement'}: {course}"
+    return f"{name} {'improved' if risen else 'shows no proven improvement'}: {course}"
 
 
 def learning_sentence(curve: LearningCurve) -> str:
@@ -53,6 +54,16 @@ def _collapse_sentence(event: LearningEvent) -> str:
         f"to {number(event.after)} near step {event.training_step:,}"
         f"{'' if event.active else ', and recovered'}."
     )
+
+
+def steady_sentence(curves: Sequence[LearningCurve]) -> str:
+    """What was tested and has no event: silence could mean that nothing was."""
+    names = dict.fromkeys(curve.agent for curve in curves if curve.main and not curve.events)
+    if not names:
+        return ""
+    more = f" and {len(names) - _LEARNERS_NAMED} more" if len(names) > _LEARNERS_NAMED else ""
+    listed = ", ".join(list(names)[:_LEARNERS_NAMED]) + more
+    return f"No improvement or collapse in training is proven on a curve of {listed}."
 
 
 def curve_table(curve: LearningCurve) -> Table:

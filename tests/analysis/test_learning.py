@@ -93,6 +93,10 @@ def test_events_that_are_over(levels, expected):
     assert kinds(curve_of(training(levels))) == [(*event, False) for event in expected]
 
 
+def test_a_steady_agent_is_headed_by_its_mean():
+    assert headline(summary_after(training([50] * 6)), GAME).startswith("ppo: episode_return ")
+
+
 def test_a_fall_in_steps_is_one_collapse():
     (fall,) = curve_of(training([300, 300, 150, 20])).events
     assert (fall.training_step, round(fall.before, -1), round(fall.after, -1)) == (2000, 300, 20)

@@ -59,6 +59,38 @@ def test_a_planted_weakness_is_found_and_no_other():
     assert sum(bool(weak_in(on_twelve_maps(rng, 0.6, 30), "map")) for _ in range(40)) <= 2
 
 
+def test_maps_that_are_played_one_after_another_are_no_change_of_the_agent():
+    matches = on_twelve_maps(np.random.default_rng(0), 0.1)
+    matches.sort(key=lambda each: each[0].labels["map"])
+    assert weak_in(matches, "map") == [{"map": "map0"}]
+    in_turn = sorted(LOG, key=lambda step: step["labels"]["map"])
+    found = gh_stream.compare("new", "old", pa.Table.from_pylist(in_turn), by="map")
+    assert {s.labels["map"]: s.comparison.verdict for s in found.slices}["dust"] == "worse"
+
+
+def test_a_weakness_that_is_mended_is_not_pointed_out():
+    rng = np.random.default_rng(0)
+
+    def returns(level, weakness):
+        return [
+            match(seat("a", episode_return=rng.normal(level - gap), labels={"map": name}))
+            for name, gap in [("dust", weakness), ("nuke", 0)] * 100
+        ]
+
+    before = returns(0, 3)
+    assert weak_in(before, "map") == [{"map": "dust"}]
+    assert weak_in(before + returns(2, 0), "map") == []
+
+
+def test_one_easy_map_does_not_make_the_others_weak():
+    rng = np.random.default_rng(0)
+    matches = [
+        match(seat("a", float(rng.random() < rate), labels={"map": name}))
+        for name, rate in [("easy", 0.95), ("dust", 0.5), ("nuke", 0.5), ("hard", 0.3)] * 500
+    ]
+    assert weak_in(matches, "map") == [{"map": "hard"}]
+
+
 def test_a_map_played_against_harder_opponents_is_not_weak():
     rng = np.random.default_rng(0)
     matches = []
