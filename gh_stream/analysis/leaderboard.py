@@ -16,7 +16,10 @@ from gh_stream.stats.grouping import group
 from gh_stream.stats.outliers import outliers
 
 # What best stands for play, where there is no result and the config names no primary metric.
-TELLING = ("reward_rate", "goal_rate", "resource_efficiency", "action_deviation", "vote_score")
+TELLING = (
+    *("reward_rate", "goal_rate", "resource_efficiency", "action_deviation"),
+    *("review_score", "vote_skill", "vote_score"),
+)
 
 
 def leaderboard_of(

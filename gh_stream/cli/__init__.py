@@ -21,6 +21,7 @@ COMMANDS = {
     "report": "Evaluate files or folders.",
     "compare": "Compare two agents, head to head.",
     "gate": "Promote a candidate, reject it, or play on.",
+    "agreement": "Check the rules and the judge against your own labels.",
     "init": "Write a config from sample files.",
     "dead-letters": "List rejected records, or send them again.",
     "forget": "Take an agent or a run out of a running evaluator.",

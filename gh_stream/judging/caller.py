@@ -170,10 +170,10 @@ def _shorter(review: Review, prompt: Prompt) -> Prompt | None:
 def _was_cut(prompt: Prompt, completion: Completion) -> bool:
     """Ollama drops what does not fit its context, and only the count of tokens shows it.
 
-    Prose takes up to 5 bytes a token. A context is a power of two, and some servers count nothing.
+    Prose takes 3 to 5 bytes a token. A context is a power of two, and some servers count nothing.
     """
     tokens = completion.prompt_tokens
     if tokens < _SMALLEST_CONTEXT_TOKENS:
         return False
     fills_a_context = abs(tokens - 2 ** round(log2(tokens))) <= 4
-    return prompt.size / tokens > (4.5 if fills_a_context else 7)
+    return prompt.size / tokens > (3.5 if fills_a_context else 7)

@@ -97,7 +97,7 @@ def input_losses(counts: InputCounts) -> list[str]:
 
 def cascade_sentence(cascade: CascadeCounts) -> str:
     """Empty where there were no decisions."""
-    if not cascade.decisions and not cascade.unscored:
+    if not (cascade.decisions or cascade.unscored or cascade.matches_reviewed or cascade.queued):
         return ""
     parts = [f"{cascade.ambiguous:,} ambiguous"]
     if cascade.mode == "rules and judge":
@@ -105,7 +105,15 @@ def cascade_sentence(cascade: CascadeCounts) -> str:
         parts += f"{cascade.failed:,} failed", f"{cascade.queued:,} waiting"
     if cascade.unscored:
         parts.append(f"{cascade.unscored:,} unscored for want of roles")
-    return f"{counted(cascade.decisions, 'decision')}, {cascade.mode}: {', '.join(parts)}."
+    said = [f"{counted(cascade.decisions, 'decision')}, {cascade.mode}: {', '.join(parts)}."]
+    if cascade.matches_reviewed:
+        said.append(f"The judge reviewed {counted(cascade.matches_reviewed, 'match')}.")
+    if cascade.prompt_tokens:
+        said.append(
+            f"The judge read {cascade.prompt_tokens:,} tokens and wrote "
+            f"{cascade.completion_tokens:,}."
+        )
+    return " ".join(said)
 
 
 def with_label_titles(titles: Sequence[str], labels: Sequence[str]) -> list[str]:

@@ -91,6 +91,9 @@ class Match:
         reasoning: str | None = None,
         seconds_taken: float | None = None,
         time_limit_seconds: float | None = None,
+        tokens: int | None = None,
+        cost: float | None = None,
+        invalid: bool | None = None,
     ) -> None:
         """Record a choice, such as a vote, a speech or a night action."""
         self._add(
@@ -104,6 +107,9 @@ class Match:
             reasoning=reasoning,
             seconds_taken=seconds_taken,
             time_limit_seconds=time_limit_seconds,
+            tokens=tokens,
+            cost=cost,
+            invalid=invalid,
         )
 
     def event(self, name: str, *, player: object = None, day: int = 0) -> None:

@@ -82,7 +82,7 @@ def cascade_warnings(
     cascade: CascadeCounts, counts: Counter[str], agents: Mapping[AgentKey, AgentDecisions]
 ) -> Iterator[str]:
     if cascade.trouble:
-        yield f"Decisions wait for the judge: {cascade.trouble.rstrip('.')}."
+        yield f"Reviews wait, since {cascade.trouble.rstrip('.')}."
     yield from map(_audit_sentence, cascade.audits)
     answers = {
         (each.decision.id, at): answer

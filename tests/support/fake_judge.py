@@ -34,6 +34,7 @@ class Request:
     body: dict
     headers: dict  # names in lower case
     at: float  # time.monotonic()
+    query: str = ""
 
     @property
     def model(self):
@@ -184,8 +185,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        if self.path == "/v1/chat/completions":
-            reply = self.server.judge._reply_to(Request(body, headers, time.monotonic()))
+        path, _, query = self.path.partition("?")
+        if path == "/v1/chat/completions":
+            reply = self.server.judge._reply_to(Request(body, headers, time.monotonic(), query))
         else:
             reply = status(404, "no such path")
         if reply is HANG:

@@ -96,7 +96,8 @@ def _spellings(
     names: Aliases, ordinary: re.Pattern[str]
 ) -> tuple[re.Pattern[str], re.Pattern[str], dict[str, str], dict[int, str]]:
     """A name matches in any letter case, unless it is an `ordinary` word: May, but not "may"."""
-    as_written, any_case, numbered = {}, {}, {}
+    as_written: dict[str, str] = {}
+    any_case, numbered = {}, {}
     for seat, spellings in enumerate(names):
         mark = chr(_FIRST_SEAT + seat)
         if number := _NUMBERED_ID.fullmatch(spellings[0]):

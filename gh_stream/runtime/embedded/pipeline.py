@@ -43,6 +43,7 @@ class Pipeline:
         self._thread = thread
         self._verdicts: dict[int, Judgement] = {}
         self._removals: list[tuple[Removal, asyncio.Future[None]]] = []
+        self.judge_trouble: Callable[[], str] = lambda: ""
         self._quarantine = Quarantine(live.config)
         self._ticked_at = time.monotonic()
         self._warned = False
@@ -126,7 +127,7 @@ class Pipeline:
 
     async def _tick(self, seconds: float) -> None:
         verdicts = self._verdicts.copy()
-        await self._in_thread(lambda: self._stages.add_verdicts(verdicts))
+        await self._in_thread(lambda: self._stages.add_verdicts(verdicts, self.judge_trouble()))
         if seconds and not await self._try(lambda: self._stages.pass_time(seconds)):
             return
         removals = Totals(removals=[removal for removal, _ in self._removals])

@@ -134,6 +134,7 @@ class _Evaluator:
 
         judge = Judge(self._config.judge, self._folder / "verdicts.sqlite", self._registry)
         await stack.enter_async_context(judge)
+        pipeline.judge_trouble = judge.trouble
         return [
             partial(keep_judging, store, judge.verdict, judge.concurrency, pipeline.add_verdict)
         ]

@@ -43,10 +43,11 @@ class Stages:
         self._take(self._quarantine.pass_time(self._scorer, seconds))
         self._live.pass_time(seconds)
 
-    def add_verdicts(self, verdicts: dict[int, Judgement]) -> None:
+    def add_verdicts(self, verdicts: dict[int, Judgement], trouble: str = "") -> None:
         """By the ids of their reviews. Until `saved`, they may be given again."""
         new = sorted(verdicts.keys() - self._unsaved.answered)
-        self._live.apply(Totals(verdicts=[verdicts[review_id] for review_id in new]))
+        judgements = [verdicts[review_id] for review_id in new]
+        self._live.apply(Totals(verdicts=judgements, judge_trouble=trouble))
         self._unsaved.answered.update(new)
         self.waiting_reviews -= len(new)
 

@@ -33,7 +33,9 @@ class JudgeRunner:
         context: WorkerContext,
         verdict: Callable[[Review], Awaitable[Judgement]],
         concurrency: int,
+        trouble: Callable[[], str] = lambda: "",
     ) -> None:
+        self._trouble, self._told = trouble, ""
         self._context = context
         self._verdict = verdict
         self._concurrency = concurrency
@@ -74,10 +76,13 @@ class JudgeRunner:
 
     async def _judge(self, message: Message) -> None:
         if review := decode_or_skip(REVIEW, message):
-            values = totals_messages(Totals(verdicts=[await self._verdict(review)]))
-            await self._context.publisher.publish(
-                Outgoing(self._context.names.totals, value, partition=0) for value in values
-            )
+            await self._tell(Totals(verdicts=[await self._verdict(review)]))
+
+    async def _tell(self, totals: Totals) -> None:
+        await self._context.publisher.publish(
+            Outgoing(self._context.names.totals, value, partition=0)
+            for value in totals_messages(totals)
+        )
 
     def _answered(self) -> dict[TopicPartition, int]:
         offsets = dict(self._read)
@@ -91,6 +96,9 @@ class JudgeRunner:
         sources = list(self._read) or [TopicPartition(self._context.names.reviews, 0)]
         if (ends := await end_offsets(self._consumer, sources)) is not None:
             self._context.watchdog.beat("judge")  # an LLM server that is down is no reason to exit
+            if (trouble := self._trouble()) or self._told:  # each tick, for a new aggregator
+                await self._tell(Totals(judge_trouble=trouble))
+                self._told = trouble
             for partition, offset in self._answered().items():
                 self._context.note_lag(partition, ends.get(partition, 0) - offset)
 

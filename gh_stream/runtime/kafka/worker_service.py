@@ -103,7 +103,7 @@ async def run_worker(
             from gh_stream.judging.judge import Judge  # openai is slow to import
 
             judge = await stack.enter_async_context(Judge(config.judge, registry=registry))
-            runners["judge"] = JudgeRunner(context, judge.verdict, judge.concurrency)
+            runners["judge"] = JudgeRunner(context, judge.verdict, judge.concurrency, judge.trouble)
         _log.info("Running %s on %s, and listening on %s", ", ".join(runners), names.address, url)
         watch = asyncio.create_task(ClusterWatch(admin, names, live, registry).run())
         stack.callback(watch.cancel)

@@ -1,3 +1,4 @@
+import json
 import random
 import threading
 import time
@@ -11,12 +12,12 @@ from gh_stream.records.envelope import ENVELOPE, Envelope
 from gh_stream.runtime.embedded import archive, inbox, pipeline, stages
 from gh_stream.runtime.offline import run_stages
 from gh_stream.scoring import Scorer
-from tests.support.fake_judge import HANG, FakeJudge
+from tests.support.fake_judge import HANG, FakeJudge, said, status
 from tests.support.play import chunks, envelope, episode, interleave, random_episode
 from tests.support.prometheus import samples
 from tests.support.serve import assert_same_rows, games, json_lines, means, serving_here
 from tests.support.services import eventually
-from tests.support.werewolf import POSSESSED, VILLAGER, Game
+from tests.support.werewolf import POSSESSED, SEER, VILLAGER, Game
 
 
 class Picky(RewardRate):
@@ -149,6 +150,21 @@ def test_a_hanging_judge_holds_up_nothing_and_its_queue_is_bounded(tmp_path, mon
             server.post(games("a", [1]))
             cascade = server.report(steps=1)["cascade"]
     assert (cascade["decisions"], cascade["queued"], cascade["failed"]) == (5, 2, 3)
+
+
+def test_a_refusing_judge_is_named_until_it_reviews_the_match(tmp_path):
+    ranks = json.dumps({"wit": {"ranks": {"May": 1, "Sana": 2}}})
+    with FakeJudge(default=status(401, "no such key")) as judge:
+        settings = {"url": judge.url, "model": "m", "budget": 0, "rubric": {"wit": "Witty?"}}
+        with serving_here(tmp_path, {"judge": settings}) as server:
+            records = a_vote().vote(SEER, POSSESSED).records
+            server.request("/v1/steps", ENVELOPE.encode(Envelope(match_records=records)))
+            eventually(lambda: "no such key" in " ".join(server.report()["warnings"]))
+            judge.default = said(ranks)
+            eventually(lambda: server.report()["cascade"]["matches_reviewed"])
+            report = server.report()
+    assert report["cascade"]["trouble"] == ""
+    assert means(report, "review_wit") == {f"team-{VILLAGER}": 1, f"team-{SEER}": 0}
 
 
 def a_vote(match="m"):

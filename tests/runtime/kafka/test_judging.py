@@ -23,7 +23,11 @@ def figures(worker, **counts):
     def with_counts():
         report = worker.get("/v1/report")
         assert {name: report["cascade"][name] for name in counts} == counts
-        (score,) = (row["mean"] for row in report["rows"] if "role" not in row)
+        (score,) = (
+            row["mean"]
+            for row in report["rows"]
+            if "role" not in row and row["metric"] == "vote_score"
+        )
         return score
 
     return eventually(with_counts)
@@ -33,7 +37,7 @@ def figures(worker, **counts):
 def server(fleet):
     with FakeJudge(default=scored(90)) as server:
         judge = {"url": server.url, "model": "m", "budget": 1, "panel_budget": 0, "concurrency": 2}
-        fleet.configure({"judge": judge})
+        fleet.configure({"judge": judge | {"audit": 0}})
         yield server
 
 
@@ -61,6 +65,7 @@ def test_every_review_is_judged_once_through_an_outage_and_kills(fleet, kafka, s
     judge = fleet.worker("--role", "judge")
     worker.ready().post([record for match in range(20) for record in vote(match, "Bo")])
     rule_score = figures(worker, decisions=20, queued=20)
+    eventually(lambda: "no connection" in worker.get("/v1/report")["cascade"]["trouble"])
 
     server.default = HANG
     server.up()
@@ -72,7 +77,7 @@ def test_every_review_is_judged_once_through_an_outage_and_kills(fleet, kafka, s
     server.script(HANG)
     server.default = scored(90)
     server.up()
-    figures(worker, light=39)
+    figures(worker, light=39, trouble="")
     eventually(lambda: samples(judge.metrics(), "gh_stream_lag_messages")[0] >= 39)
     assert fleet.committed("judge", "reviews") <= 1  # the one that hangs is the first or second
     judge.kill()  # and now the worker does
