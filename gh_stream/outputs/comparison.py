@@ -17,7 +17,7 @@ from gh_stream.outputs.spreadsheet import Cell, to_csv
 from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.outputs.suite import suite_blocks
 from gh_stream.records.feedback import Feedback
-from gh_stream.records.figures import InputCounts
+from gh_stream.records.figures import CAUTION, InputCounts
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -106,7 +106,8 @@ class ComparisonReport(Shown):
                 | ({"suite": self.suite} if self.suite else {})
             )
         blocks = [*(suite_blocks(self.suite) if self.suite else ()), *_blocks(summary, self.slices)]
-        if warnings := self._of_input():
+        blocks[:0] = (Paragraph(text) for text in self.input_warnings if text.startswith(CAUTION))
+        if warnings := [text for text in self._of_input() if not text.startswith(CAUTION)]:
             blocks += Heading("Warnings"), Bullets(warnings)
         blocks.append(Paragraph(_METHOD, quiet=True))
         return format_blocks(output_format, f"{agent} against {baseline}", blocks)

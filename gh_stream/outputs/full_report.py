@@ -31,7 +31,7 @@ from gh_stream.outputs.row_tables import (
 )
 from gh_stream.outputs.slices import slice_blocks
 from gh_stream.outputs.stretches import stretch_blocks
-from gh_stream.records.figures import Report, Row
+from gh_stream.records.figures import CAUTION, Report, Row
 from gh_stream.results import Results
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.stats.estimate import MIN_MATCHES
@@ -76,6 +76,7 @@ class FullReport:
             for _, rows in groupby(overall, attrgetter("game"))
         ]
         self.warnings = [*report.warnings, *warnings_of(overall, explained, catalog)]
+        self.cautions = [text for text in report.warnings if text.startswith(CAUTION)]
         self.warnings += learning_warnings(summary)
         self.warnings += [f"{w.game}: {w.text}" for w in summary.win_chances if not w.has_skill]
         agents = {(row.game, row.agent): AgentPart(row.game, row.agent) for row in overall}
@@ -168,6 +169,7 @@ class FullReport:
                 yield from (Paragraph(each.text, quiet=True) for each in skilled)
 
     def _blocks(self, in_detail: bool) -> Iterator[Block]:
+        yield from map(Paragraph, self.cautions)
         yield from self._leaders()
         shown = [curve for curve in self.summary.curves if curve.events][:_CURVES_SHOWN]
         yield from curve_blocks(shown)
@@ -187,8 +189,8 @@ class FullReport:
             *filter(None, [steady_sentence(self.summary.curves), self.fade_sentence()]),
         ]:
             yield from (Heading("Findings"), Bullets(findings))
-        if self.warnings:
-            yield from (Heading("Warnings"), Bullets(self.warnings))
+        if others := [text for text in self.warnings if text not in self.cautions]:
+            yield from (Heading("Warnings"), Bullets(others))
         yield from (
             Heading("Input"),
             Paragraph(self.input_sentence()),

@@ -8,6 +8,10 @@ from gh_stream.records.judging import Judgement
 
 Better = Literal["higher", "lower"] | None
 
+# Starts a warning that casts doubt on all the figures, and so is shown ahead of them.
+CAUTION = "Caution: "
+MUCH = 0.05  # the share of the input whose loss deserves that
+
 
 class WindowLengths(msgspec.Struct, frozen=True):
     min: int

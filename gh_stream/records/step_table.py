@@ -48,7 +48,7 @@ class StepTable:
         self.match_records: dict[int, MatchRecord] = {}
         self.cells: dict[str, Cells] = {}  # by field; vectors that are not `arrays` too
         self.arrays: dict[str, Floats] = {}  # by a frame's name for the column
-        self.is_in_unix_ticks = False
+        self.ticks_a_second = 1.0  # of the timestamps as they were given
 
         self._read(VERSION_KEY, _version, is_vital=True)
         self._sort_out_records(sequences)
@@ -59,7 +59,7 @@ class StepTable:
             self._read_values(name)
         if (times := self.arrays.get("timestamp")) is not None:
             ticks = unix_unit(times)
-            self.arrays["timestamp"], self.is_in_unix_ticks = times / ticks, bool(ticks.max() > 1)
+            self.arrays["timestamp"], self.ticks_a_second = times / ticks, float(ticks.max())
         self.given = {*self.cells, *self.arrays}  # the fields that any row has
         self.fill("game", Cells.all(game, self.size))
         self.fill("agent", Cells.all(agent, self.size))

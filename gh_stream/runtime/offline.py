@@ -10,7 +10,7 @@ from gh_stream.config import Config
 from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.decisions.budget import drawing_all, spend
 from gh_stream.records.envelope import Envelope
-from gh_stream.records.figures import Report
+from gh_stream.records.figures import CAUTION, MUCH, Report
 from gh_stream.records.judging import Review
 from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Progress, Totals
@@ -40,6 +40,7 @@ def run_stages(
     scorer = Scorer(replace(config, judge=judge), State())
     aggregator = Aggregator(config, State(), is_live=False)
     reviews: list[Review] = []
+    first_rejections: list[str] = []
     rejected = 0
 
     def take(scored: Scored) -> None:
@@ -49,7 +50,8 @@ def run_stages(
         if on_scores:
             on_scores(scored.scores)
         for letter in scored.dead_letters[: max(_REJECTIONS_SHOWN - rejected, 0)]:
-            logger.warning("Rejected %s: %s", letter.origin or "a record", letter.reason)
+            first_rejections.append(f"{letter.origin or 'a record'}: {letter.reason}")
+            logger.warning("Rejected %s", first_rejections[-1])
         rejected += len(scored.dead_letters)
 
     for envelope in with_foresight(envelopes, scorer.models):
@@ -61,8 +63,13 @@ def run_stages(
         _judge(reviews, config.judge, aggregator)
     results = aggregator.results()
     report = Reporter(config).report(results)
-    if isinstance(envelopes, Reading):
-        report.warnings[:0] = envelopes.warnings
+    said = envelopes.warnings if isinstance(envelopes, Reading) else []
+    if rejected:
+        counts = report.input
+        total = rejected + max(counts.steps, counts.episodes) + report.cascade.decisions
+        share = f"{CAUTION * (rejected >= MUCH * total)}{rejected:,} of {total:,} records"
+        said.insert(0, f"{share} were rejected. The first is {first_rejections[0]}")
+    report.warnings[:0] = sorted(said, key=lambda warning: not warning.startswith(CAUTION))
     return Evaluated(report, results)
 
 

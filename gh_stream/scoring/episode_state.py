@@ -105,6 +105,8 @@ class EpisodeState(msgspec.Struct):
             self.training_step = frame.training_step
         if frame.labels and not frame.labels.keys() <= self.labels.keys():
             self.labels = dict(sorted((frame.labels | self.labels).items())[:MAX_LABELS])
+        if frame.ended_at is not None and self.ended_at is None:
+            self.began_at = self.ended_at = frame.ended_at
         if frame.episode_return is not None:
             self.stated_return = frame.episode_return
         if frame.episode_length is not None:

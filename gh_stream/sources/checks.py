@@ -8,6 +8,7 @@ import numpy as np
 
 from gh_stream.errors import GhStreamError
 from gh_stream.records.batch import Batch, Cells, first_alike
+from gh_stream.records.figures import CAUTION, MUCH
 from gh_stream.records.frame import Bools, Frame, Ints
 from gh_stream.records.identity import DEFAULT_NAME
 from gh_stream.records.spelling import UNIX_SECONDS
@@ -20,25 +21,46 @@ from gh_stream.sources.mapping import EVENT_IDS, OUR_KEYS, Mapper, plain_column
 
 WIN, LOSS = 1, 2  # in `EpisodeIndex.outcome`
 
+_UNITS = {1e3: "milliseconds", 1e6: "microseconds", 1e9: "nanoseconds"}
 _SAMPLE_ROWS = 100
 _SAMPLED_FILES = 3
 _PLAYER_COLUMNS = ("role", "slot", "playerslot", "seat", "player", "playerid", "agentid")
 _DECISIVE = ("agent", "match_id", "episode_id", "step_id", "reward", "outcome", "terminated")
 _LEAN_SHORT = " Long episodes are the likeliest to be cut off, so those that ended lean short."
+# By kind: what is counted, and the warning.
 _COUNTED = {
-    "whole files": "{:,} of the files have no episode ids and no end marks, so each is one "
-    "episode. If they have them under other names, `gh-stream init` proposes `fields` for them.",
-    "unmarked": "{:,} episodes have no end mark, though others do, and count as finished. If they "
-    "were cut off, returns and lengths are wrong.",
-    "clashes": "{:,} steps have the ids of an earlier step but other values, and are left out as "
-    "repeats. Map the column that tells their episodes apart to `run_id` or `agent`.",
-    "copies": "{:,} rows are copies of an earlier row, as when an event is sent twice, and each "
-    "counts as a step. Map a column that numbers the steps to `step_id`, or remove the copies.",
-    "results": "{:,} episodes have several rows of results that differ, and the last stands. Map "
-    "the column that tells the rows apart to `agent`, or add it to `episode_id`.",
-    "collisions": "{:,} episodes end in more than one file, and are read as one. If each file "
-    "numbers its own matches, put `episode_id: match_id` and `match_id: null` under `fields`.",
+    "results": (
+        "episode",
+        "Several rows of results differ in {}, and the last stands. Map the column that tells the "
+        "rows apart to `agent`, or add it to `episode_id`.",
+    ),
+    "collisions": (
+        "episode",
+        "More than one file has an end for {}, each read as one. If each file numbers its own "
+        "matches, put `episode_id: match_id` and `match_id: null` under `fields`.",
+    ),
+    "clashes": (
+        "step",
+        "Left out as repeats: {} with the ids of an earlier step but other values. Map the column "
+        "that tells their episodes apart to `run_id` or `agent`.",
+    ),
+    "copies": (
+        "row",
+        "Copies of earlier rows count as steps, as when events are sent twice: {}. Map a column "
+        "that numbers the steps to `step_id`, or remove the copies.",
+    ),
+    "unmarked": (
+        "episode",
+        "There is no end mark for {}, though others have one, and they count as finished. If they "
+        "were cut off, returns and lengths are wrong.",
+    ),
+    "whole files": (
+        "file",
+        "There are no episode ids and no end marks in {}, so a file is one episode. If they go by "
+        "other names, `gh-stream init` proposes `fields` for them.",
+    ),
 }
+_GRAVE = ("results", "collisions", "clashes", "reward", "outcome")  # if they are not rare
 
 
 class EpisodeIndex(NamedTuple):
@@ -71,20 +93,21 @@ class LogChecks:
         if any(isinstance(r.get("eps_id"), list) or "policy_batches" in r for r in records):
             # Their `action_prob` would pass for one step's distribution.
             raise GhStreamError(f"{file} holds RLlib batches: pass --source rllib")
-        names = dict.fromkeys(name for record in records for name in _paths(record))
+        paths = dict.fromkeys(name for record in records for name in _paths(record))
+        names = dict.fromkeys(sorted(paths, key=lambda path: path.count(".")))
         if records:
             self._names |= names
             self._where = str(file) if self._where in ("", str(file)) else "the input"
             is_ours = any(type(v) is str for v in (batch.cells("record") or Cells.of([])).values)
             if not is_ours and not any(_has(batch, path) for path in self._mapper.step_paths):
-                self._mapper.require(set(), list(names), file)
+                self._mapper.require(set(), [name for name in names if "." not in name], file)
 
     def check_rows(self, table: StepTable, is_first: bool) -> None:
         batch = table.batch
         if VERSION_KEY in table.cells or not table.kept.any():
             return
-        if table.is_in_unix_ticks:
-            self._warn("Timestamps are read as milli-, micro- or nanoseconds, by their size.")
+        if unit := _UNITS.get(table.ticks_a_second):
+            self._warn(f"Timestamps are read as Unix times in {unit}, because of their size.")
         is_sampled = is_first and self._files_sampled < _SAMPLED_FILES
         if is_sampled or "step_id" not in table.cells:
             keys = (table.cells[name].distinct() for name in KEY_FIELDS if name in table.cells)
@@ -99,6 +122,7 @@ class LogChecks:
                 self._check_clock(table, episodes)
 
     def count_faults(self, table: StepTable) -> None:
+        self._counts["rows"] += table.size
         for field, rows in table.faults.items():
             row, why = min(rows.items())
             first = f"{table.batch.origins(np.array([row]))[0]}: {why}"
@@ -150,6 +174,7 @@ class LogChecks:
 
     def find_fragments(self, episodes: EpisodeIndex) -> Bools:
         """The episodes that lack an end where their agent's log marks ends: they were cut off."""
+        self._counts["episodes"] = len(episodes.match)
         fragments = np.zeros(len(episodes.match), bool)
         is_open = ~episodes.has_end & (episodes.steps > 0)
         for player in np.unique(episodes.player[is_open]).tolist():
@@ -178,12 +203,16 @@ class LogChecks:
             missing = self._unseen - self._names.keys()
             self._mapper.require(set(self._mapper.uses) - missing, list(self._names), self._where)
         for field, (count, first) in self._faults.items():
-            self._warn(
-                f"`{field}` can't be read in {count:,} rows, which count without it. {first}"
-            )
-        for name, words in _COUNTED.items():
-            if self._counts[name]:
-                self._warn(words.format(self._counts[name]))
+            words = f"`{field}` can't be read in {{}}, and the rest of each counts. "
+            self._warn(self._counted(field, count, "row", words) + first)
+        for kind, (thing, words) in _COUNTED.items():
+            if self._counts[kind]:
+                self._warn(self._counted(kind, self._counts[kind], thing, words))
+
+    def _counted(self, kind: str, count: int, thing: str, words: str) -> str:
+        total = self._counts["episodes" if thing == "episode" or kind == "outcome" else "rows"]
+        is_grave = kind in _GRAVE and count >= MUCH * total
+        return CAUTION * is_grave + words.replace("{}", f"{count:,} {thing}{'s' * (count != 1)}")
 
     def _check_guesses(self, records: list[dict[str, Any]], table: StepTable) -> None:
         guesses = guess_fields(to_columns_by_path(records)).fields if self._may_guess else {}
@@ -196,7 +225,9 @@ class LogChecks:
             if name not in read
         ]:
             self._warn(
-                f"Some columns are not read, and may change the results: `gh-stream init` would "
+                CAUTION
+                * ("episode_id" not in read)
+                + "Some columns are not read, and may change the results: `gh-stream init` would "
                 f"read {', '.join(pairs)}. Pass the config that it writes with --config."
             )
 

@@ -23,10 +23,10 @@ RESULTS = ["step_id,outcome,last", "0,win,0", "1,win,0", "2,win,1", "0,loss,0", 
     ("lines", "words", "fields", "matches", "episodes"),
     [
         (APART, "in 1 such matches both won", {"run_id": "agent"}, 4, 4),
-        (SEEDS, "1 steps have the ids of an earlier step", {"run_id": "seed"}, 2, 2),
+        (SEEDS, "1 step with the ids of an earlier step", {"run_id": "seed"}, 2, 2),
         (SEATS, "differ in 'role'", {"episode_id": ["match_id", "role"]}, 1, 2),
         (HEROES, "differ in 'hero'", {"episode_id": ["match_id", "hero"]}, 2, 4),
-        (HEROES, "2 episodes have several rows of results", {"agent": "hero"}, 2, 4),
+        (HEROES, "results differ in 2 episodes", {"agent": "hero"}, 2, 4),
         (TURNS, "differ in 'Seat'", {"agent": "Seat"}, 1, 2),
         (UNREAD, "'episode' as `episode_id`, 'done' as", {"episode_id": "episode"}, 2, 2),
         (TICKS, "50 s between", {"timestamp": {"from": "timestamp", "unit": "ms"}}, 1, 1),
@@ -63,7 +63,7 @@ def test_a_unix_clock_is_read_in_any_unit(tmp_path, ticks):
     steps = [{"match_id": 1, "timestamp": (1_760_000_000 + 2 * n) * ticks} for n in range(3)]
     log = read(write_lines(tmp_path / "a.jsonl", steps))
     assert log.episodes[0]["timestamp"] == pytest.approx([1.76e9 + n for n in (0, 2, 4)], abs=1e-6)
-    assert ("milli" in log.said) == (ticks > 1)
+    assert ("Unix times in" in log.said) == (ticks > 1)
 
 
 def test_a_stated_unit_is_applied(tmp_path):
@@ -86,7 +86,7 @@ def test_events_sent_twice(tmp_path, mark, is_noticed):
     order = [0, 1, 2, 2, 3, 4, 5, 6, 4, 7, 8, 9]
     steps = [{"match_id": 1, "reward": 1} | mark(n, at) for at, n in enumerate(order)]
     assert (
-        "2 rows are copies" in read(write_lines(tmp_path / "a.jsonl", steps)).said
+        "sent twice: 2 rows" in read(write_lines(tmp_path / "a.jsonl", steps)).said
     ) == is_noticed
 
 
@@ -100,7 +100,7 @@ def test_workers_that_each_number_their_own_matches(tmp_path, has_step_ids):
         steps = game(0, length, terminated=True)
         steps = [step | {"step_id": n} if has_step_ids else step for n, step in enumerate(steps)]
         write_lines(tmp_path / f"{worker}.jsonl", steps)
-    assert "1 episodes end in more than one file" in read(tmp_path).said
+    assert "More than one file has an end for 1 episode" in read(tmp_path).said
     log = read(tmp_path, fields={"episode_id": "match_id", "match_id": None})
     assert ([len(episode.ids) for episode in log.episodes], log.warnings) == ([3, 5], [])
 

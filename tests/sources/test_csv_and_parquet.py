@@ -78,7 +78,7 @@ def test_a_bad_cell_costs_only_itself(tmp_path, cell):
     lines = ["Title", "", "step_id,reward,outcome", "0,0.5,", f"1,{cell},win"]
     log = read(write_lines(tmp_path / "a.csv", lines))
     assert [(e["reward"], e.outcome) for e in log.episodes] == [([0.5, None], "win")]
-    assert "`reward` can't be read in 1 rows" in log.said
+    assert "`reward` can't be read in 1 row," in log.said
     assert "a.csv line 5: " in log.said
 
 
