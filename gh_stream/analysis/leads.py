@@ -6,8 +6,10 @@ from typing import NamedTuple
 from gh_stream.analysis.deciding import has_a_say, named_metrics
 from gh_stream.analysis.leaderboard import TELLING
 from gh_stream.analysis.summary import Leaderboard
+from gh_stream.analysis.win_chance import STANDS_FOR_HORIZON
 from gh_stream.records.figures import Row
-from gh_stream.scoring.catalog import Catalog, Measure
+from gh_stream.records.judging import DECISION_HORIZON
+from gh_stream.scoring.catalog import Catalog, Measure, decision_definition
 
 
 class Reversal(NamedTuple):
@@ -17,22 +19,33 @@ class Reversal(NamedTuple):
     leader: Row  # on the leaderboard's metric
 
 
-def telling_rows(rows: Sequence[Row], board: Leaderboard, catalog: Catalog) -> list[list[Row]]:
+def telling_rows(
+    rows: Sequence[Row], board: Leaderboard, catalog: Catalog, has_win_chance: bool = False
+) -> list[list[Row]]:
     """For each horizon, one metric's rows, best first. The leaderboard's metric comes first."""
-    named = named_metrics(catalog.config)
-    diagnostic = {(h.name, m.name) for h in catalog.horizons for m in h.metrics if m.diagnostic}
+    named, diagnostic = named_metrics(catalog.config), _diagnostic(rows, catalog)
+    standing_in = STANDS_FOR_HORIZON if has_win_chance else ()
+    order = (*standing_in, *TELLING)
     horizons: dict[str, dict[str, list[Row]]] = {board.horizon: {}}
     for row in rows:
         label = row.horizon, row.metric
-        if has_a_say(Measure(*label, "", better=row.better, diagnostic=label in diagnostic), named):
+        measure = Measure(*label, "", better=row.better, diagnostic=label in diagnostic)
+        if row.metric in standing_in or has_a_say(measure, named):
             horizons.setdefault(row.horizon, {}).setdefault(row.metric, []).append(row)
 
     def claim(own: list[Row]) -> tuple[bool, bool, int]:
         metric, is_level = own[0].metric, len({row.mean for row in own}) == 1
-        place = TELLING.index(metric) if metric in TELLING else len(TELLING)
+        place = order.index(metric) if metric in order else len(order)
         return (own[0].horizon, metric) != (board.horizon, board.metric), is_level, place
 
     return [best_first(min(own.values(), key=claim)) for own in horizons.values() if own]
+
+
+def _diagnostic(rows: Sequence[Row], catalog: Catalog) -> set[tuple[str, str]]:
+    of_decisions = {row.metric for row in rows if row.horizon == DECISION_HORIZON}
+    scored = {decision_definition(metric, catalog.decisions.rules) for metric in of_decisions}
+    found = {m[:2] for m in catalog.measures(rows[0].game, scored, ()) if m.diagnostic}
+    return found | {(h.name, m.name) for h in catalog.horizons for m in h.metrics if m.diagnostic}
 
 
 def reversals(telling: Sequence[Sequence[Row]], leader: str) -> Iterator[Reversal]:

@@ -9,10 +9,12 @@ from gh_stream.analysis.checkpoint_names import is_checkpoint
 from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.analysis.summary import Comparison, ComparisonRow, Drop, Matchup, Summary
 from gh_stream.outputs import headline as words
+from gh_stream.outputs.document import Block
 from gh_stream.outputs.numbers import counted, number, span, with_interval
 from gh_stream.outputs.page_links import FileLinks, LiveLinks, anchor
-from gh_stream.outputs.plots import Chart
+from gh_stream.outputs.plots import Chart, stretch_chart
 from gh_stream.outputs.rankings import GameRankings, RankingColumn
+from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.records.figures import Row
 from gh_stream.records.frame import Range
 from gh_stream.stats.estimate import MIN_MATCHES
@@ -68,12 +70,12 @@ class GameView:
             return "Nobody is ranked yet"  # the summary follows the rows
         return words.headline(self.summary, self.game)
 
-    def reasons(self) -> list[str]:
-        """Without the drops, which are shown with their links."""
-        drops = set(map(words.drop_sentence, self.drops))
-        return [
-            each for each in words.headline_reasons(self.summary, self.game) if each not in drops
-        ]
+    def reasons(self) -> tuple[list[str], list[str]]:
+        """The reasons for the headline, and its small print. Drops are shown with their links."""
+        found = words.leading_comparison(self.summary, self.game)
+        notes = list(found.notes) if found else []
+        apart = {*map(words.drop_sentence, self.drops), *notes}
+        return [r for r in words.headline_reasons(self.summary, self.game) if r not in apart], notes
 
     @cached_property
     def drops(self) -> list[Drop]:
@@ -185,6 +187,10 @@ class GameView:
             if at < min(room, 4 * _COMPARISONS) or one is leading or self.id_of(one) in self.opened
         ]
         return shown, len(own) - len(shown)
+
+    def stretches(self, comparison: Comparison) -> tuple[Chart | None, list[Block]]:
+        """Where in the game the gap arises."""
+        return stretch_chart(comparison), list(stretch_blocks(comparison, self.summary.win_chances))
 
     def id_of(self, comparison: Comparison) -> str:
         return anchor("verdict", self.game, *sorted((comparison.agent, comparison.baseline)))

@@ -35,7 +35,7 @@ def means_by_match(episodes: Episodes, measure: Measure, seed: int) -> list[tupl
     """One agent's matches in consecutive groups: each one's middle, mean, low and high."""
     episodes = episodes.take(episodes.scores[measure.definition][:, Sum.WEIGHT] > 0)
     turns = np.unique(episodes.turn)
-    points = []
+    points: list[tuple[float, ...]] = []
     for own in np.array_split(turns, min(max(len(turns) // MIN_WINDOWS, 1), _GROUPS)):
         found = episodes.take(np.isin(episodes.turn, own)).estimate(measure, seed)
         points.append((float(own.mean()), found.mean, *(found.ci or (nan, nan))))

@@ -9,6 +9,7 @@ import numpy as np
 
 from gh_stream.analysis.findings.row_details import RowDetails
 from gh_stream.analysis.learning.curves import LearningCurve
+from gh_stream.analysis.summary import Comparison
 from gh_stream.outputs.numbers import ago, number
 from gh_stream.records.frame import Floats, Range
 
@@ -122,6 +123,19 @@ def learning_chart(curve: LearningCurve) -> Chart:
     ]
     marks += [] if curve.best is None else [Mark(curve.best, "best", "good")]
     return line_chart({0: points}, "training step", curve.metric, marks)
+
+
+def stretch_chart(comparison: Comparison) -> Chart | None:
+    """Each stretch is level from its first step to its last."""
+    points = [
+        [step, each.difference, *(each.ci or (nan, nan))]
+        for each in comparison.stretches[1:]
+        for step in (each.first_step - 1, each.last_step)
+    ]
+    if len(points) <= 2:
+        return None
+    label = f"step: what {comparison.agent} gains on {comparison.baseline} in each stretch"
+    return line_chart({0: np.array(points)}, label, comparison.split_metric or "")
 
 
 def history_chart(

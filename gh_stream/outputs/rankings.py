@@ -68,7 +68,8 @@ class GameRankings:
         self.agents = sorted(names, key=lambda agent: self.places.get(agent, inf))
         self.horizons = self._horizons(rows)
         in_order = [row for h in self.horizons for metric in h.metrics for row in metric.rows]
-        self.telling = telling_rows(in_order, self.board, catalog) if self.board else []
+        has_skill = any(each.has_skill for each in summary.win_chances if each.game == game)
+        self.telling = telling_rows(in_order, self.board, catalog, has_skill) if self.board else []
 
     @property
     def reversals(self) -> list[Finding]:
@@ -82,11 +83,19 @@ class GameRankings:
 
     @cached_property
     def columns(self) -> list[RankingColumn]:
-        """Of the table of all agents. What the leaderboard goes by comes first."""
+        """Of the table of all agents. First what the leaderboard goes by, then each horizon's."""
         metrics = [metric for horizon in self.horizons for metric in horizon.metrics]
-        columns = [
-            self._column(m) for m in sorted(metrics, key=lambda m: not self._decides(m.rows))
-        ]
+        telling = {(rows[0].horizon, rows[0].metric) for rows in self.telling}
+
+        def claim(metric: MetricRows) -> tuple[bool, bool, bool]:
+            first, is_level = metric.rows[0], len({row.mean for row in metric.rows}) == 1
+            return (
+                not self._decides(metric.rows),
+                (first.horizon, first.metric) not in telling,
+                is_level,
+            )
+
+        columns = list(map(self._column, sorted(metrics, key=claim)))
         if self.league:
             elo = {r.agent: Figure(r.elo, r.ci, r.matches) for r in self.league.ratings}
             groups = len({rating.group for rating in self.league.ratings})
