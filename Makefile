@@ -25,7 +25,7 @@ test-llm: .venv/dev  ## Both judge tiers on a real llama.cpp server. Needs micro
 	scripts/llama.sh
 	CI=true $(BIN)/pytest tests/judging/test_llama.py
 
-chaos: .venv/dev  ## 50 faults over 2 million steps on a real broker, then 25 kills of `serve`
+chaos: .venv/dev  ## 200 faults over 2 million steps on three brokers, then 25 kills of `serve`
 	$(BIN)/python -m tests.support.chaos $(ARGS)
 	GH_STREAM_TEST_KILLS=25 $(BIN)/pytest tests/runtime/embedded/test_crashes.py
 

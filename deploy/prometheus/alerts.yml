@@ -140,6 +140,15 @@ groups:
           summary: "Senders keep getting HTTP {{ $labels.status }}"
           runbook: docs/alerts.md#inputrefused
 
+      # A rolling restart with a new config is such a state for a few minutes.
+      - alert: ClusterMisconfigured
+        expr: max by (kind) (gh_stream_cluster_warning) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Workers warn of {{ $labels.kind }}"
+          runbook: docs/alerts.md#clustermisconfigured
+
       - alert: JudgeFailing
         expr: |
           sum(rate(gh_stream_judge_calls_total{result!="answered"}[10m]))

@@ -24,6 +24,7 @@ from gh_stream.scoring.episode_state import EpisodeState
 from gh_stream.scoring.holding import HeldSteps
 from gh_stream.scoring.layouts import Layouts
 from gh_stream.scoring.open_episodes import OpenEpisodes
+from gh_stream.scoring.rejected_steps import RejectedSteps
 from gh_stream.state import State
 
 _SENDERS_KEPT = 10_000
@@ -65,6 +66,7 @@ class Scorer:
         self._held = HeldSteps(
             min(reorder_seconds, config.abandon_after_seconds), self._episodes.all()
         )
+        self.rejected = RejectedSteps(state)
         self._dropped_by_sender = state.table("dropped", str, int)
 
     def apply(self, envelopes: Iterable[Envelope]) -> Scored:
@@ -127,6 +129,8 @@ class Scorer:
 
     def _admit(self, episode: EpisodeState, frame: Frame, runs: _Runs, out: Scored) -> None:
         has_steps = bool(frame.step_ids)
+        if self.rejected.are_skipped(episode, frame):
+            episode.whole = False
         frame, duplicates, late = episode.clean(frame)
         if duplicates or late:
             self._counts.update(duplicates=duplicates, late=late)

@@ -133,6 +133,10 @@ CASES = {
             ]
         ],
     ),
+    "ClusterMisconfigured": (
+        [[series("cluster_warning", 1, kind="mixed_configs")]],
+        [[series("cluster_warning", "0+0x24 1+0x5", kind="mixed_configs")]],
+    ),
     "JudgeFailing": ([calls(1, 3)], [calls(9, 1), calls(0, 0)]),
     "JudgeBacklog": (
         [[series("judge_backlog_decisions", 500)]],

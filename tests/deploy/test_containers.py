@@ -1,16 +1,23 @@
-"""No container runs here: these check the files against the client and against our commands."""
+"""No container runs here: these run the files' commands, and check the files by the client."""
 
 import json
+import os
 import re
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import yaml
 
 from gh_stream.cli import main
+from gh_stream.cli.http_options import endpoint_of
 from gh_stream.config.loading import parse_config
-from tests.support.services import ROOT, require_program
+from scripts.kafka import Broker
+from tests.support.fake_judge import FakeJudge, scored
+from tests.support.kafka import start_brokers
+from tests.support.serve import Evaluator
+from tests.support.services import GH_STREAM, ROOT, eventually, free_port, require_program, running
 
 FOLDER = ROOT / "deploy"
 
@@ -20,14 +27,79 @@ def options_of(arguments):
     return main.get_command(None, arguments[0]).make_context(arguments[0], arguments[1:]).params
 
 
-def test_compose_accepts_the_stack_and_its_parts_fit():
+def compose_services(variables=None):
     command = [require_program("docker-compose"), "-f", FOLDER / "compose.yaml", "config"]
+    environment = os.environ | (variables or {})
     done = subprocess.run(
-        [*command, "--format", "json"], capture_output=True, text=True, check=False
+        [*command, "--format", "json"], capture_output=True, text=True, check=False, env=environment
     )
     assert done.returncode == 0, done.stderr
-    services = json.loads(done.stdout)["services"]
+    return json.loads(done.stdout)["services"]
 
+
+def image_variables():
+    (line,) = re.findall(
+        r"^ENV (.*)$", (FOLDER / "Dockerfile").read_text().replace("\\\n", ""), re.M
+    )
+    return dict(pair.split("=") for pair in line.split() if not pair.startswith("PATH="))
+
+
+def broker_of(service, folder):
+    """The image makes a setting of each KAFKA_ variable. Here every address is on loopback."""
+    ports = {port: free_port() for port in ("19092", "9092", "9093")}
+    settings = {
+        name.removeprefix("KAFKA_").lower().replace("_", "."): re.sub(
+            r"[\w.]*:(19092|9092|9093)", lambda found: f"127.0.0.1:{ports[found[1]]}", value
+        )
+        for name, value in service["environment"].items()
+        if name != "KAFKA_LOG_DIRS"
+    }
+    return Broker(folder, ports["19092"], settings=settings)
+
+
+def test_the_stacks_own_commands_play_score_and_judge(tmp_path):
+    with FakeJudge(lambda _: scored(70)) as llm, ExitStack() as stack:
+        services = compose_services({"GH_STREAM_JUDGE_URL": llm.url, "GH_STREAM_JUDGE_MODEL": "m"})
+        broker = broker_of(services["kafka"], tmp_path / "kafka")
+        stack.callback(broker.kill)
+        start_brokers([broker], broker.servers)
+        processes, workers = {}, []
+        for name, service in services.items():
+            if "build" not in service:
+                continue
+            (home := tmp_path / name).mkdir()
+            here = {mount["target"]: mount["source"] for mount in service.get("volumes", ())}
+            here["kafka:19092"] = broker.servers
+            given = {key: value for key, value in service.get("environment", {}).items() if value}
+            variables = {
+                key: value.replace("/data", str(home))
+                for key, value in (image_variables() | given).items()
+            }
+            if "ports" in service:
+                options = options_of(service["command"])
+                endpoint_of(variables["GH_STREAM_HOST"], 0, options["no_token"], ())  # it may raise
+                variables |= {"GH_STREAM_HOST": "127.0.0.1", "GH_STREAM_PORT": str(free_port())}
+                workers.append(Evaluator(f"http://127.0.0.1:{variables['GH_STREAM_PORT']}"))
+            command = [*GH_STREAM, *(here.get(word, word) for word in service["command"])]
+            environment = os.environ | variables | {"PYTHONPATH": str(ROOT)}
+            log = home.with_suffix(".log")
+            processes[log] = stack.enter_context(running(command, log, cwd=home, env=environment))
+
+        def exited():
+            return [log.read_text() for log, each in processes.items() if each.poll() is not None]
+
+        def works(worker):
+            report = worker.get("/v1/report")
+            games = {row["game"] for row in report["rows"]}
+            return len(games) == 2 and report["cascade"]["light"]
+
+        eventually(lambda: exited() or all(map(works, workers)), seconds=180, every=0.5)
+        assert not exited()
+        assert [worker.request("/healthz").status for worker in workers] == [200, 200]
+
+
+def test_compose_accepts_the_stack_and_its_parts_fit():
+    services = compose_services()
     listeners = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     workers = []
     for name, service in services.items():

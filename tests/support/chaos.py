@@ -190,22 +190,20 @@ def assert_same(actual, expected, path=()):
         assert math.isclose(actual, expected, rel_tol=1e-9, abs_tol=1e-12), failure
 
 
-def run(folder, seed, fault_count, steps, session_seconds=None):
+def new_cluster(folder, session_seconds=None):
     """`session_seconds` is how long Kafka waits for a silent worker or broker; else the usual."""
+    session = {"broker.session.timeout.ms": (session_seconds or 9) * 1000}
+    return Cluster(folder, {"log.cleaner.backoff.ms": 500, **session})
+
+
+def run(cluster, folder, seed, fault_count, steps, session_seconds=None):
     rng = random.Random(seed)
     faults = [
         f for _ in range(0, fault_count, len(FAULTS)) for f in rng.sample(FAULTS, len(FAULTS))
     ]
     faults = faults[:fault_count]
     slices = make_slices(seed, faults, steps, folder)
-    settings = {
-        "log.cleaner.backoff.ms": 500,
-        "broker.session.timeout.ms": (session_seconds or 9) * 1000,
-    }
-    with (
-        Cluster(folder, settings) as cluster,
-        FakeJudge(lambda request: scored(zlib.crc32(request.prompt.encode()) % 101)) as llm,
-    ):
+    with FakeJudge(lambda request: scored(zlib.crc32(request.prompt.encode()) % 101)) as llm:
         judge = {"url": llm.url, "model": "m", "budget": 0.3, "panel_budget": 0.1}
         horizons = [*msgspec.to_builtins(DEFAULT_HORIZONS), fragile.HORIZON]
         config = {"rolling_matches": 10**6, "judge": judge, "horizons": horizons}
@@ -316,7 +314,9 @@ if __name__ == "__main__":
     logging.disable()  # the feeder's client reports every retry
     with tempfile.TemporaryDirectory() as scratch:
         (place := (options.keep or Path(scratch)).resolve()).mkdir(exist_ok=True)
-        figures = run(place, options.seed, options.faults, options.steps, options.session_seconds)
+        seconds = options.session_seconds
+        with new_cluster(place, seconds) as brokers:
+            figures = run(brokers, place, options.seed, options.faults, options.steps, seconds)
         for name, figure in figures.items():
             print(f"{name}: {figure}")
     print("Nothing was missing, wrong or counted twice.")

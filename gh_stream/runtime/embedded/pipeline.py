@@ -12,11 +12,11 @@ from gh_stream.records.judging import Judgement
 from gh_stream.records.removal import Removal
 from gh_stream.records.totals import Totals
 from gh_stream.runtime.embedded.inbox import Inbox
-from gh_stream.runtime.embedded.quarantine import Quarantine, RewindError
 from gh_stream.runtime.embedded.stages import Stages
 from gh_stream.runtime.embedded.store import StageName, Store
 from gh_stream.runtime.http import NotStoredError
 from gh_stream.runtime.live_results import LiveResults
+from gh_stream.runtime.quarantine import Quarantine, RewindError
 from gh_stream.state import State
 
 logger = logging.getLogger(__name__)

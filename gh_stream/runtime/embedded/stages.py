@@ -4,10 +4,10 @@ from gh_stream.records.judging import Judgement
 from gh_stream.records.match_log import for_display
 from gh_stream.records.totals import Totals
 from gh_stream.runtime.embedded.inbox import InboxMessage
-from gh_stream.runtime.embedded.quarantine import Quarantine
 from gh_stream.runtime.embedded.reviews import MAX_WAITING_REVIEWS, turned_away
 from gh_stream.runtime.embedded.store import Checkpoint, StageName
 from gh_stream.runtime.live_results import LiveResults
+from gh_stream.runtime.quarantine import Quarantine
 from gh_stream.scoring import Scored, Scorer
 from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State

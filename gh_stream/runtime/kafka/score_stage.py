@@ -3,11 +3,11 @@
 from gh_stream.config import Config
 from gh_stream.records.envelope import DEAD_LETTER
 from gh_stream.records.plain import PlainReader
-from gh_stream.runtime.embedded.quarantine import Quarantine
 from gh_stream.runtime.kafka.cluster import Message, origin_of
 from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.messages import review_message, scores_messages, totals_messages
 from gh_stream.runtime.kafka.publisher import Outgoing
+from gh_stream.runtime.quarantine import Quarantine
 from gh_stream.scoring import Scored, Scorer
 from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State

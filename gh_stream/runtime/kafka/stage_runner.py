@@ -18,7 +18,6 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from gh_stream.errors import GhStreamError
-from gh_stream.runtime.embedded.quarantine import RewindError
 from gh_stream.runtime.kafka.checkpoints import Checkpoints
 from gh_stream.runtime.kafka.cluster import (
     Message,
@@ -33,6 +32,7 @@ from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.faust_app import StageApp
 from gh_stream.runtime.kafka.process import pause
 from gh_stream.runtime.kafka.publisher import Outgoing
+from gh_stream.runtime.quarantine import RewindError
 from gh_stream.state import State
 
 _log = logging.getLogger(__name__)

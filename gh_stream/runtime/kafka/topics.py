@@ -217,7 +217,7 @@ async def safety_warning(admin: AIOKafkaAdminClient, names: Names) -> str | None
             continue
         faults.setdefault(fault, []).append(topic)
     listed = "; ".join(
-        f"{fault} on {', '.join(sorted(topics))}" for fault, topics in faults.items()
+        f"{fault} on {', '.join(sorted(topics))}" for fault, topics in sorted(faults.items())
     )
     return f"Kafka may lose accepted steps when one broker fails: {listed}." if faults else None
 

@@ -96,6 +96,9 @@ class Quarantine:
         failing = self._failing(list(matches.values())) if len(errors) == 1 else []
         failing = failing or [matches[match] for match in own or matches]
         gone = {id(item) for match in failing for item in (*match.frames, *match.match_records)}
+        for frame in frames:
+            if id(frame) in gone:
+                scorer.rejected.add(frame)
         reason = f"scoring failed with {type(errors[-1]).__name__}: {errors[-1]}"
         letters = [
             replace(letter, origin=origin or next((frame.origin for frame in match.frames), ""))
