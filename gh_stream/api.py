@@ -201,6 +201,8 @@ def _paths_or_table(data: Data, source: str) -> "list[Path] | pa.Table":
         if source != "table":
             raise GhStreamError(f"source={source!r} reads files, and this is a table")
         try:
+            if any(getattr(getattr(data, "index", None), "names", ())):
+                data = data.reset_index()  # Arrow keeps no column for some of pandas's indexes
             # Polars would otherwise give its text as views, which few Arrow functions take.
             table = pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)
         except (pa.ArrowException, ValueError) as error:

@@ -19,7 +19,7 @@ from tests.support.fake_judge import FakeJudge
 from tests.support.files import write_lines
 
 STEPS = [
-    {"agent": agent, "match_id": f"{agent}{n}", "step_id": step, "done": step == 24}
+    {"agent": agent, "match_id": f"{agent}{n}", "step_id": step, "terminated": step == 24}
     | {"reward": float(level + n % 3), "labels": {"map": "ab"[n % 2], "steps": "many"}}
     | {"training_step": 100 * (n // 10)}
     for agent, level in [("<b>", 5), ("old", 1)]

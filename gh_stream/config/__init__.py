@@ -49,6 +49,10 @@ class Config(Section):
     # Names of the horizons that this process scores, `decision` among them. None: all.
     only_horizons: list[str] | None = None
 
+    @property
+    def labels_in_use(self) -> list[str]:
+        return [*self.slices, *self.watch.conditions]
+
     def __post_init__(self) -> None:
         for game, (low, high) in self.reference_scores.items():
             if not 0 < abs(high - low) < inf:

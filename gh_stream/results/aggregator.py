@@ -17,6 +17,7 @@ from gh_stream.config import Config
 from gh_stream.records.frame import Ints
 from gh_stream.records.identity import POINTS, EpisodeKey, MatchKey
 from gh_stream.records.judging import REVIEW_METRIC, Judgement
+from gh_stream.records.removal import Removal
 from gh_stream.records.totals import (
     EpisodeTotals,
     PlayerTotals,
@@ -187,6 +188,7 @@ class Aggregator:
                     table = self.tables[game]
                     chosen = rows_to_remove(removal, game, table.columns.take(slice(table.size)))
                     self.remove(game, np.flatnonzero(chosen))
+                    self.early_training.forget(game, partial(rows_to_remove, removal, game))
             while self.is_live and len(self._quietest_first) > self.config.limits.agents:
                 game, agent = next(iter(self._quietest_first))
                 self.remove(game, np.array(self.tables[game].rows_of_agent[agent]))
@@ -215,12 +217,6 @@ class Aggregator:
     def remove(self, game: str, rows: Ints) -> None:
         """Take rows out of a table for good: totals of theirs that come again are ignored."""
         table = self.tables[game]
-        runs = set(zip(table.columns.agent[rows], table.columns.run_id[rows], strict=True))
-        self._take_out(game, rows)
-        self.early_training.forget(game, runs, table.rows_of_agent.keys())
-
-    def _take_out(self, game: str, rows: Ints) -> None:
-        table = self.tables[game]
         names = ("run_id", "match_id", "block", "agent")
         columns = [getattr(table.columns, name)[rows].tolist() for name in names]
         for run_id, match_id, block, agent in zip(*columns, strict=True):
@@ -228,6 +224,7 @@ class Aggregator:
         table.remove(rows)
         for agent in set(columns[-1]) - table.rows_of_agent.keys():
             del self._quietest_first[game, agent]
+            self.early_training.forget(game, partial(rows_to_remove, Removal(agent=agent), game))
         if np.count_nonzero(table.all_rows()) <= 0.95 * table.size:
             table.sweep()
         if not table.size:
@@ -396,7 +393,7 @@ class Aggregator:
             kept = min(kept, kept * _AGENTS_KEPT_IN_FULL // len(self._quietest_first))
             if len(surplus := surplus_rows(table, self.config.rolling_matches, kept)):
                 self.early_training.add(table.game, table.columns.copy(surplus), kept // 4)
-                self._take_out(table.game, surplus)
+                self.remove(table.game, surplus)
             self._sweep_at[table.game] = table.size * 11 // 10 + 16
 
     def _count(self, name: str, amount: float = 1.0) -> None:

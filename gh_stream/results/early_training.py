@@ -4,7 +4,7 @@ It is spread evenly over the training steps: a few long episodes at the best poi
 and thousands of short ones after a collapse are thinned.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable
 
 import numpy as np
 
@@ -33,13 +33,10 @@ class EarlyTraining:
             both = unpack([*self.chunks(game), pack(rows)], str)
             self._store(game, both.take(_sample(both, size)))
 
-    def forget(self, game: str, runs: Collection[tuple[str, str]], agents: Collection[str]) -> None:
-        """Drop these pairs of agent and run, and every agent but these."""
+    def forget(self, game: str, unwanted: Callable[[Episodes], Bools]) -> None:
         if chunks := self.chunks(game):
             rows = unpack(chunks, str)
-            names = zip(rows.agent.tolist(), rows.run_id.tolist(), strict=True)
-            kept = [name[0] in agents and name not in runs for name in names]
-            self._store(game, rows.take(np.array(kept, np.bool_)))
+            self._store(game, rows.take(~unwanted(rows)))
 
     def _store(self, game: str, rows: Episodes) -> None:
         starts = range(0, len(rows), CHUNK_ROWS)

@@ -34,15 +34,22 @@ _MAX_NAMES_LISTED = 60
 class Mapper:
     """Turns someone else's rows into ours, and knows which columns or dotted paths that takes."""
 
-    def __init__(self, fields: FieldsConfig) -> None:
+    def __init__(self, fields: FieldsConfig, wanted_labels: Sequence[str] = ()) -> None:
+        """Unless `fields` maps labels, a wanted one is read from any column of its name."""
         self.origins = parse_fields(fields)
+        self._optional = {
+            LABELS_PREFIX + name: Origin((name,))
+            for name in wanted_labels
+            if name not in STEP_FIELDS and "labels" not in fields
+        }
+        self.origins |= self._optional
         own = [name for name in STEP_FIELDS if self.origins.get(name) != Origin(())]
         self.uses = {name: {name} for name in own}  # by path, our fields
         for name, origin in self.origins.items():
             for path in origin.paths:
                 self.uses.setdefault(path, set()).add(name)
         # A row with none of these is no step: a line of settings, say.
-        labels = set(LABEL_FIELDS) - {"match_id", "episode_id"}
+        labels = set(LABEL_FIELDS) - {"match_id", "episode_id"} | self._optional.keys()
         self.step_paths = [path for path, names in self.uses.items() if names - labels]
         self.paths = [*dict.fromkeys([*self.uses, *STEP_FIELDS, *OUR_KEYS, "end"])]
 
@@ -79,6 +86,8 @@ class Mapper:
         listed = f"Its columns are {list_names(columns)}"
         for name, origin in self.origins.items():
             missing = [path for path in origin.paths if path not in found]
+            if name in self._optional:
+                continue
             if missing and (name not in found or len(missing) < len(origin.paths)):
                 nearest = get_close_matches(missing[0], columns, 1)
                 hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

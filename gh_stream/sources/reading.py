@@ -95,7 +95,7 @@ def read_table(
     """As `read_paths`, for a table in memory."""
     from gh_stream.sources.arrow import read_arrow
 
-    mapper = Mapper(config.fields)
+    mapper = Mapper(config.fields, config.labels_in_use)
     reading = Reading(mapper, game, agent, may_guess=not config.fields)
     file = InputFile(Path("the table"), reading.warn)
     file.content_hash = "table"
@@ -120,7 +120,7 @@ def read_paths(
 
     found, reader = list_files(paths, source), find_source(source)(game, agent)
     is_table = isinstance(reader, TableSource)
-    mapper = Mapper(config.fields if is_table else {})
+    mapper = Mapper(config.fields, config.labels_in_use) if is_table else Mapper({})
     if isinstance(reader, TableSource):
         reader.mapper = mapper
     elif config.fields:

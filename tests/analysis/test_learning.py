@@ -7,6 +7,8 @@ from gh_stream.analysis.learning.points import places_of
 from gh_stream.outputs.headline import headline
 from gh_stream.outputs.prometheus import render_figures
 from gh_stream.records.figures import Report
+from gh_stream.records.removal import Removal
+from gh_stream.records.totals import Totals
 from gh_stream.results import Aggregator
 from gh_stream.state import State
 from gh_stream.stats.winner import winners_level
@@ -169,7 +171,7 @@ def test_the_best_points_interval_covers_its_true_level(truth):
 
 def test_a_live_curve_keeps_its_start_through_a_restart_and_loses_it_with_its_agent():
     config, state = configured(rolling_matches=50, limits={"kept_matches": 2400}), State()
-    matches = training([20, 200, 500], each=15) + training([9] * 12, each=400, noise=1)
+    matches = training([20, 200, 500], each=15, run="early") + training([9] * 12, each=400, noise=1)
     steps = [1000 * (at // 15) if at < 45 else 3000 + at for at in range(len(matches))]
     aggregator = Aggregator(config, state)
     for start in range(0, len(matches), 100):
@@ -184,5 +186,7 @@ def test_a_live_curve_keeps_its_start_through_a_restart_and_loses_it_with_its_ag
     assert (curve.best, curve.has_collapsed) == (2000, True)
     assert curve.events[-1].before == pytest.approx(500, abs=20)
     assert "sample" in curve.notes[0]
+    restarted.apply(Totals(removals=[Removal(run_id="early")]))
+    assert summary_of(restarted).curves[0].events == []
     restarted.remove(GAME, np.array(restarted.tables[GAME].rows_of_agent["ppo"]))
     assert not len(restarted.results().early_training(GAME))

@@ -3,6 +3,7 @@ import io
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
@@ -145,6 +146,21 @@ def test_report_by_a_label(tmp_path):
     lines = command(tmp_path, "report", "--by", "map, patch", "--format", "csv").stdout
     pairs = {(line["map"], line["patch"]) for line in csv.DictReader(io.StringIO(lines))}
     assert pairs == {("", ""), *((m, p) for m in ("'=x", "dust", "nuke") for p in "01")}
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_a_column_of_that_name_is_the_label(tmp_path, ending):
+    frame = pd.DataFrame(step | step["labels"] for step in LOG).drop(columns="labels")
+    path = tmp_path / f"log.{ending}"
+    how = {"csv": "to_csv", "jsonl": "to_json", "parquet": "to_parquet"}[ending]
+    getattr(frame, how)(path, **{"orient": "records", "lines": True} if ending == "jsonl" else {})
+    expected = gh_stream.evaluate(pa.Table.from_pylist(LOG), by="map,patch").rows
+    columns = ["agent", "metric", "map", "patch", "mean", "matches"]
+    for data in (path, frame.set_index("match_id")):
+        found = gh_stream.evaluate(data, by="map,patch")
+        assert found.rows.select(columns) == expected.select(columns)
+        assert len(gh_stream.compare("new", "old", data, by="map").slices) == 3
+    assert "No episode has the label `hero`" in str(gh_stream.evaluate(path, by="hero").warnings)
 
 
 def test_compare_by_a_label(tmp_path):

@@ -20,7 +20,7 @@ def compared(new, old, config=None):
     """Each run has two episodes, around its score."""
     rows = [
         {"game": f"g{game}", "agent": agent, "run_id": f"{agent}{run}", "match_id": str(luck)}
-        | {"step_id": 0, "reward": score + luck, "done": True}
+        | {"step_id": 0, "reward": score + luck, "terminated": True}
         for agent, scores in {"new": new, "old": old}.items()
         for (run, game), score in np.ndenumerate(scores)
         for luck in (-1, 1)

@@ -5,7 +5,7 @@ import gh_stream
 
 STEPS = pa.Table.from_pylist(
     [
-        {"agent": agent, "match_id": f"{agent}{n}", "step_id": step, "done": step == 2}
+        {"agent": agent, "match_id": f"{agent}{n}", "step_id": step, "terminated": step == 2}
         | {"extras": {"speed": speed}}
         for agent, speeds in [("new", [1, None, 5]), ("old", [7, 8, 9])]
         for n in range(40)
