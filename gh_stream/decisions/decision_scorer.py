@@ -45,6 +45,7 @@ class DecisionScorer:
         self._config = config
         self._packs = pack_lookup.RulePacks(config.decisions)
         self._definition = rules_definition(config)
+        self._earlier = pack_lookup.earlier_definitions(config.decisions)
         self._match_states = state.table("decisions.matches", MatchKey, MatchState)
         self._provisional = state.table("decisions.provisional", tuple[MatchKey, int], Provisional)
         self._waiting: StateTable[tuple[MatchKey, int], Decision | GameEvent] = state.table(
@@ -96,6 +97,8 @@ class DecisionScorer:
         """The record's match, marked as just heard from. None where it is over."""
         match = record.match
         match_state = self._match_states.get(match)
+        if match_state and match_state.definition in self._earlier:
+            self._runner(match_state, batch).go_on_under(self._definition)
         if match_state and match_state.seats and match_state.definition != self._definition:
             self._close(match_state, Status.ABANDONED, batch)  # scores of two rule sets never mix
             match_state = None

@@ -51,6 +51,11 @@ def definition(config: DecisionsConfig, werewolf_version: int | None = None) -> 
     return f"{stable_hash(settings, versions):016x}"
 
 
+def earlier_definitions(config: DecisionsConfig) -> dict[str, int]:
+    """By the hash that this config had under each earlier version of Werewolf: that version."""
+    return {definition(config, old): old for old in range(1, _find(DEFAULT_PACK).version)}
+
+
 def _find(name: str) -> type[RulePack[Any]]:
     found = load_plugin(_BUILT_IN.get(name, name), ENTRY_POINT_GROUP, "decisions.packs")
     if found is None:

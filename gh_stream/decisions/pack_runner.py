@@ -90,6 +90,14 @@ class PackRunner:
             for held in self._held():
                 self._revise(held)
 
+    def go_on_under(self, definition: str) -> None:
+        """After an upgrade. The scores so far stay as published, and the new sums start at 0."""
+        for held in self._held():
+            self._settle(held)
+        for seat in self._match_state.seats:
+            seat.sums, seat.tallies = {}, {}
+        self._match_state.definition = definition
+
     def pause(self) -> list[PlayerTotals]:
         """Store the pack's memory, and give the totals that this batch changed."""
         if self._memory is not _UNREAD and self._match_state.seats:
@@ -112,7 +120,7 @@ class PackRunner:
         return [
             match_state.totals(index, status, [], judge)
             for index, seat in enumerate(match_state.seats)
-            if seat.sums or seat.tallies
+            if seat.changes
         ]
 
     @contextmanager

@@ -23,7 +23,7 @@ class Game:
 
 def load_game(name: str) -> Game:
     if name == "werewolf":
-        return Game(name, "vote_score", 9, 3.0, _play_werewolf)
+        return Game(name, "vote_skill", 9, 3.0, _play_werewolf)
     try:
         from gh_stream.demo.connect_four import play_matches
     except ModuleNotFoundError as error:

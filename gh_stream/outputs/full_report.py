@@ -22,6 +22,7 @@ from gh_stream.outputs.match.finished import FinishedMatches
 from gh_stream.outputs.numbers import counted
 from gh_stream.outputs.provenance import Provenance
 from gh_stream.outputs.rankings import GameRankings
+from gh_stream.outputs.risk_table import risk_blocks
 from gh_stream.outputs.row_tables import (
     TOO_FEW,
     cascade_sentence,
@@ -198,12 +199,13 @@ class FullReport:
         )
         if not in_detail:
             yield Paragraph(
-                "--details adds all curves and slices, roles and plays to replay.", True
+                "--details adds all curves and slices, roles, risk flags and plays to replay.", True
             )
             return
         yield from curve_blocks([curve for curve in self.summary.curves if curve not in shown])
         for part in self.agents:
             yield Heading(f"{part.game} / {part.agent} in detail")
             yield from part.tables()
+            yield from risk_blocks(self.report.cascade.risk_rates, part.game, part.agent)
             for row, details in zip(part.rows, part.explained, strict=True):
                 yield from parts.row_details(row, details)

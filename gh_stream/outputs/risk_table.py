@@ -13,7 +13,7 @@ _COLUMNS = (
 )
 
 
-def risk_blocks(rates: Sequence[RiskRate]) -> Iterator[Block]:
+def risk_blocks(rates: Sequence[RiskRate], game: str, agent: str) -> Iterator[Block]:
     rows = [
         [
             *(each.flag, each.metric.removesuffix("_score")),
@@ -21,6 +21,7 @@ def risk_blocks(rates: Sequence[RiskRate]) -> Iterator[Block]:
             f"{each.count:,} of {each.decisions:,}",
         ]
         for each in sorted(rates, key=lambda each: -each.rate)
+        if (each.game, each.agent) == (game, agent)
     ]
     if rows:
         yield Heading("Risk flags", 3)

@@ -7,13 +7,12 @@ from typing import Any
 
 from gh_stream.config import Config
 from gh_stream.config.llm_judge import rubric_hash
-from gh_stream.decisions.pack_lookup import definition
+from gh_stream.decisions.pack_lookup import definition, earlier_definitions
 from gh_stream.records.judging import DECISION_HORIZON
 
 DECISION_METRIC = re.compile(
     rf"({DECISION_HORIZON}\.)?(\w+_(score|skill)|review_.+|decision_(tokens|cost)|invalid_move_rate)"
 )
-_EARLIER_VERSIONS = (1,)  # of the Werewolf pack
 _SPENT = {"bounds": (0.0, inf), "better": "lower", "diagnostic": True}
 _SETTINGS: dict[str, dict[str, Any]] = {
     "decision_tokens": {**_SPENT, "unit": "tokens"},
@@ -26,9 +25,7 @@ class DecisionMeasures:
     def __init__(self, config: Config) -> None:
         self.rules = definition(config.decisions)
         self.rubric = rubric_hash(config.judge.criteria)
-        # By the hash of this config's rules under each earlier version: that version.
-        self.earlier = {definition(config.decisions, old): old for old in _EARLIER_VERSIONS}
-        self.earlier.pop(self.rules, None)
+        self.earlier = earlier_definitions(config.decisions)
 
     def knows(self, digest: str) -> bool:
         return digest in (self.rules, self.rubric, *self.earlier)

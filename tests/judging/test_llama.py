@@ -1,4 +1,4 @@
-"""Both tiers on a real llama.cpp server. This proves the protocol, not the model's judgement."""
+"""Every tier on a real llama.cpp server. This proves the protocol, not the model's judgement."""
 
 import asyncio
 import os
@@ -18,6 +18,7 @@ from gh_stream.judging.finished_logs import judge_all
 from gh_stream.judging.prompt import build_prompt
 from tests.support.fake_judge import review
 from tests.support.services import ROOT, eventually, free_port, running, unavailable
+from tests.support.werewolf import JUDGE_ALL, SEER, WOLF_2, Game
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 KEY = "the-test-servers-key"
@@ -75,6 +76,16 @@ def test_both_tiers_give_scores(configure):
         assert [each.expert for each in answer.opinions] == ["strategy", "logic", "persuasion"]
     assert 0 <= verdict.light_score <= 1
     assert verdict.panel_score == median(answer.score for answer in verdict.answers[1:])
+
+
+def test_a_whole_match_is_ranked(configure):
+    settings = {"budget": 0, "rubric": {"clear": "Does the player speak clearly?"}}
+    game = Game().say(SEER, "I found Walt to be a wolf.").say(WOLF_2, "Banana.")
+    [asked] = game.output({"judge": JUDGE_ALL["judge"] | settings}).reviews
+    [judgement] = judge_all([asked], configure())
+
+    assert [(answer.tier, answer.failure) for answer in judgement.answers] == [("match", "")]
+    assert sum(player.scores["clear"] for player in judgement.ranks) == 1
 
 
 def test_the_refusal_of_a_long_prompt_is_recognised(configure):
