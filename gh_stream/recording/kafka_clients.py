@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.client import AIOKafkaClient, ConnectionGroup
-from aiokafka.conn import AIOKafkaConnection, CloseReason, create_conn
+from aiokafka.conn import AIOKafkaConnection, CloseReason, collect_hosts, create_conn
 from aiokafka.errors import KafkaConnectionError, KafkaError
 from aiokafka.protocol.metadata import MetadataRequest
 
@@ -30,6 +30,8 @@ _METADATA_AGE_MS = 3_000  # how soon a dropped broker or an added partition is n
 _HEAD_START_SECONDS = 0.5
 _CONNECT_SECONDS = 8
 _METADATA_SECONDS = 10
+
+_random = random.SystemRandom()  # the module's own generator belongs to the game
 
 
 def admin_client(options: dict[str, Any]) -> AIOKafkaAdminClient:
@@ -86,8 +88,8 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
         self._sync_task: Any = self._sync_task or asyncio.create_task(self._md_synchronizer())
 
     def get_random_node(self) -> Any:
-        is_known = self.cluster.broker_metadata(self._answering)
-        return self._answering if is_known else super().get_random_node()
+        nodes = [broker.nodeId for broker in self.cluster.brokers()]
+        return self._answering if self._answering in nodes else _random.choice(nodes)
 
     async def _get_conn(
         self, node_id: int, *, group: int = ConnectionGroup.DEFAULT, **_: object
@@ -109,7 +111,7 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
             return metadata
 
         nodes = [broker.nodeId for broker in self.cluster.brokers()]
-        random.SystemRandom().shuffle(nodes)  # the module's own generator belongs to the game
+        _random.shuffle(nodes)
         # The bootstrap servers come last: all the brokers that we know of may have gone since.
         asks: list[Callable[[], Any]] = [partial(ask, node) for node in nodes]
         asks += self._ask_bootstrap_servers(request)
@@ -137,7 +139,8 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
             finally:
                 connection.close()
 
-        return [partial(ask, host, port) for host, port, _ in self.hosts]
+        hosts = collect_hosts(self._bootstrap_servers, randomize=False)
+        return [partial(ask, host, port) for host, port, _ in _random.sample(hosts, len(hosts))]
 
 
 def _with_brokers(metadata: Any) -> Any:

@@ -44,6 +44,7 @@ class Pipeline:
         self._verdicts: dict[int, Judgement] = {}
         self._removals: list[tuple[Removal, asyncio.Future[None]]] = []
         self.judge_trouble: Callable[[], str] = lambda: ""
+        self._furthest = 0  # the last message that has been scored, before a rewind or since
         self._quarantine = Quarantine(live.config)
         self._ticked_at = time.monotonic()
         self._warned = False
@@ -83,6 +84,7 @@ class Pipeline:
         await self._load()
         while self._inbox:
             await self._score_next()
+        self._live.note_caught_up()
         await self._in_thread(self._live.refresh)
         self._ticked_at = time.monotonic()
 
@@ -112,9 +114,15 @@ class Pipeline:
     async def _score_next(self) -> bool:
         """Whether this batch was all that waited."""
         if not (batch := self._inbox.take(_BATCH_BYTES)):
+            self._live.note_caught_up()
             return True
         caught_up = not self._inbox
-        return await self._try(lambda: self._stages.score(batch)) and caught_up
+        if not await self._try(lambda: self._stages.score(batch)):
+            return False
+        if batch[-1].id >= self._furthest:  # so that no counter is seen to go backwards
+            self._furthest = batch[-1].id
+            self._live.note_caught_up()
+        return caught_up
 
     async def _try(self, work: Callable[[], None]) -> bool:
         """Input that a stage can't take, as when a plug-in raises, must not stop the rest."""

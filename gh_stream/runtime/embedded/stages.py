@@ -27,7 +27,7 @@ class Stages:
         self._scorer = Scorer(live.config, states["score"], reorder_seconds=REORDER_SECONDS)
         self._unsaved = Checkpoint()
         self.waiting_reviews = waiting_reviews
-        live.open(states["aggregate"])
+        live.open(states["aggregate"], is_behind=True)
 
     def score(self, batch: list[InboxMessage]) -> None:
         envelopes = {message.id: message.envelope for message in batch}

@@ -1,5 +1,6 @@
 """What workers know of one another. Each tells its format and its config by its client id."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -28,11 +29,12 @@ def client_id(config: Config) -> str:
     """
     given, usual = _shared_settings(config), _shared_settings(Config())
     changed = [key for key in given if given[key] != usual[key]]
-    return ".".join([_FORMAT, *(f"{key}-{stable_hash(given[key]) % 2**24:06x}" for key in changed)])
+    digests = {key: stable_hash(json.dumps(given[key], sort_keys=True)) % 2**24 for key in changed}
+    return ".".join([_FORMAT, *(f"{key}-{digest:06x}" for key, digest in digests.items())])
 
 
 def _shared_settings(config: Config) -> dict[str, Any]:
-    settings: dict[str, Any] = msgspec.to_builtins(config, order="sorted")
+    settings: dict[str, Any] = json.loads(json.dumps(msgspec.to_builtins(config)))  # keys as text
     judge = {key: value for key, value in settings["judge"].items() if key not in _LOCAL_TO_A_JUDGE}
     # A pipeline's topics are named by its horizons, in any order.
     return settings | {"judge": judge | {"url": bool(config.judge.url)}, "only_horizons": None}
