@@ -22,6 +22,7 @@ from gh_stream.stats.difference import Difference
 from gh_stream.stats.estimate import MIN_MATCHES
 from gh_stream.stats.grouping import add_up
 from gh_stream.stats.runs import ByRun
+from gh_stream.stats.win_chance_model import WinChanceModel
 
 ERROR_RATE = 0.025  # of all the stretches together, and again of all the events
 _COVERED = 0.8  # of the episodes end within the stretches of equal length
@@ -37,7 +38,7 @@ class Split:
     """
 
     def __init__(self, evidence: Evidence, episodes: Episodes, chance: WinChance | None) -> None:
-        self._evidence, self._chance = evidence, chance
+        self._evidence = evidence
         self._scores = evidence.pairing.matches.scores[evidence.measure.definition]
         self.by_reward = evidence.measure.metric == "episode_return"
         rows, self._owners = self._rows_of(episodes)
@@ -49,15 +50,21 @@ class Split:
         self.edges: Ints = np.append(edges[edges < lengths.max(initial=1)], lengths.max(initial=1))
 
         results = episodes.scores[evidence.measure.definition][rows, Sum.WEIGHTED_VALUE]
-        levels, is_charted = self._levels(results)
-        self.parts = self._by_match(np.diff(levels, prepend=0.0))
+        model = chance.model if chance else None
+        levels, is_charted = self._levels(results, model)
         counted = self._scores[:, 1] > 0
-        is_known = self._by_match(is_charted[:, None])[:, 0] == self._scores[:, 1]
-        if not self.by_reward:
-            is_known = self._mirror(self.parts, is_known & counted)
+        is_known = counted & (self._by_match(is_charted[:, None])[:, 0] == self._scores[:, 1])
+        lacking, opposite = self._one_sided(is_known)
+        if model and len(lacking):
+            # Fitted on one side alone, the model would expect that side's weakness and hide it.
+            alone = np.isin(self._owners, opposite)
+            levels[alone] = self._levels(results, model.symmetric())[0][alone]
+        self.parts = self._by_match(np.diff(levels, prepend=0.0))
+        self.parts[lacking] = np.eye(len(self.edges))[0] - self.parts[opposite]
         # What is left is the result of a match that no one recorded steps for.
         self.parts[:, -1] += self._scores[:, 0] - self.parts.sum(axis=1)
-        self.matches, self.uncharted = int(counted.sum()), int((counted & ~is_known).sum())
+        self.matches = int(counted.sum())
+        self.uncharted = self.matches - int(is_known.sum()) - len(lacking)
 
     def stretches(self) -> list[Stretch]:
         firsts, lasts = [0, *(self.edges[:-1] + 1).tolist()], self.edges.tolist()
@@ -128,7 +135,7 @@ class Split:
         owners = np.array([places.get(key, -1) for key in own], np.int64)
         return rows[owners >= 0], owners[owners >= 0]
 
-    def _levels(self, results: Floats) -> tuple[Floats, Bools]:
+    def _levels(self, results: Floats, model: WinChanceModel | None) -> tuple[Floats, Bools]:
         """Each episode's chance or return at each edge, and whether it has any of its own."""
         steps_before = self.edges[:-1]
         marks = MARKS.searchsorted(steps_before)
@@ -140,20 +147,20 @@ class Split:
             ]
 
         levels = at_edges("reward" if self.by_reward else "win_chance")
-        if not self.by_reward and self._chance and (model := self._chance.model):
+        if model and not self.by_reward:
             levels = np.where(
                 np.isnan(levels), model.chances(at_edges("lead"), steps_before), levels
             )
         unknown = np.isnan(levels)
         levels[unknown] = 0.0 if self.by_reward else results.sum() / max(len(results), 1)
         levels = np.where(steps_before < self._lengths[:, None], levels, results[:, None])
-        return np.column_stack([levels, results]), ~unknown.all(axis=1)
+        return np.column_stack([levels, results]), np.count_nonzero(~unknown, axis=1) > 0
 
     def _by_match(self, values: Floats | Bools) -> Floats:
         return np.column_stack([add_up(self._owners, each, len(self._scores)) for each in values.T])
 
-    def _mirror(self, parts: Floats, is_known: Bools) -> Bools:
-        """Where only one of two opponents has a chance, what it gains the other loses."""
+    def _one_sided(self, is_known: Bools) -> tuple[Ints, Ints]:
+        """Matches that have no win chance, and their opponents', whose gains are their losses."""
         pairing, (points, seats, _) = self._evidence.pairing, self._scores.T
         a, b = (np.flatnonzero(pairing.met & (pairing.is_b == is_b)) for is_b in (False, True))
         _, in_a, in_b = np.intersect1d(
@@ -161,8 +168,5 @@ class Split:
         )
         own, other = np.r_[a[in_a], b[in_b]], np.r_[b[in_b], a[in_a]]
         are_opposite = (points[own] + points[other] == 1) & (seats[own] * seats[other] == 1)
-        lacks = are_opposite & ~is_known[own] & is_known[other]
-        parts[own[lacks]] = -parts[other[lacks]]
-        parts[own[lacks], 0] += 1
-        is_known[own[lacks]] = True
-        return is_known
+        lacks = are_opposite & ~is_known[own] & is_known[other] & (not self.by_reward)
+        return own[lacks], other[lacks]

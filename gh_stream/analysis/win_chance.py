@@ -1,5 +1,7 @@
 """Whether a game has a win chance to offer: its source, its model and its skill."""
 
+from typing import Literal
+
 import numpy as np
 
 from gh_stream.analysis.summary import WinChance
@@ -33,6 +35,7 @@ def win_chance_of(game: str, episodes: Episodes) -> WinChance | None:
     # An episode's weights add up to 1.
     with_logged, with_lead = (round(each.weights.sum()) for each in (logged, leads))
     model, skill = fit(leads) if with_lead > with_logged else (None, None)
+    source: Literal["win_chance", "lead"]
     if with_logged and 2 * with_logged >= with_lead:
         source, skill = "win_chance", logged.skill(logged.values)
     else:

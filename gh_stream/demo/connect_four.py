@@ -120,7 +120,8 @@ def play_matches(recorder: Recorder, rng: np.random.Generator) -> Iterator[None]
             probabilities = weights / weights.sum()
             column = int(rng.choice(COLUMNS, p=probabilities))
             fields, chasing[player] = _describe_move(board, column, chasing[player])
-            env.annotate(action_prob=probabilities, **fields)
+            # No state: a board changes with every move, so idle_ratio would say nothing.
+            env.annotate(state=None, action_prob=probabilities, **fields)
             env.step(column)
         yield
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gh_stream.records.courses import MARKS
 from gh_stream.records.frame import Bools, Floats, Ints
+from gh_stream.stats.grouping import add_up
 
 MOST_EPISODES = 2_000  # that a model is fitted on
 LEAST_MATCHES = 20
@@ -28,6 +29,10 @@ class WinChanceModel(msgspec.Struct, frozen=True):
         t, x = np.log1p(steps_before), _squash(lead, self.scale)
         a, b, c, d = self.weights
         return _logistic(a + b * t + (c + d * t) * x)
+
+    def symmetric(self) -> "WinChanceModel":
+        """One by which two opponents' chances add up to 1."""
+        return WinChanceModel(self.scale, (0.0, 0.0, *self.weights[_WITHOUT_LEAD:]))
 
 
 class Skill(NamedTuple):
@@ -54,37 +59,43 @@ class Readings(NamedTuple):
         weights = spans / np.bincount(row, spans)[row]
         return cls(matrix[row, mark], MARKS[mark], weights, points[row], match[row])
 
-    def skill(self, chances: Floats, rival: Floats | None = None) -> Skill:
-        """Of a chance for each reading. It must beat `rival` too, by more than luck would."""
-        mean = np.average(self.points, weights=self.weights)
-        own, constant, rivals = (
-            (each - self.points) ** 2 for each in (chances, mean, mean if rival is None else rival)
-        )
-        brier, least = (float(np.average(each, weights=self.weights)) for each in (own, constant))
+    def skill(self, chances: Floats, *rivals: Floats) -> Skill:
+        """Of a chance for each reading. It must beat a constant and each rival, beyond luck."""
+        constant = np.full(len(chances), np.average(self.points, weights=self.weights))
         match = np.unique(self.match, return_inverse=True)[1]
-        gains = np.bincount(match, self.weights * (rivals - own))
-        is_proven = (
-            len(gains) >= LEAST_MATCHES
-            and brier < (1 - _LEAST_SKILL) * least
-            and gains.mean() > _LEAST_Z * gains.std(ddof=1) / np.sqrt(len(gains))
+        own, *others = (
+            np.bincount(match, self.weights * (each - self.points) ** 2)
+            for each in (chances, constant, *rivals)
         )
-        return Skill(brier, least, len(gains), bool(is_proven))
+        brier, least = (float(each.sum() / self.weights.sum()) for each in (own, others[0]))
+        gains = others - own
+        is_proven = (
+            len(own) >= LEAST_MATCHES
+            and brier < (1 - _LEAST_SKILL) * least
+            and all(gains.mean(axis=1) * np.sqrt(len(own)) > _LEAST_Z * gains.std(axis=1, ddof=1))
+        )
+        return Skill(brier, least, len(own), is_proven)
 
 
 def fit(leads: Readings) -> tuple[WinChanceModel | None, Skill]:
     """The model, if it has skill. Each half of the matches is predicted from the other half.
 
-    Its rival knows the step and not the lead, since long games may be won more often.
+    Its two rivals know the step and not the lead, since long games may be won more often.
     """
     sizes = np.abs(leads.values[leads.values != 0])
     scale = float(np.median(sizes)) if len(sizes) else 1.0
     t, x = np.log1p(leads.steps_before), _squash(leads.values, scale)
     features = np.array([np.ones(len(t)), t, x, x * t])
-    chances, rival = np.empty((2, len(t)))
+    chances, rival, by_mark = np.empty((3, len(t)))
+    mark = MARKS.searchsorted(leads.steps_before)
     for half in (leads.match % 2 == 0, leads.match % 2 == 1):
         for predicted, known in ((chances, features), (rival, features[:_WITHOUT_LEAD])):
             predicted[half] = _logistic(_regress(known, leads, ~half) @ known[:, half])
-    skill = leads.skill(chances, rival)
+        won, seen = (
+            add_up(mark[~half], of[~half], len(MARKS)) for of in (leads.points, features[0])
+        )
+        by_mark[half] = ((won + 0.5) / (seen + 1))[mark[half]]
+    skill = leads.skill(chances, rival, by_mark)
     if not skill.is_proven:
         return None, skill
     return WinChanceModel(scale, tuple(_regress(features, leads, slice(None)).tolist())), skill
