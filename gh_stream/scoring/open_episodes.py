@@ -67,6 +67,10 @@ class OpenEpisodes:
     def all(self) -> Iterable[EpisodeState]:
         return self._episodes.values()
 
+    def adopt(self, episode: EpisodeState) -> None:
+        episode.held = []
+        self._episodes[episode.key] = episode
+
     @property
     def open_episodes(self) -> int:
         return len(self._episodes) - len(self._abandoned)

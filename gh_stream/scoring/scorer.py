@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from math import inf
@@ -11,10 +12,12 @@ import msgspec
 from gh_stream.config import Config
 from gh_stream.decisions.decision_scorer import DecisionOutput, DecisionScorer
 from gh_stream.errors import BadRecordError
+from gh_stream.metrics import BUILT_IN
 from gh_stream.records.envelope import Envelope, Rejection, reject_whole
 from gh_stream.records.frame import Frame
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import Review
+from gh_stream.records.ordering import in_order
 from gh_stream.records.scores import Scores
 from gh_stream.records.totals import EpisodeTotals, Progress, Status, Totals
 from gh_stream.scoring.batching import FrameGroup, score_runs
@@ -67,6 +70,11 @@ class Scorer:
             min(reorder_seconds, config.abandon_after_seconds), self._episodes.all()
         )
         self.rejected = RejectedSteps(state)
+        self._has_plug_ins = any(
+            type(metric) is not BUILT_IN.get(metric.name)
+            for horizon in catalog.horizons
+            for metric in horizon.metrics
+        )
         self._dropped_by_sender = state.table("dropped", str, int)
 
     def apply(self, envelopes: Iterable[Envelope]) -> Scored:
@@ -83,7 +91,10 @@ class Scorer:
             if 0 < envelope.recorded_at < recorded_at:
                 recorded_at = envelope.recorded_at
         self._receive(self._held.release(), runs, out)
+        waiting = [own[0].episode for own in runs.values() if own[0].episode.held]
         self._score(runs, out)
+        if waiting and self._has_plug_ins:
+            self._rehearse(waiting)
         if self._decisions and match_records:
             self._take(self._decisions.apply(match_records, self._progress.clock), out)
         return self._close(out, recorded_at if recorded_at < inf else 0.0)
@@ -172,6 +183,17 @@ class Scorer:
             out.totals.episodes += *totals[key], episode.totals(episode.status, has_ended)
         runs.clear()
         self.models.learn()
+
+    def _rehearse(self, episodes: list[EpisodeState]) -> None:
+        """Score copies with their held steps, so that a plug-in raises on the input at fault.
+
+        Raised later, as time passes, it would stop the driver with no message to set aside.
+        """
+        understudy = Scorer(self._config, State())
+        understudy._layouts = self._layouts
+        for episode in deepcopy(episodes):
+            understudy._episodes.adopt(episode)
+        understudy.apply([Envelope([f for episode in episodes for f in in_order(episode.held)])])
 
     def _abandon_quiet(self, clock: float) -> Scored:
         out, runs = Scored(), _Runs()

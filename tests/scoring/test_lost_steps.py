@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from gh_stream import Metric
 from gh_stream.records.envelope import Envelope
 from gh_stream.scoring import Scorer
 from gh_stream.scoring.holding import REORDER_SECONDS
@@ -98,6 +99,23 @@ def test_any_order_of_bodies_gives_the_rows_of_the_right_one(seed):
     for body in rng.sample(bodies * 2, 2 * len(bodies)):
         pipeline.send(body)
     assert pipeline.wait(REORDER_SECONDS).report().rows == report_of(steps).rows
+
+
+class Fussy(Metric):
+    name = "fussy"
+
+    def per_step(self, steps):
+        if (steps["reward"] == 13).any():
+            raise ValueError("unlucky")
+        return steps["reward"]
+
+
+def test_a_plug_in_raises_when_its_step_comes_and_not_when_the_wait_is_over():
+    horizons = [{"name": "h", "length": "full", "metrics": [f"{__name__}:Fussy"]}]
+    pipeline = Pipeline(REORDER_SECONDS, horizons=horizons).send(STEPS[:9]).send(STEPS[20:])
+    assert row_of(pipeline.send(STEPS[9:20]).report(), "fussy").window_lengths.max == 50
+    with pytest.raises(ValueError, match="unlucky"):
+        pipeline.send(episode("other", first=5, reward=[1, 13]))
 
 
 def through_partitions(parts, order, **config):

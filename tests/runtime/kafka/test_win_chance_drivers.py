@@ -40,7 +40,8 @@ def assert_as_in_a_report(evaluator):
     analysis = Summarizer(Catalog(Config()), is_live=False).analysis(results, "default")
 
     def splits_agree():
-        assert (comparisons := evaluator.get("/v1/comparisons")["comparisons"])
+        comparisons = evaluator.get("/v1/comparisons")["comparisons"]
+        assert comparisons
         (served,) = comparisons
         own = analysis.compare(served["agent"], served["baseline"], None)[0]
         assert served["where"] == own.where != ""
