@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
 from math import isnan
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from gh_stream.records.frame import Column, Frame
 from gh_stream.records.identity import POINTS
 from gh_stream.records.scores import WindowScores
 from gh_stream.records.totals import Status
-from gh_stream.scoring.charting import CHARTED_FIELDS, chart
+from gh_stream.scoring.charting import CHANCE_FIELDS, chart
 from gh_stream.scoring.episode_state import EpisodeState
 from gh_stream.scoring.horizon_scorer import StepBatch
 from gh_stream.scoring.layouts import Layouts
@@ -43,20 +44,23 @@ def score_runs(
     runs: Iterable[FrameGroup], layouts: Layouts, config: Config, counts: Counter[str]
 ) -> Iterator[WindowScores]:
     """At most one run of each episode."""
-    alike: dict[object, list[FrameGroup]] = {}
+    alike: dict[tuple[Any, ...], list[FrameGroup]] = {}
     for run in runs:
         episode = run.episode
-        charted = episode.chart and (episode.chart.model, _charted(episode.fields, run.columns))
-        alike.setdefault((episode.key.game, run.columns, charted, *episode.tracks), []).append(run)
-    for group in alike.values():
+        charted, has_first_chance = _charted(episode.fields, run.columns, layouts.has_returns)
+        if has_first_chance and episode.chart:
+            episode.tracks = layouts.with_chances(episode.tracks)
+        kind = episode.key.game, run.columns, episode.chart and (episode.chart.model,)
+        alike.setdefault((charted, kind, *episode.tracks), []).append(run)
+    for (charted, *_), group in alike.items():
         for some in _batches(group):
             with np.errstate(all="ignore"):  # NaN stands for "no value" throughout
-                batch = _batch(some, config, counts)
+                batch = _batch(some, charted, config, counts)
                 scored = [
                     layouts[layout].advance([run.episode.tracks[layout] for run in some], batch)
                     for layout in some[0].episode.tracks
                 ]
-            yield from filter(None, scored)
+            yield from map(layouts.in_full, filter(None, scored))
 
 
 def _batches(runs: list[FrameGroup]) -> Iterator[list[FrameGroup]]:
@@ -69,7 +73,9 @@ def _batches(runs: list[FrameGroup]) -> Iterator[list[FrameGroup]]:
             start, size = stop, 0
 
 
-def _batch(runs: list[FrameGroup], config: Config, counts: Counter[str]) -> StepBatch:
+def _batch(
+    runs: list[FrameGroup], charted: tuple[str, ...], config: Config, counts: Counter[str]
+) -> StepBatch:
     episodes = [run.episode for run in runs]
     steps = Steps(
         [run.frames for run in runs],
@@ -77,12 +83,15 @@ def _batch(runs: list[FrameGroup], config: Config, counts: Counter[str]) -> Step
         config.zscore.get(episodes[0].key.game),
     )
     columns = tuple(column.name for column in runs[0].columns or ())
-    charted = _charted(episodes[0].fields, runs[0].columns)
     for run in runs:
         _note_fields(run, columns)
     steps.remember_in([episode.memory for episode in episodes])
     steps_before = np.array([episode.steps for episode in episodes])
-    if len(steps) and (charts := [episode.chart for episode in episodes if episode.chart]):
+    if (
+        charted
+        and len(steps)
+        and (charts := [episode.chart for episode in episodes if episode.chart])
+    ):
         chart(steps, charts, steps_before, charted)
 
     counts["non_finite"] += _count_not_finite(steps, columns)
@@ -136,9 +145,14 @@ def _note_fields(run: FrameGroup, columns: tuple[str, ...]) -> None:
 
 
 @lru_cache(maxsize=256)
-def _charted(before: tuple[str, ...], columns: tuple[Column, ...] | None) -> tuple[str, ...]:
+def _charted(
+    before: tuple[str, ...], columns: tuple[Column, ...] | None, has_returns: bool
+) -> tuple[tuple[str, ...], bool]:
+    """The fields to chart, and whether these columns give the episode its first chance."""
     fields = {*before, *(column.name for column in columns or ())}
-    return tuple(name for name in CHARTED_FIELDS if name in fields)
+    chances = tuple(name for name in CHANCE_FIELDS if name in fields)
+    rewards = ("reward",) * (has_returns and "reward" in fields)
+    return chances + rewards, bool(chances) and set(chances).isdisjoint(before)
 
 
 @lru_cache(maxsize=256)

@@ -14,7 +14,7 @@ from gh_stream.records.identity import OUTCOMES
 from gh_stream.scoring.cutting import ranks
 from gh_stream.stats.win_chance_model import WinChanceModel
 
-CHARTED_FIELDS = ("lead", "win_chance", "reward")
+CHANCE_FIELDS = ("lead", "win_chance")
 _MOST_EVENTS = 32  # of an episode; the steps of later kinds count as of no event
 _NAN, _ZERO = np.array(nan, "<f8").tobytes(), bytes(8)
 
@@ -52,7 +52,7 @@ class CourseSoFar(msgspec.Struct, array_like=True, gc=False):
 def chart(
     steps: Steps, charts: Sequence[CourseSoFar], steps_before: Ints, fields: Collection[str]
 ) -> None:
-    """Of episodes that have new steps, one model, and have had the same `CHARTED_FIELDS`."""
+    """Of episodes that have new steps, one model, and the same fields to chart."""
     starts, sizes = steps.bounds[:-1], np.diff(steps.bounds)
     series = {}
     if "lead" in fields:

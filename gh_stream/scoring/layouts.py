@@ -5,9 +5,12 @@ from itertools import accumulate, pairwise
 import msgspec
 import numpy as np
 
+from gh_stream.metrics.chances import ConversionRate, WinChanceAdded
+from gh_stream.records.scores import WindowScores
 from gh_stream.records.totals import Sum
 from gh_stream.scoring.catalog import Catalog, Horizon
 from gh_stream.scoring.horizon_scorer import FIRST_TERM, HorizonScorer, MetricWidths, Track
+from gh_stream.scoring.sums import NO_WINDOWS
 from gh_stream.scoring.version_1 import version_1_layouts
 from gh_stream.state import State
 
@@ -23,10 +26,47 @@ class Layouts(dict[str, HorizonScorer]):
         super().__init__()
         self._catalog = catalog
         self._stored = state.table("layouts", str, list[MetricWidths])
+        # Without that metric, no one asks where a return was earned.
+        self.has_returns = any(
+            m.name == "episode_return" for h in catalog.horizons for m in h.metrics
+        )
+        self._leans: dict[str, Horizon] = {}  # by the full layout
+        self._full: dict[str, Horizon] = {}  # by the lean one
+        for horizons in (catalog.horizons, *map(catalog.horizons_of, catalog.config.zscore)):
+            for full in horizons:
+                if 0 < len(others := _others(full)) < len(full.metrics):
+                    lean = full.only([full.definitions[at] for at in others])
+                    self._leans[full.layout], self._full[lean.layout] = lean, full
         self._of_version_1: dict[str, dict[str, list[MetricWidths]]] = {}
 
     def new_tracks(self, game: str) -> dict[str, Track]:
-        return {h.layout: self._scorer(h).new_track() for h in self._catalog.horizons_of(game)}
+        """Without the metrics of win chance, so that a game with none does not pay for them."""
+        horizons = (self._leans.get(h.layout, h) for h in self._catalog.horizons_of(game))
+        return {h.layout: self._scorer(h).new_track() for h in horizons}
+
+    def with_chances(self, tracks: dict[str, Track]) -> dict[str, Track]:
+        """With them, for an episode that has had no `lead` or `win_chance` until now."""
+        widened = {}
+        for layout, track in tracks.items():
+            if full := self._full.get(layout):
+                layout, track = full.layout, _widen(track, self._scorer(full).widths, _others(full))
+            widened[layout] = track
+        return widened
+
+    def in_full(self, scores: WindowScores) -> WindowScores:
+        """With a column for each of its horizon's metrics."""
+        if (full := self._full.get(scores.definition)) is None:
+            return scores
+        places, *given = scores.arrays()
+        values, weights = (np.full((len(places), len(full.metrics)), x) for x in (np.nan, 0.0))
+        values[:, _others(full)], weights[:, _others(full)] = given
+        return msgspec.structs.replace(
+            scores,
+            definition=full.layout,
+            metrics=tuple(metric.name for metric in full.metrics),
+            values=values.tobytes(),
+            weights=weights.tobytes(),
+        )
 
     def carry_on(self, game: str, tracks: dict[str, Track]) -> dict[str, Track]:
         """Stored tracks, without the metrics that the config no longer has."""
@@ -60,13 +100,42 @@ class Layouts(dict[str, HorizonScorer]):
         return self._of_version_1[game]
 
 
+def _others(horizon: Horizon) -> list[int]:
+    """The places of its metrics that do not read win chance."""
+    of_chance = (WinChanceAdded, ConversionRate)
+    return [at for at, metric in enumerate(horizon.metrics) if not isinstance(metric, of_chance)]
+
+
+def _columns(widths: list[int], kept: list[int], shared: int) -> list[int]:
+    spans = list(pairwise(accumulate(widths, initial=shared)))
+    return [*range(shared), *(column for at in kept for column in range(*spans[at]))]
+
+
+def _widen(track: Track, after: list[MetricWidths], kept: list[int]) -> Track:
+    def spread(data: bytes, widths: list[int], blank: object, shared: int = 0) -> bytes:
+        if not data:
+            return data
+        columns = _columns(widths, kept, shared)
+        known = np.frombuffer(data, "<i8").reshape(len(columns), -1)
+        wide = np.full((shared + sum(widths), known.shape[1]), blank, "<f8").view("<i8")
+        wide[columns] = known
+        return wide.tobytes()
+
+    summaries = [metric.summary for metric in after]
+    return msgspec.structs.replace(
+        track,
+        rows=spread(track.rows, [metric.terms for metric in after], np.nan, FIRST_TERM),
+        summary=spread(track.summary, summaries, 0.0) or bytes(8 * sum(summaries)),
+        sums=spread(track.sums, [len(Sum)] * len(after), np.tile(NO_WINDOWS, len(after))[:, None]),
+    )
+
+
 def _narrow(track: Track, before: list[MetricWidths], kept: list[int]) -> Track:
     def take(data: bytes, widths: list[int], shared: int = 0) -> bytes:
         if not data:
             return data
-        spans = list(pairwise(accumulate(widths, initial=shared)))
-        columns = [*range(shared), *(column for at in kept for column in range(*spans[at]))]
-        return np.frombuffer(data, "<i8").reshape(spans[-1][1], -1)[columns].tobytes()
+        columns = np.frombuffer(data, "<i8").reshape(shared + sum(widths), -1)
+        return columns[_columns(widths, kept, shared)].tobytes()
 
     return msgspec.structs.replace(
         track,

@@ -8,6 +8,9 @@ from gh_stream.metrics.metric import Metric
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.totals import Sum
 
+NO_WINDOWS = np.zeros(len(Sum))
+NO_WINDOWS[[Sum.SHORTEST, Sum.WORST_VALUE]] = np.inf, np.nan
+
 
 def add_windows(
     before: Sequence[bytes],
@@ -17,10 +20,7 @@ def add_windows(
     weights: Floats,
 ) -> list[bytes]:
     """Each episode's new sums. Windows are added one by one, so batching can't move a last bit."""
-    blank = np.zeros((len(metrics), len(Sum)))
-    blank[:, Sum.SHORTEST] = np.inf
-    blank[:, Sum.WORST_VALUE] = np.nan
-    none_yet = blank.tobytes()
+    none_yet = NO_WINDOWS.tobytes() * len(metrics)
     stored = b"".join([sums or none_yet for sums in before])
     sums = np.frombuffer(stored, "<f8").reshape(-1, len(Sum)).T.copy()
 
@@ -45,5 +45,5 @@ def add_windows(
     sums[Sum.WORST_VALUE, cell[worst]] = value[worst]
     sums.view(np.int64)[Sum.WORST_FIRST_STEP :, cell[worst]] = places[window[worst], 3:].T
 
-    data, size = sums.T.tobytes(), blank.nbytes
+    data, size = sums.T.tobytes(), len(none_yet)
     return [data[start : start + size] for start in range(0, len(data), size)]

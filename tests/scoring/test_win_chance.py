@@ -61,6 +61,17 @@ def test_changes_add_up_to_the_result_less_the_start_for_any_batching(seed):
             assert sums[steps[0]["match_id"], cut] == pytest.approx(gained, abs=1e-12)
 
 
+@pytest.mark.parametrize(
+    "config", [{}, [{"name": "long", "length": "full", "metrics": ["rank", *ADDED]}]]
+)
+def test_a_chance_may_first_come_late_in_an_episode(config):
+    steps = episode("m", outcome="win", reward=[1] * 400, win_chance=[None] * 300 + [0.25] * 100)
+    at_once = score_batches(parse_config(config), [[envelope(steps)]])
+    assert at_once[0]["m", "long", 0].scores["win_chance_added"] == (0.75, 1)
+    pieces = [[envelope(steps[at : at + 95])] for at in range(0, 400, 95)]
+    assert score_batches(parse_config(config), pieces, restart=True) == at_once
+
+
 def test_the_metrics_by_hand():
     report = report_of(
         episode("thrown away", outcome="loss", win_chance=[0.5, 0.95, 0.8, 0.1, None])
