@@ -99,6 +99,16 @@ def test_a_steady_agent_is_headed_by_its_mean():
     assert headline(summary_after(training([50] * 6)), GAME).startswith("ppo: episode_return ")
 
 
+def test_a_point_stays_within_what_was_scored_and_a_diagnostic_has_no_best():
+    returns = [*range(10, 40), *[500] * 8, 499, 480, 60]
+    result, coherence = curves_of(
+        match(seat("a", episode_return=value, sequence_coherence=0.5, training_step=value > 50))
+        for value in returns
+    )
+    assert 10 <= result.points[1].ci[0] < result.points[1].ci[1] <= 500
+    assert (result.best, coherence.best) == (1, None)
+
+
 def test_a_fall_in_steps_is_one_collapse():
     (fall,) = curve_of(training([300, 300, 150, 20])).events
     assert (fall.training_step, round(fall.before, -1), round(fall.after, -1)) == (2000, 300, 20)

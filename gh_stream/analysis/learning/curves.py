@@ -36,7 +36,7 @@ class LearningCurve(msgspec.Struct, kw_only=True, frozen=True):
     main: bool  # the metric that decides; only its curve has events
     unit: Literal["match", "run"]
     runs: int
-    best: int | None = None  # the training step of the best point, if a direction is better
+    best: int | None = None  # the training step of the best point, if the metric has a say
     best_mean: float | None = None  # these two allow for the luck that made it the best
     best_ci: Range | None = None
     events: list[LearningEvent] = []

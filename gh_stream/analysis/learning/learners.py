@@ -14,7 +14,7 @@ from gh_stream.analysis.deciding import has_a_say, main_measure, named_metrics
 from gh_stream.analysis.league import League
 from gh_stream.analysis.learning.curves import LearningCurve, LearningEvent
 from gh_stream.analysis.learning.events import Course, events_of
-from gh_stream.analysis.learning.points import best_of, places_of, point_of
+from gh_stream.analysis.learning.points import best_of, places_of, point_of, within
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.totals import Sum
 from gh_stream.results.episodes import Episodes, objects
@@ -66,7 +66,13 @@ def curves_of(
     named = named_metrics(league.config)
     main = main_measure(measures, played, league.config)
     if league.clock is not None:
-        telling = sorted(measures, key=lambda m: (m != main, not has_a_say(m, named)))
+
+        def is_dull(measure: Measure) -> tuple[bool, bool, bool]:
+            values = played.values(measure.definition)
+            is_flat = np.nanmin(values) == np.nanmax(values)
+            return measure != main, is_flat, not has_a_say(measure, named)
+
+        telling = sorted(measures, key=is_dull)
         chosen = {m.horizon: m for m in reversed(telling)}.values()
         measures = [m for m in measures if m in chosen or any(map(m.is_named, named))]
     curves = (_curve(league, names, played, m, m == main) for m in measures)
@@ -86,14 +92,17 @@ def _curve(
         kept = np.delete(np.arange(len(own)), glitches)
         own, places = own.take(kept), places[kept]
     runs = group(own.run_id)
-    by_run = _is_by_run(own.values(measure.definition), places, runs)
+    values = own.values(measure.definition)
+    by_run = _is_by_run(values, places, runs)
     seed = league.config.seed
     points = [point_of(own.take(rows), measure, by_run, seed) for rows in rows_by_group(places)]
+    if not by_run and not np.isfinite(measure.bounds).all():
+        points = [within(point, values.min(), values.max()) for point in points]
     if len(names) == 1:
         points = [msgspec.structs.replace(point, checkpoint=None) for point in points]
     if by_run and points[-1].runs < max(point.runs for point in points):
         notes.append("Some runs stop early, so the last points hold only the others.")
-    if len(played) > sum(len(league.played(name)) for name in names):
+    if not np.isin(own.match, league.matches.match).all():
         notes.append("The early points rest on a sample of their matches.")
     room = league.config.watch.agents_per_game
     if len(names) > 1 and league.clock is not None and len(league.settled) >= room:
@@ -107,7 +116,8 @@ def _curve(
                 "Opponents or conditions change along the curve, and move it too. Events compare "
                 "only like matches."
             )
-    best = best_of(points, measure, by_run) if measure.merit else (None, None, None)
+    has_best = has_a_say(measure, named_metrics(league.config))
+    best = best_of(points, measure, by_run) if has_best else (None, None, None)
     return LearningCurve(
         game=league.game,
         agent=names[0] if len(names) == 1 else _pattern(names),

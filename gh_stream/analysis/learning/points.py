@@ -4,6 +4,7 @@ from collections import Counter
 from math import sqrt
 
 import numpy as np
+from msgspec.structs import replace
 
 from gh_stream.analysis.learning.curves import LearningPoint
 from gh_stream.records.frame import Floats, Ints, Range
@@ -59,6 +60,14 @@ def point_of(own: Matches, measure: Measure, by_run: bool, seed: int) -> Learnin
         runs=int(runs.max()) + 1,
         checkpoint=Counter(own.agent.tolist()).most_common(1)[0][0],
     )
+
+
+def within(point: LearningPoint, least: float, most: float) -> LearningPoint:
+    """A few skewed matches can have an interval that reaches past all that was ever scored."""
+    if point.ci is None:
+        return point
+    low, high = np.clip(point.ci, min(least, point.mean), max(most, point.mean)).tolist()
+    return replace(point, ci=(low, high))
 
 
 def _over_runs(means: Floats, bounds: Range) -> Range | None:
