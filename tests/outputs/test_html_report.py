@@ -3,12 +3,14 @@
 import random
 import subprocess
 
+import msgspec
 import pytest
 
 from tests.support.fading import reflex_steps
 from tests.support.pages import PHONE, SCRIPT, cut_off, ranked
 from tests.support.serve import json_lines
 from tests.support.services import public_data, require_program, run_cli
+from tests.support.werewolf import SEER, VILLAGER, Game
 
 DEAD_LINKS = """[...document.links].map(link => link.getAttribute("href"))
     .filter(address => !document.getElementById(address.slice(1)))"""
@@ -41,6 +43,8 @@ def test_the_report_is_one_styled_file_with_names_as_text(page, reflexes):
     heights = [float(point.split()[1]) for point in delay[1:].split("L")]
     assert heights[0] > heights[-1] + 30  # the delay grows, and a plot's y runs downwards
     assert card.locator(".y-label").first.inner_text() == "steps"
+    replay = card.locator("details", has_text="Windows to replay").text_content()
+    assert "monday" in replay and page.evaluate(DEAD_LINKS) == []
     assert page.locator("script, link[rel=stylesheet], img").count() == 0
     for size in ({"width": 1280, "height": 800}, PHONE):
         page.set_viewport_size(size)
@@ -69,9 +73,22 @@ def test_a_contest_is_ranked_at_the_top_and_each_team_has_its_scores(page, tmp_p
     assert page.locator(".cards h3", has_text="win_rate").count() == 0
     assert "`" not in page.locator("#warnings").inner_text()
 
+    assert "pools languages" in page.locator("#warnings").inner_text()
+    assert page.evaluate(DEAD_LINKS) == []
+
     page.locator(".ranking").get_by_text("GPTaku").click()
     scores = page.locator(":target .score").all_inner_texts()
     assert scores[0].startswith("0.714 (0.359 to 0.918) · 7 episodes in 7 matches")  # 5 wins
     assert "window" not in " ".join(scores) and "decisions" in scores[1]
     page.set_viewport_size(PHONE)
     assert cut_off(page) == []
+
+
+def test_a_judge_that_gave_no_answers_is_the_first_thing_said(page, tmp_path):
+    records = msgspec.to_builtins(Game().vote(VILLAGER, SEER).records)
+    (tmp_path / "log.jsonl").write_bytes(json_lines(records))
+    (tmp_path / "config.yaml").write_text("judge: {model: m, budget: 1, audit: 1}")
+    (tmp_path / "replies.jsonl").touch()
+    options = "--config", tmp_path / "config.yaml", "--judge-replies", tmp_path / "replies.jsonl"
+    page.goto(report_of(tmp_path, tmp_path / "log.jsonl", *options))
+    assert "has no answer to" in page.locator("main > .notice").first.inner_text()

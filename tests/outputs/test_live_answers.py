@@ -28,15 +28,25 @@ def collapse():
             yield step | {"reward": rng.gauss(level, 1), "outcome": None}
 
 
+def training():
+    """It learns until step 20,000 and collapses at 30,000. On the map `ice` it is always weak."""
+    rng = random.Random(0)
+    for at, step in enumerate(games("ppo", [0] * 400, game="training")):
+        level, place = min(at, 200) if at < 300 else 20, ("ice", "sand")[at % 2]
+        facts = {"training_step": 100 * at, "labels": {"map": place}, "outcome": None}
+        yield step | facts | {"reward": rng.gauss(level - 15 * (place == "ice"), 3)}
+
+
 @pytest.fixture(scope="module")
 def evaluator(tmp_path_factory):
-    with serving_here(tmp_path_factory.mktemp("pages")) as evaluator:
+    with serving_here(tmp_path_factory.mktemp("pages"), {"slices": ["map"]}) as evaluator:
         prod = games("prod", wins(0.8, 600) + wins(0.2, 200), game="fallen", opponent="bot")
         rival = games("rival", wins(0.5, 800), game="fallen", opponent="bot")
         hung = {"game": "open", "agent": "other", "match_id": "hung", "step_id": 0, "reward": 0}
         evaluator.post(duels("a&b #1", SCRIPT, "x" * 256, 60))
         evaluator.post([*prod, *rival, *ladder(), *collapse(), hung, *duels("open", "B", "A", 60)])
         evaluator.post([s for n in range(50) for s in duels("crowd", f"w{n}", f"l{n}", 1)])
+        evaluator.post(training())
         yield evaluator
 
 
@@ -82,6 +92,19 @@ def test_a_collapse_is_the_headline(page, evaluator):
     shows(page, "h1", "ckpt-3 got worse")
     before, after = page.locator("h1").inner_text().split(" from ")[1].split(" with ckpt-2 to ")
     assert (float(before), float(after)) == pytest.approx((500, 9), abs=1)
+
+
+def test_a_learning_curve_marks_its_collapse_and_an_agent_has_its_slices(page, evaluator):
+    page.set_viewport_size(PHONE)
+    visit(page, evaluator, game="training")
+    shows(page, "h1", "collapsed")
+    curve = page.locator(".training .card").first
+    collapse, best = (curve.locator(f".mark.{tone} line") for tone in ("bad", "good"))
+    assert float(collapse.get_attribute("x1")[:-1]) == pytest.approx(76, abs=4)
+    assert 45 < float(best.get_attribute("x1")[:-1]) < 76
+    visit(page, evaluator, game="training", agent="ppo")
+    assert page.locator("#slices td.name").all_inner_texts() == ["ice", "sand"]
+    assert cut_off(page) == []
 
 
 def test_a_ladder_is_in_order_with_its_newest_verdict_and_its_regression_first(page, evaluator):
