@@ -1,6 +1,6 @@
 """What lies behind an agent's rows, as blocks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from gh_stream.analysis.findings.row_details import Example, RowDetails
 from gh_stream.outputs.document import Block, Heading, Paragraph, Table, TableColumn
@@ -93,19 +93,11 @@ def curve_table(details: RowDetails) -> Table:
     return Table(columns, rows)
 
 
-def replay_table(row: Row, details: RowDetails, runs: Mapping[str, str] | None = None) -> Table:
-    """`runs` has names for some run ids."""
+def replay_table(row: Row, details: RowDetails) -> Table:
     listed = [("worst" if row.better else "lowest", example) for example in details.worst]
     listed += [("typical", example) for example in details.typical]
     cells = [
-        [
-            kind,
-            (runs or {}).get(one.run_id, one.run_id),
-            _link(row, one),
-            _episode(one),
-            _steps(one),
-            number(one.value),
-        ]
+        [kind, one.run_id, _link(row, one), _episode(one), _steps(one), number(one.value)]
         for kind, one in listed
     ]
     columns = [

@@ -1,8 +1,8 @@
 """A result as headings, text and tables, before it has a format. Every string is plain text."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 # Control characters, line separators, and the marks that reverse the text after them.
@@ -40,6 +40,16 @@ class Table:
 
 
 Block = Heading | Paragraph | Bullets | Table
+
+
+def retitled(blocks: Iterable[Block], old: str, new: str) -> list[Block]:
+    """The same blocks, with another title for a column of their tables."""
+    return [
+        Table([replace(c, title=new) if c.title == old else c for c in block.columns], block.rows)
+        if isinstance(block, Table)
+        else block
+        for block in blocks
+    ]
 
 
 def printable(text: str) -> str:

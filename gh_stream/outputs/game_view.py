@@ -13,7 +13,7 @@ from gh_stream.outputs.document import Block
 from gh_stream.outputs.numbers import counted, number, span, with_interval
 from gh_stream.outputs.page_links import FileLinks, LiveLinks, anchor
 from gh_stream.outputs.plots import Chart, stretch_chart
-from gh_stream.outputs.rankings import GameRankings, RankingColumn
+from gh_stream.outputs.rankings import GameRankings, RankingColumn, places_of
 from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.records.figures import Row
 from gh_stream.records.frame import Range
@@ -125,7 +125,8 @@ class GameView:
         if self.sorted_by:
             known = set(agents)
             ranked = [agent for agent in self.sorted_by.figures if agent in known]
-            places = {agent: at for at, agent in enumerate(ranked, 1)}
+            means = [self.sorted_by.figures[agent].mean for agent in ranked]
+            places = dict(zip(ranked, places_of(means), strict=True))
             agents = list(dict.fromkeys([*ranked, *agents]))
         wanted = self.search.strip().casefold()
         return [(places.get(agent), agent) for agent in agents if wanted in agent.casefold()]

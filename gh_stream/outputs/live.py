@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gh_stream.analysis.summary import Summary
 from gh_stream.analysis.timeline import TimelineEntry
-from gh_stream.outputs.document import Block
+from gh_stream.outputs.document import Block, retitled
 from gh_stream.outputs.game_view import GameView, Plotted
 from gh_stream.outputs.headline import drop_sentence, verdict_line
 from gh_stream.outputs.health import Health
@@ -135,13 +135,13 @@ class LivePage:
             for name in (*TIME_RANGES, "")
         ]
 
-    def plotted(self, rows: Sequence[Row]) -> Plotted:
-        """The chosen agent, those that have dropped, and the best. `rows` are best first."""
+    def plotted(self, rows: Sequence[tuple[int, Row]]) -> Plotted:
+        """The chosen agent, those that have dropped, and the best. `rows` have their places."""
         wanted = [self.agent, *(drop.agent for drop in self.view.drops[:2])]
-        placed = sorted(enumerate(rows, 1), key=lambda pair: pair[1].agent not in wanted)
-        shown = sorted(placed[:AGENTS_PLOTTED], key=lambda pair: pair[0])
+        claims = sorted(range(len(rows)), key=lambda at: rows[at][1].agent not in wanted)
+        shown = [rows[at] for at in sorted(claims[:AGENTS_PLOTTED])]
         styles = self._styles([row.agent for _, row in shown])
-        first, seconds = rows[0], TIME_RANGES.get(self.links.time_range, self.now)
+        first, seconds = rows[0][1], TIME_RANGES.get(self.links.time_range, self.now)
         histories = {
             style: self.history[self.game, agent].points(
                 first.horizon, first.metric, self.now - seconds
@@ -214,7 +214,9 @@ class LivePage:
             page=self,
             row=row,
             noun=horizon.noun,
-            roles=row_blocks(roles, ["role"]) if roles else [],
+            roles=retitled(row_blocks(roles, ["role"]), "windows", f"{horizon.noun}s")
+            if roles
+            else [],
             slices=list(slice_blocks([own for own in self._own_rows if own.labels])),
             by_match=self._by_match(row),
             runs=run_names(episodes),

@@ -26,6 +26,11 @@ class MetricRows:
     twin: str  # a metric that is left out, as it has the same rows
     by_strength: bool  # in the order of the leaderboard, and not of the means
 
+    @cached_property
+    def placed(self) -> list[tuple[int, Row]]:
+        means = range(len(self.rows)) if self.by_strength else [row.mean for row in self.rows]
+        return list(zip(places_of(means), self.rows, strict=True))
+
 
 @dataclass(frozen=True)
 class HorizonRows:
@@ -74,6 +79,9 @@ class GameRankings:
     @property
     def reversals(self) -> list[Finding]:
         return list(map(reversal_finding, reversals(self.telling, self.agents[0])))
+
+    def is_twin(self, horizon: str, metric: str) -> bool:
+        return any(m.twin == metric for h in self.horizons if h.name == horizon for m in h.metrics)
 
     def row(self, agent: str, horizon: str, metric: str) -> Row | None:
         """The one that is shown for this metric, which may be its twin's."""
@@ -153,6 +161,15 @@ class GameRankings:
                     ordered = sorted(by_mean, key=lambda row: self.places.get(row.agent, inf))
                 found.append(MetricRows(ordered, left_out * (name == kept), ordered != by_mean))
         return sorted(found, key=lambda metric: not self._decides(metric.rows))
+
+
+def places_of(best_first: Sequence[float]) -> list[int]:
+    """
+    >>> places_of([0.9, 0.5, 0.5, 0.1])
+    [1, 2, 2, 4]
+    """
+    first: dict[float, int] = {}
+    return [first.setdefault(value, at) for at, value in enumerate(best_first, 1)]
 
 
 def _words(horizon: Horizon) -> tuple[str, str]:

@@ -1,15 +1,16 @@
 """The HTML report: one file, with no script, made of the live page's parts."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from gh_stream.analysis.findings.row_details import RowDetails
+from gh_stream.outputs.document import Block, retitled
 from gh_stream.outputs.game_view import GameView, Plotted
 from gh_stream.outputs.health import judge_warning
 from gh_stream.outputs.match.static import render_with_matches
 from gh_stream.outputs.numbers import counted
 from gh_stream.outputs.page_links import FileLinks
-from gh_stream.outputs.plays import latest_judgements, match_count, run_names
+from gh_stream.outputs.plays import latest_judgements, match_count
 from gh_stream.records.figures import Row
 from gh_stream.records.judging import Judgement
 
@@ -30,7 +31,6 @@ class ReportPage:
         self.judge_warning = judge_warning(full.report)
         self.views = [GameView(game, full.summary, FileLinks()) for game in full.games]
         self._tables = [full.results.episodes(game.game) for game in full.games]
-        self.runs = {run: name for each in self._tables for run, name in run_names(each).items()}
 
     def html(self) -> str:
         title = ", ".join(view.game for view in self.views) or "Report"
@@ -42,8 +42,8 @@ class ReportPage:
         agents = counted(len({part.agent for part in self._full.agents}), "agent")
         return f"{matches} of {agents}. {self._full.input_sentence()}"
 
-    def plotted(self, rows: Sequence[Row]) -> Plotted:
-        return Plotted(list(enumerate(rows, 1)), {}, None)
+    def plotted(self, rows: list[tuple[int, Row]]) -> Plotted:
+        return Plotted(rows, {}, None)
 
     def parts_of(self, view: GameView) -> list["AgentPart"]:
         """Strongest first."""
@@ -61,9 +61,18 @@ class ReportPage:
             )
             for horizon in view.rankings.horizons
             for metric in horizon.metrics
-            for at, row in enumerate(metric.rows, 1)
+            for at, row in metric.placed
             if row.agent == part.agent
         ]
+
+    def tables_of(self, view: GameView, part: "AgentPart") -> list[Block]:
+        is_twin = view.rankings.is_twin
+        explained = [each for each in part.explained if not is_twin(each.horizon, each.metric)]
+        roles = [row for row in part.role_rows if not is_twin(row.horizon, row.metric)]
+        # The table by role counts episodes and decisions beside windows.
+        return retitled(
+            replace(part, explained=explained, role_rows=roles).tables(), "windows", "scored"
+        )
 
     def judged(self) -> list[Judgement]:
         return [each for table in self._tables for each in latest_judgements(table)]

@@ -43,8 +43,7 @@ def test_the_report_is_one_styled_file_with_names_as_text(page, reflexes):
     heights = [float(point.split()[1]) for point in delay[1:].split("L")]
     assert heights[0] > heights[-1] + 30  # the delay grows, and a plot's y runs downwards
     assert card.locator(".y-label").first.inner_text() == "steps"
-    replay = card.locator("details", has_text="Windows to replay").text_content()
-    assert "monday" in replay and page.evaluate(DEAD_LINKS) == []
+    assert page.evaluate(DEAD_LINKS) == []
     assert page.locator("script, link[rel=stylesheet], img").count() == 0
     for size in ({"width": 1280, "height": 800}, PHONE):
         page.set_viewport_size(size)
@@ -60,7 +59,7 @@ def test_print_has_the_closed_sections_and_no_empty_pages(page, reflexes, tmp_pa
     page.pdf(path=tmp_path / "report.pdf", format="A4")
     command = [require_program("pdftotext"), "-layout", tmp_path / "report.pdf", "-"]
     text = subprocess.check_output(command, text=True)
-    assert text.count("windows from step") == closed > 0
+    assert text.count("windows from step") >= closed > 0  # a head repeats on a new sheet
     sheets = text.split("\f")[:-2]
     assert min(sum(map(bool, sheet.splitlines())) for sheet in sheets) > 15
 

@@ -130,6 +130,13 @@ def test_a_card_gives_the_true_place_of_the_chosen_agent(page, evaluator):
     assert int(card.locator(".chosen .place").inner_text()) > 50
 
 
+def test_a_run_that_was_sent_is_named_by_its_file(page, evaluator, tmp_path):
+    (tmp_path / "monday.csv").write_text("episode_id,step_id,reward\n1,0,5\n2,0,7\n")
+    run_cli("send", tmp_path / "monday.csv", "--game", "sent", "--to", evaluator.url)
+    visit(page, evaluator, game="sent", agent="default", horizon="long", metric="episode_return")
+    shows(page, "#windows [data-title=run]", "monday.csv")
+
+
 def test_37_teams_are_ranked_on_any_metric_and_can_be_searched(page, tmp_path):
     with serving_here(tmp_path) as evaluator:
         run_cli("send", public_data("aiwolf"), "--source", "aiwolf", "--to", evaluator.url)

@@ -17,7 +17,7 @@ from tests.support.werewolf import GUARD, SEER, VILLAGER, WITCH, Game
 
 def test_on_kafka_any_worker_shows_the_page_and_history_moves_on(kafka, page, tmp_path):
     with Fleet(kafka, tmp_path) as fleet:
-        front, first = fleet.worker("--roles", "score"), fleet.worker("--roles", "aggregate")
+        front, first = fleet.worker("--role", "score"), fleet.worker("--role", "aggregate")
         first.ready()
         play(front.ready(), 0.9, 0.9, 0.1)
         front.request("/v1/steps", b"no json\n")
@@ -29,7 +29,7 @@ def test_on_kafka_any_worker_shows_the_page_and_history_moves_on(kafka, page, tm
         first.stop()
         shows(page, "#unreachable", "does not answer")
 
-        fleet.worker("--roles", "aggregate").ready()
+        fleet.worker("--role", "aggregate").ready()
         page.locator("#unreachable").wait_for(state="hidden")
         assert front.get(HISTORY) == before[0]
         assert front.get("/v1/timeline") == before[1]
