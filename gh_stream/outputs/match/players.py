@@ -158,7 +158,7 @@ class MatchPlayer:
 
     def level(self, value: float, signed: bool = False) -> str:
         if self.measure == "win chance" and not isnan(value):
-            return f"{value:{'+' if signed else ''}z.0%}"
+            return f"{value:{'+' if signed and round(value, 2) else ''}z.0%}"
         return short(value, signed)
 
     def row_of(self, step: int) -> int:
