@@ -35,13 +35,13 @@ data_dir_option = option(
     "--retention-days",
     type=click.FloatRange(0, min_open=True),
     default=7.0,
-    help="How long windows, decisions and dead letters are kept.",
+    help="How long matches' steps and scores, and dead letters, are kept.",
 )
 @option(
     "--retention-mb",
     type=click.FloatRange(0, min_open=True),
     default=1024.0,
-    help="Room for windows and decisions, and again for dead letters.",
+    help="Room for matches' steps and scores, and again for dead letters.",
 )
 @config_options
 @label_options

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from gh_stream.outputs import details, headline, learning, numbers, plots
 from gh_stream.outputs.document import Block, printable
+from gh_stream.outputs.match.mentions import with_mentions_linked
 from gh_stream.outputs.match_links import match_link
 from gh_stream.outputs.page_links import anchor
 from gh_stream.outputs.row_tables import TOO_FEW, row_notes
@@ -41,8 +42,9 @@ def _style_hash() -> str:
 
 
 def _prose(text: str) -> Markup:
-    """A sentence of ours, with the names in its backticks set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+    """A sentence of ours, with the names in its backticks set as code and its matches linked."""
+    html = "".join(escape(_as_text(piece)) for piece in with_mentions_linked(str(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", html))
 
 
 def _as_text(value: object) -> object:

@@ -10,6 +10,7 @@ from aiohttp import web
 from gh_stream.outputs.health import health_of
 from gh_stream.outputs.html import asset
 from gh_stream.outputs.live import LivePage
+from gh_stream.outputs.match.mentions import linking_mentions
 from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, refusal, snapshot_of
 
 _ASSETS = {"style.css": "text/css", "live.js": "text/javascript"}
@@ -47,7 +48,8 @@ async def _page(request: web.Request) -> web.Response:
             opened=request.query.getall("open", ()),
             origin=f"{request.scheme}://{request.host}",
         )
-        text = await asyncio.to_thread(page.html)
+        with linking_mentions(snapshot.results):
+            text = await asyncio.to_thread(page.html)
         return web.Response(
             text=text, status=404 if page.missing else 200, content_type="text/html"
         )
