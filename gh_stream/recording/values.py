@@ -148,7 +148,7 @@ def _simplify(value: Any) -> Any:
         if "bfloat16" in str(getattr(value, "dtype", "")):  # which numpy does not have
             value = value.float()
     if not hasattr(value, "__array__") and not hasattr(value, "__len__"):
-        raise TypeError(f"a {type(value).__name__} is not a number, a name or an array")
+        raise TypeError(f"its type, {type(value).__name__}, is no number, name or array")
     array = np.asarray(value)
     if array.dtype.name == "bfloat16":  # JAX's and TensorFlow's
         array = array.astype(SINGLE)

@@ -15,6 +15,7 @@ from gh_stream.sources.source import Rows, Source
 
 _FORFEITS = ("ERROR", "TIMEOUT", "INVALID")
 _ACTION_CHARS = 100
+_NUMBER_OR_NONE = (int, float, type(None))
 
 
 class _SeatState(msgspec.Struct):
@@ -74,56 +75,39 @@ class KaggleSource(Source):
                 raise ValueError("its steps and rewards don't all have one entry for each player")
         except (ValueError, RecursionError) as error:
             yield file.rejection(f"not a Kaggle replay: {error}")
-            return
-        seats = list(zip(*replay.steps, strict=True))
+        else:
+            yield self._rows(replay, file)
+
+    def _rows(self, replay: _Replay, file: InputFile) -> Rows:
+        seats, names = list(zip(*replay.steps, strict=True)), self._names(replay)
         finals = replay.rewards or [states[-1].reward for states in seats]
         faults = [next((s.status for s in own if s.status in _FORFEITS), None) for own in seats]
-        totals = [_running_totals(states) for states in seats]
-        names, info, settings = (
-            self._names(replay),
-            replay.info or _ReplayInfo(),
-            replay.configuration,
-        )
-        is_over = all(state.status != "ACTIVE" for state in replay.steps[-1])
-        self._unfinished += [] if is_over else [file]
+        self._forfeits.update(f"{n}, {f}" for n, f in zip(names, faults, strict=True) if f)
+        if not (is_over := all(state.status != "ACTIVE" for state in replay.steps[-1])):
+            self._unfinished.append(file)
         results = _results(finals, faults) if is_over else [(None, None)] * len(seats)
-        as_numbers = all(type(_move(s.action)) in _PLAIN for states in seats for s in states)
-        has_leads = len(seats) > 1 and any(
-            len(set(now)) > 1 for now in list(zip(*totals, strict=True))[:-1]
-        )
-        seed = settings.get("seed", settings.get("randomSeed"))
+        # Where all move at once the seats are alike, and roles would only split the evidence.
+        takes_turns = any(state.status == "INACTIVE" for states in seats for state in states)
+        seed = replay.configuration.get("seed", replay.configuration.get("randomSeed"))
         rows = EpisodeRows()
-        for seat, states in enumerate(seats):
-            if faults[seat]:
-                self._forfeits[f"{names[seat]}, {faults[seat]}"] += 1
-            turns = [at for at, state in enumerate(states[:-1]) if state.status == "ACTIVE"]
-            own, others = totals[seat], totals[:seat] + totals[seat + 1 :]
-            final = finals[seat] if is_over else own[-1]
-            # A move is paid all that comes before the next, and the first also the starting total.
-            paid = pairwise([0.0, *(own[at] for at in turns[1:]), final or 0.0])
-            rewards = [None if final is None else after - before for before, after in paid]
+        for seat, steps in enumerate(_steps(seats, finals)):
             facts = {
                 "game": replay.name,
-                "match_id": str(info.episode_id or file.content_hash),
+                "match_id": str((replay.info and replay.info.episode_id) or file.content_hash),
                 "episode_id": str(seat),
                 "agent": names[seat],
                 "opponent": names[1 - seat] if len(seats) == 2 else None,
-                "role": f"player_{seat}" if len(seats) > 1 else None,
+                "role": f"player_{seat}" if takes_turns else None,
+                "labels": {"seat": str(seat)},
                 "seed": None if seed is None else str(seed),
                 "outcome": results[seat][0],
                 "rank": results[seat][1],
                 "end": "terminated" if is_over else "abandoned",
-                "episode_return": None if turns else final,
+                "episode_return": None if steps["action"] else finals[seat],
                 "origin": str(file),
             }
-            moves = [_move(states[at + 1].action) for at in turns]
-            rows.add(
-                facts,
-                action=moves if as_numbers else list(map(_as_text, moves)),
-                reward=rewards,
-                lead=[own[at] - max(o[at] for o in others) if has_leads else None for at in turns],
-            )
-        yield rows.take()
+            rows.add(facts, **steps)
+        return rows.take()
 
     def _names(self, replay: _Replay) -> list[str]:
         info, seats = replay.info or _ReplayInfo(), len(replay.steps[0])
@@ -134,7 +118,24 @@ class KaggleSource(Source):
         return [name or self.agent or f"player_{seat}" for seat, name in enumerate(names)]
 
 
-_PLAIN = (int, float, type(None))
+def _steps(
+    seats: list[tuple[_SeatState, ...]], finals: list[float | None]
+) -> Iterator[dict[str, list[Any]]]:
+    """For each seat, the fields of the turns in which it was active."""
+    totals = [_running_totals(states) for states in seats]
+    as_numbers = all(type(_move(s.action)) in _NUMBER_OR_NONE for states in seats for s in states)
+    has_leads = any(own[:-1] != totals[0][:-1] for own in totals)
+    for seat, (states, own, final) in enumerate(zip(seats, totals, finals, strict=True)):
+        turns = [at for at, state in enumerate(states[:-1]) if state.status == "ACTIVE"]
+        moves = [_move(states[at + 1].action) for at in turns]
+        # A move is paid all that comes before the next, and the first also the starting total.
+        paid = pairwise([0.0, *(own[at] for at in turns[1:]), final or 0.0])
+        others = totals[:seat] + totals[seat + 1 :]
+        yield {
+            "action": moves if as_numbers else list(map(_as_text, moves)),
+            "reward": [None if final is None else after - before for before, after in paid],
+            "lead": [own[at] - max(o[at] for o in others) if has_leads else None for at in turns],
+        }
 
 
 def _running_totals(states: Iterable[_SeatState]) -> list[float]:

@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gh_stream
+from tests.support.prometheus import scraping
 from tests.support.recording import episodes_of, read_recording
-from tests.support.services import ROOT, unavailable
+from tests.support.serve import serving_here
+from tests.support.services import ROOT, eventually, unavailable
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 PYTHON = CACHE / "gh-stream/torch/bin/python"
@@ -109,3 +112,33 @@ def test_tensorboard_has_the_rows_beside_the_trainers_own(folder):
 def test_a_real_bfloat16_tensor_is_read(folder):
     (episode,) = recorded(folder, "bfloat16")
     assert (episode["action_prob"], episode["reward"]) == ([[0.25, 0.75]], [0.25])
+
+
+RUINED_AT = 11_200
+
+
+def test_the_report_shows_the_rise_the_best_point_and_the_collapse(folder):
+    evaluation = gh_stream.evaluate(folder / "ppo.jsonl")
+    (curve,) = (curve for curve in evaluation.full.summary.curves if curve.main)
+    assert (curve.events[0].kind, curve.events[-1].kind) == ("improved", "collapsed")
+    assert curve.events[-1].training_step == pytest.approx(RUINED_AT, abs=1000)
+    assert curve.points[0].mean < 40 < 80 < curve.best_mean
+    assert curve.best < RUINED_AT
+    assert "ppo collapsed" in evaluation.format("markdown").splitlines()[0]
+
+
+def test_the_page_shows_the_collapse_and_the_alert_fires_only_then(folder, tmp_path):
+    lines = (folder / "ppo.jsonl").read_bytes().splitlines(keepends=True)
+    at = next(n for n, line in enumerate(lines) if json.loads(line)["training_step"] > 10_000)
+    firing = 'ALERTS{alertname="AgentDropped", alertstate="firing", agent="ppo"}'
+    rules = [ROOT / "deploy/prometheus/alerts.yml"]
+    with (
+        serving_here(tmp_path) as server,
+        scraping(tmp_path, server.url, rule_files=rules) as alerts,
+    ):
+        server.request("/v1/steps", b"".join(lines[:at]))
+        eventually(lambda: alerts.values('gh_stream_score{metric="episode_return"}'))
+        assert alerts.values('gh_stream_drop{first="true"} == 1') == []
+        server.request("/v1/steps", b"".join(lines[at:]))
+        eventually(lambda: alerts.values(firing))
+        eventually(lambda: "ppo collapsed" in server.request("/").text)

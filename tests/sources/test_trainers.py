@@ -3,6 +3,9 @@
 import json
 from math import log
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from gh_stream.config import Config
@@ -71,7 +74,7 @@ def test_rllib_damage_costs_a_batch_or_a_field(tmp_path):
 
 
 def monitor(folder, rows, env_id="Lander-v2", name="0.monitor.csv"):
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     header = "#" + json.dumps({"t_start": 1.5, "env_id": env_id}) + "\n"
     (folder / name).write_bytes((header + "".join(row + "\r\n" for row in rows)).encode())
     return folder
@@ -115,3 +118,75 @@ def test_rllib_batches_are_not_taken_for_steps(tmp_path, line):
 def test_a_log_of_another_kind_gets_the_sources_named(tmp_path):
     with pytest.raises(GhStreamError, match=r"--source table \(the others are .*aiwolf"):
         read(write_lines(tmp_path / "game.log", ["0,status,1,SEER,ALIVE,team1"]))
+
+
+def runs(path, **options):
+    found = {}
+    for episode in read(path, source="sb3", **options).episodes:
+        found.setdefault(episode.key.agent, set()).add(episode.key.run_id)
+    return {agent: len(ids) for agent, ids in found.items()}
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [
+        ("ppo/ALE-Pong-v5_1 ppo/ALE-Pong-v5_2 a2c/ALE-Pong-v5_1", {"ppo": 2, "a2c": 1}),
+        ("ppo/seed_1 ppo/seed_2 a2c/seed_1", {"ppo": 2, "a2c": 1}),
+        ("ppo/ALE-Pong-v5 monday/dqn tuesday/dqn", {"ppo": 1, "dqn": 2}),
+        ("run1 run2 PPO_1", {"run1": 1, "run2": 1, "PPO_1": 1}),
+    ],
+)
+def test_sb3_folders_name_agents_and_runs(tmp_path, folders, expected):
+    for number, folder in enumerate(folders.split()):
+        monitor(tmp_path / folder, ["r,l,t", f"{number},1,1"], "ALE/Pong-v5")
+    assert runs(tmp_path) == expected
+
+
+def test_sb3_environments_are_one_run_in_order_of_time(tmp_path):
+    for copy in "a/ppo", "b/ppo":
+        monitor(tmp_path / copy, ["r,l,t", "1,10,1", "3,30,4", "5,10,0.9"])  # resumed at the end
+        monitor(tmp_path / copy, ["r,l,t", "2,20,2", "4,25,4.5"], name="1.monitor.csv")
+    frames = [episode.frames[0] for episode in read(tmp_path, source="sb3").episodes]
+    assert [frame.episode_return for frame in frames] == [1, 2, 3, 4, 5]
+    assert [frame.training_step for frame in frames] == [0, 0, 20, 40, 80]
+    assert frames[2].origin.endswith("a/ppo/0.monitor.csv line 4")
+
+
+def test_sb3_evaluations_are_kept_apart_from_training(tmp_path):
+    run = tmp_path / "ppo" / "Lander-v2_1"
+    run.mkdir(parents=True)
+    saved = {"timesteps": [100, 200], "results": [[1, 2], [3, 6]], "ep_lengths": [[5, 5], [7, 7]]}
+    np.savez(run / "evaluations.npz", **saved, successes=[[False, False], [False, True]])
+    assert means(tmp_path, "sb3")["Lander-v2", "ppo", "win_rate"] == 0.25
+    steps = [episode.frames[0].training_step for episode in read(run, source="sb3").episodes]
+    assert steps == [100, 100, 200, 200]
+    found = means(monitor(run, ["r,l,t", "9,1,1"]), "sb3")
+    assert [found["Lander-v2", agent, "episode_return"] for agent in ("ppo", "ppo-eval")] == [9, 3]
+    np.savez(run / "evaluations.npz", **saved | {"results": np.array([{}], object)})
+    with pytest.raises(GhStreamError, match="not as EvalCallback writes it"):
+        read(run, source="sb3")
+
+
+def test_rllib_parquet_has_a_step_a_row_and_episodes_cross_files(tmp_path):
+    def write(name, ids, ends):
+        size, logits = len(ids), np.array([[0, log(3)]] * len(ids), "f4")
+        columns = {"eps_id": ids, "agent_id": pa.nulls(size), "module_id": pa.nulls(size)}
+        columns |= {"obs": ["BCJNGGhA" * 9] * size, "actions": [1] * size, "rewards": [2.0] * size}
+        columns |= {"terminateds": ends, "truncateds": [False] * size}
+        columns["action_dist_inputs"] = pa.FixedShapeTensorArray.from_numpy_ndarray(logits)
+        (tmp_path / name).mkdir()
+        table = pa.table(columns | {"action_logp": [log(0.75)] * size})
+        pq.write_table(table, tmp_path / name / "0_000000.parquet")
+
+    write("run-000001-00001", ["e1", "e1", "e2"], [False, True, False])
+    write("run-000001-00002", ["e2", "e2", "e2"], [False, False, True])
+    found = means(tmp_path, "rllib", "ppo")
+    assert found["default", "ppo", "episode_return"] == 6
+    assert found["default", "ppo", "action_confidence"] == pytest.approx(0.75)
+    assert found["default", "ppo", "decision_entropy"] == pytest.approx(0.5623351)
+
+
+def test_rllib_packed_episodes_name_the_setting(tmp_path):
+    pq.write_table(pa.table({"item": [b"\x80"]}), tmp_path / "a.parquet")
+    with pytest.raises(GhStreamError, match="output_write_episodes=False"):
+        read(tmp_path, source="rllib")

@@ -61,7 +61,7 @@ def ruined_late():
         facts,
     ):
         settings = {"n_steps": 128, "batch_size": 256, "n_epochs": 8, "seed": 1}
-        rate = lambda left: 2e-3 if left > 0.2 else 1.0  # noqa: E731
+        rate = lambda left: 2e-3 if left > 0.2 else 100.0  # noqa: E731
         model = PPO("MlpPolicy", env, learning_rate=rate, **settings)
         model.set_logger(configure("tensorboard", ["tensorboard", "log"]))
         model.learn(14_000, callback=RecordTraining(recorder, log_every=512))

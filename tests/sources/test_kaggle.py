@@ -1,0 +1,101 @@
+"""Replays of kaggle-environments."""
+
+import json
+
+import pytest
+
+from gh_stream.config import Config
+from gh_stream.runtime.offline import run_stages
+from gh_stream.sources import read_paths
+from tests.support.files import read
+from tests.support.services import public_data
+
+STATUS = {"A": "ACTIVE", "I": "INACTIVE", "D": "DONE", "E": "ERROR", "T": "TIMEOUT"}
+
+
+def replay(path, *seats, names="abcd", **more):
+    """Each seat is its statuses, its running totals and, if it likes, its actions."""
+    states = [
+        [
+            {"status": STATUS[status], "reward": total, "action": (*actions, [0] * 9)[0][at]}
+            for at, (status, total) in enumerate(zip(statuses, totals, strict=True))
+        ]
+        for statuses, totals, *actions in seats
+    ]
+    info = {"TeamNames": list(names[: len(seats)])} if names else {}
+    document = {"name": "g", "steps": list(zip(*states, strict=True)), "info": info} | more
+    path.write_text(json.dumps(document, indent=1))
+    return path
+
+
+def results(*paths):
+    report = run_stages(read_paths(paths, "kaggle", Config()), Config()).report
+    found = {}
+    for row in (row for row in report.rows if not row.role):
+        found.setdefault(row.metric, {})[row.agent] = row.mean
+    return found, " ".join(report.warnings)
+
+
+def players(path):
+    return sorted(read(path, source="kaggle").episodes, key=lambda episode: episode.key.agent)
+
+
+def test_a_move_is_paid_what_comes_until_the_next(tmp_path):
+    first, second = ("AIAD", [0, 1, 3, 7], [0, 4, 0, 5]), ("IAID", [0, 0, 2, -1], [0, 0, 6, 0])
+    a, b = players(replay(tmp_path / "1.json", first, second))
+    assert (a["action"], a["reward"], a["lead"], a.outcome) == ([4, 5], [3, 4], [0, 1], "win")
+    assert (b["action"], b["reward"], b["lead"], b.outcome) == ([6], [-1], [-1], "loss")
+    assert a.labels[:2] == ("b", "player_0")
+
+
+def test_mappings_are_actions_and_the_starting_total_counts(tmp_path):
+    moves = [{}, {"1": "N", "2": "S"}, {"2": "S", "1": "N"}, {"ship": "x" * 999}]
+    (a,) = players(replay(tmp_path / "1.json", ("AAAD", [5000, 4500, None, 4700], moves)))
+    assert (a["reward"], a.outcome) == ([4500, 0, 200], None)
+    assert a["action"][0] == a["action"][1] != a["action"][2]
+
+
+def test_a_player_that_fails_is_last_even_behind_a_negative_reward(tmp_path):
+    seats = [
+        ("AAE", [0, 9, None]),
+        ("AAD", [0, 0, -5]),
+        ("ADD", [0, 2, 2]),
+        ("ATT", [0, None, None]),
+    ]
+    found, warnings = results(replay(tmp_path / "1.json", *seats))
+    assert found["rank"] == {"a": 3, "b": 2, "c": 1, "d": 3}
+    assert found["match_score"] == {"a": 0, "b": 0, "c": 1, "d": 0}
+    assert found["episode_return"] == {"b": -5, "c": 2}
+    assert {episode.labels[1] for episode in players(tmp_path)} == {""}  # no turns, so no roles
+    assert "a, ERROR (1); d, TIMEOUT (1)" in warnings
+
+
+def test_a_player_that_wins_before_its_first_move_has_its_return(tmp_path):
+    found, _ = results(replay(tmp_path / "1.json", ("AE", [0, None]), ("ID", [0, 1])))
+    assert (found["episode_return"], found["match_score"]) == ({"b": 1}, {"a": 0, "b": 1})
+
+
+def test_copies_fragments_and_other_files(tmp_path):
+    for name in "1.json", "copy.json":
+        replay(tmp_path / name, ("AD", [0, 1]), ("AD", [0, 1]), names=None)
+    replay(tmp_path / "2.json", ("AA", [0, 9]), ("AA", [0, 0]), names=None)
+    (tmp_path / "3.json").write_text('[[{"duration": 0.1}]]')
+    found, warnings = results(tmp_path)
+    assert found["match_score"] == {"player_0": 0.5, "player_1": 0.5}
+    assert found["episode_return"] == {"player_0": 1, "player_1": 1}
+    assert "stop in mid-game have no result: 1" in warnings
+    assert "named by seat" in warnings
+    assert ["not a Kaggle" in r.reason for r in read(tmp_path, source="kaggle").rejections] == [
+        True
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "ranks"),
+    [("connectx", [1, 2]), ("hungry_geese", [2, 3, 4, 1]), ("oshi_zumo_forfeit", [2, 1])],
+)
+def test_real_replays(name, ranks):
+    path = public_data("kaggle") / f"{name}.json"
+    found, _ = results(path)
+    assert list(found["episode_return"].values()) == json.loads(path.read_text())["rewards"]
+    assert list(found["rank"].values()) == ranks
