@@ -82,9 +82,10 @@ def test_a_real_judge_that_goes_down_shows_on_the_page(page, tmp_path):
     with running([ROOT / "scripts/llama.sh", "serve", port], tmp_path / "llama.log") as llama:
         eventually(lambda: urlopen(f"{url}/health").read())
         with serving_here(tmp_path, judging(f"{url}/v1", tmp_path, **settings)) as evaluator:
-            evaluator.post(msgspec.to_builtins(Game("first").vote(VILLAGER, SEER).records))
+            evaluator.post(votes("first"))
+            eventually(lambda: "processing task" in (tmp_path / "llama.log").read_text())
             page.goto(evaluator.url)
-            page.locator("#cascade").get_by_text("Read the judged decisions").wait_for(timeout=3e5)
+            shows(page, "#cascade", "rules and judge")
             assert texts(page, "#notices") == [""]
 
             llama.kill()
