@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gh_stream.config.horizons import ZScore
 from gh_stream.demo import werewolf
 from gh_stream.errors import GhStreamError
 from gh_stream.recording import Recorder
@@ -20,7 +19,6 @@ class Game:
     matches_a_second: float
     # Plays one more match each time it is advanced.
     play: Callable[[Recorder], Iterator[None]]
-    zscore: ZScore | None = None
 
 
 def load_game(name: str) -> Game:
@@ -33,9 +31,7 @@ def load_game(name: str) -> Game:
             f"Connect Four needs the games extra ({error}): run pip install '.[games]' in a "
             "clone, or try --game werewolf"
         ) from None
-    cells = 6 * 7 * 2  # each is 0 or 1, and so they have one scale already
-    zscore, rng = ZScore(mean=[0.0] * cells, sd=[1.0] * cells), np.random.default_rng()
-    return Game(name, "win_rate", 2, 10.0, lambda to: play_matches(to, rng), zscore)
+    return Game(name, "win_rate", 2, 10.0, lambda to: play_matches(to, np.random.default_rng()))
 
 
 def _play_werewolf(recorder: Recorder) -> Iterator[None]:

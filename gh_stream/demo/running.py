@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-from msgspec.structs import replace
 
 from gh_stream.config import Config
 from gh_stream.demo.games import Game
@@ -45,8 +44,6 @@ def play_embedded(
     game: Game, config: Config, endpoint: Endpoint, data_dir: Path | None, seconds: float | None
 ) -> None:
     """Play into an evaluator of our own, and end with its table."""
-    if game.zscore:
-        config = replace(config, zscore={game.name: game.zscore} | config.zscore)
     with (
         _stop_request() as stop,
         TemporaryDirectory(prefix="gh-stream-demo-") as scratch,

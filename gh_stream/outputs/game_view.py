@@ -32,6 +32,15 @@ class HorizonLead(NamedTuple):
     ci: Range | None  # of the first minus the second
     ahead: str  # the agent that is proven better here, if any
 
+    @property
+    def title(self) -> str:
+        if self.ahead or self.row.verdict == "equivalent":
+            return self.ahead or "Level"
+        if self.ci is None or self.ci[0] <= 0 <= self.ci[1]:
+            return "No clear leader"
+        is_second = (self.ci[0] > 0) == (self.row.better == "lower")
+        return f"{self.sides[is_second][0].agent} looks ahead"
+
 
 class Plotted(NamedTuple):
     """The part of a metric's rows that its card shows."""
