@@ -148,7 +148,8 @@ def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> Fall | N
         return start + 1 + int(scores.argmin()), -float(scores.min())
 
     began, score = steepest(start, detected + 1)
-    start += max(proven_changes(values[start:began], pools[start:began]), default=0)
+    earlier = [start + at for at in (0, *proven_changes(values[start:began], pools[start:began]))]
+    start = earlier[-1]
     since = slice(began, min(began + _PART, len(values)))
     later = [began + at for at in proven_changes(values[since], pools[since])]
     stop = next((at for at in later if at > detected), since.stop)
@@ -162,6 +163,12 @@ def _fall_at(values: Floats, pools: Ints, start: int, detected: int) -> Fall | N
     else:
         return None
     before, after = _levels(values, pools, max(start, began - REFERENCE), began, stop)
+    # Short steps down just before it are the start of the same fall.
+    while len(earlier) > 1 and began - earlier[-1] < _RECOVERY_MATCHES:
+        higher, lower = _levels(values, pools, earlier[-2], earlier[-1], began)
+        if higher <= lower:
+            break
+        before, began = higher, earlier.pop()
     # Ranks may fall while a few large values lift the mean.
     ended = max([stop, *later]) if stop < since.stop else 0
     return Fall(began, detected, before, after, ended) if after < before else None

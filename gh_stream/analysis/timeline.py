@@ -59,6 +59,18 @@ class Timeline:
                     del kept[number]
         self._entries = kept
 
+    def with_lasting_drops(self, summary: Summary, playing: Collection[AgentKey]) -> Summary:
+        """With playing agents' drops that still hold, though their start has left the table."""
+        shown = {_row_of(drop) for drop in summary.drops}
+        paged = {(drop.game, drop.agent) for drop in summary.drops if drop.first}
+        lasting = [
+            replace(drop, first=drop.first and (drop.game, drop.agent) not in paged)
+            for entry in self._entries.values()
+            if (drop := entry.drop) and drop.active and _row_of(drop) not in shown
+            if (drop.game, drop.agent) in playing
+        ]
+        return replace(summary, drops=summary.drops + lasting)
+
     def save(self) -> None:
         old, self._saved = self._saved, self._entries
         for number in old.keys() | self._saved.keys() if old is not self._saved else ():

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from msgspec.structs import replace
 
 from gh_stream.analysis.summary import Summary
 from gh_stream.analysis.timeline import TimelineEntry
@@ -94,13 +93,7 @@ class LivePage:
 
     @cached_property
     def view(self) -> GameView:
-        known = {(d.game, d.agent) for d in self.summary.drops if d.first}
-        lasting = [
-            entry.drop
-            for entry in self.timeline
-            if entry.drop and entry.drop.first and (entry.game, entry.agent) not in known
-        ]
-        summary = replace(self.summary, drops=self.summary.drops + lasting)
+        summary = self.summary
         rows = [row for row in self.report.rows if row.game == self.game and row.is_overall]
         return GameView(
             GameRankings(rows, self.catalog, summary),

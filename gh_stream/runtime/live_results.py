@@ -169,13 +169,17 @@ class _Session:
     def _refresh_summary(self) -> None:
         if self.snapshot is None:
             return
-        results, rows = self.snapshot.results, self.snapshot.report.rows
+        # The snapshot's own clock stands still while no figure changes, and quiet ends a drop.
+        results, rows = self.aggregator.results(), self.snapshot.report.rows
         is_recent = time.monotonic() - self._summarized_at < _QUIET_SUMMARY_SECONDS
         if is_recent and self._summarized and results.versions == self._summarized.versions:
             return
         summary = self._summarizer.summarize(results)
         self._summarized, self._summarized_at = results, time.monotonic()
         self._timeline.add(summary, rows, results.versions, time.time())
+        patience = self.aggregator.config.watch.drop_quiet_seconds
+        playing = {key for key, quiet in results.quiet_seconds().items() if quiet < patience}
+        summary = self._timeline.with_lasting_drops(summary, playing)
         with self.lock:
             old, timeline = self.snapshot, self._timeline.entries
             if not old.summarized or (summary, timeline) != (old.summary, old.timeline):

@@ -83,6 +83,16 @@ def test_a_fall_is_measured_from_the_level_that_an_agent_had_risen_to(rng):
     assert (drop.began_at_match, round(drop.before), round(drop.after)) == (201, 500, 9)
 
 
+def test_a_quick_slide_is_part_of_the_fall():
+    levels = [500] * 140 + [486, 444, 420, 373, 335, 225, 113, 75, 60, 50] + [9, 10] * 500
+    drop = drops(match(seat("ppo", episode_return=level)) for level in levels)["episode_return"]
+    assert (drop.began_at_match, drop.before) == (
+        pytest.approx(141, abs=3),
+        pytest.approx(500, abs=2),
+    )
+    assert drop.after == pytest.approx(9.5, abs=2)
+
+
 def test_a_drop_ends_with_a_recovery_and_another_can_follow(rng):
     results = games(rng, 0.9, 300) + games(rng, 0.2, 100)
     assert drops(results)["win_rate"].active
