@@ -95,9 +95,10 @@ class _Runs:
                 ]
         blank = Frame(EpisodeKey("", "", "", "", ""))
         given = (_or_default(fields.get(n), getattr(blank, n)) for n in Frame.__struct_fields__)
-        parts = self._finish(list(map(Frame, *given)))
+        frames = list(map(Frame, *given))
+        finished = self._finish(frames)
         order = range(len(firsts)) if self._is_by_step else firsts.argsort().tolist()
-        return [frame for run in order for frame in parts[run]]
+        return [frame for run in order for frame in finished.get(run) or (frames[run],)]
 
     def _facts(self, field: str, wanted: Any = True) -> list[Any] | None:
         """Each run's first value, or its last where the last stands."""
@@ -142,9 +143,9 @@ class _Runs:
             buffers[run] = tuple(pieces[at][run] for at in places)
         return {"step_ids": cut(self._ids[self._rows]), "columns": layouts, "buffers": buffers}
 
-    def _finish(self, frames: list[Frame]) -> list[list[Frame]]:
+    def _finish(self, frames: list[Frame]) -> dict[int, list[Frame]]:
         """Add what is not numbers of one shape: flags, named actions, uneven vectors, mappings."""
-        parts = [[frame] for frame in frames]
+        parts = {}
         fields = [name for name in (*VALUE_FIELDS, "event_flag") if name in self._table.cells]
         if fields:
             has_any = (self._table.has(*fields) & ~self._table.stepless)[self._rows]

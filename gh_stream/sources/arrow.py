@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.limits import MAX_NESTING
@@ -43,7 +44,7 @@ class ArrowBatch(Batch):
             encoded = column.dictionary_encode(null_encoding="encode")
         except pa.ArrowNotImplementedError:
             return Cells.of(self.values(path, field, column))
-        codes = np.asarray(encoded.indices, np.int64)
+        codes = _to_numpy(encoded.indices, np.int64)
         return Cells(self.values(path, field, encoded.dictionary), codes)
 
     def numbers(self, path: str) -> Floats | None:
@@ -125,10 +126,10 @@ def floats(cells: pa.Array, depth: int = 0) -> Floats | None:
     """Numbers, or rows of equally many, with a frame's marks for absent and not finite."""
     kind = cells.type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-        array = np.array(cells.cast(pa.float64(), safe=False))
+        array = _to_numpy(cells, np.float64)
         array[np.isnan(array)] = np.inf
-        if cells.null_count and not depth:
-            array[np.asarray(cells.is_null())] = np.nan
+        if cells.null_count:
+            array[_to_numpy(cells.is_null(), np.uint8) > 0] = np.inf if depth else np.nan
         return array
     is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
     # A few wide rows among many that are absent would make a huge frame.
@@ -144,8 +145,14 @@ def floats(cells: pa.Array, depth: int = 0) -> Floats | None:
     if not cells.null_count:
         return numbers
     array = np.full((len(cells), numbers.shape[1]), np.nan)
-    array[np.asarray(cells.is_valid())] = numbers
+    array[_to_numpy(cells.is_valid(), np.uint8) > 0] = numbers
     return array
+
+
+def _to_numpy(cells: pa.Array, dtype: type[np.generic]) -> NDArray[Any]:
+    """A copy. Arrow's own conversion imports pandas if it can, which takes half a second."""
+    cells = cells.cast(pa.from_numpy_dtype(dtype), safe=False)
+    return np.frombuffer(cells.buffers()[1] or b"", dtype)[cells.offset :][: len(cells)].copy()
 
 
 def _plain(cells: pa.Array) -> pa.Array:

@@ -19,7 +19,7 @@ from gh_stream.limits import MAX_RECORD_BYTES
 from gh_stream.records.envelope import Rejection
 
 _ROTATED_OR_GZIPPED = re.compile(r"([.-]\d+)?(\.gz)?$")
-_BLOCK_BYTES = 4 * 2**20
+_BLOCK_BYTES = 6 * 2**20
 
 
 def find_files(paths: Iterable[Path | str], endings: tuple[str, ...], source: str) -> list[Path]:

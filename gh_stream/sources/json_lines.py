@@ -101,7 +101,7 @@ class _JsonBatch(ArrowBatch):
     def values(self, path: str, field: str, cells: pa.Array) -> list[Any]:
         if not pa.types.is_string(cells.type):
             return super().values(path, field, cells)
-        texts = cells.cast(pa.binary()).fill_null(b"null").to_pylist()
+        texts = [text or b"null" for text in cells.cast(pa.binary()).to_pylist()]
         values = parse_json(b"[%b]" % b",".join(texts))
         return values if isinstance(values, list) else list(map(parse_json, texts))
 

@@ -7,6 +7,7 @@ before one of its own, so everything up to a batch's last offset is done once th
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from aiokafka import TopicPartition
 from msgspec.structs import replace
@@ -57,8 +58,12 @@ class ReorderBuffer:
     def add(self, fetched: dict[TopicPartition, list[Message]], now: float) -> None:
         # A message with no value is a tombstone.
         messages = [each for some in fetched.values() for each in some if each.value]
-        envelope = self._read(messages)
-        as_json = sum(len(each.value or b"") + _MESSAGE_BYTES for each in messages)
+        texts = JsonTexts.of(
+            list(map(attrgetter("value"), messages)),
+            lambda rows: [origin_of(messages[row]) for row in rows],
+        )
+        envelope = self._read(texts, list(map(attrgetter("offset"), messages)))
+        as_json = len(texts.data) + _MESSAGE_BYTES * len(messages)
         as_columns = sum(len(buffer) for frame in envelope.frames for buffer in frame.buffers)
         batch = _Batch(
             due=now + self._seconds,
@@ -112,15 +117,11 @@ class ReorderBuffer:
             positions.get(partition, -1) >= end for partition, end in batch.horizon.items()
         )
 
-    def _read(self, messages: list[Message]) -> Envelope:
+    def _read(self, texts: JsonTexts, all_offsets: list[int]) -> Envelope:
         whole, done = Envelope(), 0
         mapper = self._reader.mapper if isinstance(self._reader.mapper, Mapper) else _UNMAPPED
-        texts = JsonTexts.of(
-            [message.value or b"" for message in messages],
-            lambda rows: [origin_of(messages[row]) for row in rows],
-        )
         for batch in json_batches(texts, mapper):
-            offsets = [message.offset for message in messages[done : done + batch.size]]
+            offsets = all_offsets[done : done + batch.size]
             done += batch.size
             table = self._reader.table(batch, offsets)
             if not (table.has("step_id") | table.stepless).all():

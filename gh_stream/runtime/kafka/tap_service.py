@@ -31,7 +31,8 @@ from gh_stream.runtime.kafka.watchdog import Watchdog
 _log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
-_BATCH_MESSAGES = 8192
+_BATCH_MESSAGES = 16_384
+_FEW_MESSAGES = 1_024
 _LOG_SECONDS = 60
 
 
@@ -110,7 +111,7 @@ class _Tap:
                 )
                 if fetched:
                     self._buffer.add(fetched, time.monotonic())
-                    if sum(map(len, fetched.values())) < _BATCH_MESSAGES // 8:
+                    if sum(map(len, fetched.values())) < _FEW_MESSAGES:
                         await asyncio.sleep(_POLL_SECONDS)  # fewer, fuller frames
                 # The partitions went to another member in the meantime.
                 with suppress(IllegalStateError):
