@@ -1,5 +1,6 @@
 """Notice where a log seems to mean something else than we read, and say so in the report."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from gh_stream.sources.mapping import EVENT_IDS, OUR_KEYS, Mapper, plain_column
 WIN, LOSS = 1, 2  # in `EpisodeIndex.outcome`
 
 _UNITS = {1e3: "milliseconds", 1e6: "microseconds", 1e9: "nanoseconds"}
+_DAY_NUMBERS = (40_000, 55_000)  # the years 2009 to 2050, in a spreadsheet
 _SAMPLE_ROWS = 100
 _SAMPLED_FILES = 3
 _PLAYER_COLUMNS = ("role", "slot", "playerslot", "seat", "player", "playerid", "agentid")
@@ -48,6 +50,11 @@ _COUNTED = {
         "row",
         "Copies of earlier rows count as steps, as when events are sent twice: {}. Map a column "
         "that numbers the steps to `step_id`, or remove the copies.",
+    ),
+    "nameless": (
+        "row",
+        "The agent is `default` in {}, among rows that name another. If its name is missing there, "
+        "their episodes are split in two.",
     ),
     "unmarked": (
         "episode",
@@ -83,6 +90,7 @@ class LogChecks:
         self._names: dict[str, None] = {}
         self._where = ""
         self._files_sampled = 0
+        self._agents: set[str] = set()
 
     def check_columns(self, file: InputFile, batch: Batch, is_first: bool) -> None:
         """JSON has no header, and one shard may lack a rare key, so `finish` has the last word."""
@@ -106,6 +114,9 @@ class LogChecks:
         batch = table.batch
         if VERSION_KEY in table.cells or not table.kept.any():
             return
+        self._agents.update(filter(None, table.cells["agent"].values))
+        if not (is_nameless := table.where("agent", DEFAULT_NAME)[table.kept]).all():
+            self._counts["nameless"] += int(is_nameless.sum())
         if unit := _UNITS.get(table.ticks_a_second):
             self._warn(f"Timestamps are read as Unix times in {unit}, because of their size.")
         is_sampled = is_first and self._files_sampled < _SAMPLED_FILES
@@ -123,7 +134,9 @@ class LogChecks:
 
     def count_faults(self, table: StepTable) -> None:
         self._counts["rows"] += table.size
-        for field, rows in table.faults.items():
+        for field, faults in table.faults.items():
+            if not (rows := {row: why for row, why in faults.items() if table.kept[row]}):
+                continue
             row, why = min(rows.items())
             first = f"{table.batch.origins(np.array([row]))[0]}: {why}"
             count, first = self._faults.get(field, (0, first))
@@ -202,6 +215,11 @@ class LogChecks:
         if self._where:
             missing = self._unseen - self._names.keys()
             self._mapper.require(set(self._mapper.uses) - missing, list(self._names), self._where)
+        spellings: dict[str, str] = {}
+        for name in sorted(self._agents):
+            plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            if (other := spellings.setdefault(plain, name)) != name:
+                self._warn(f"{other!a} and {name!a} are spelled alike, and count as two agents.")
         for field, (count, first) in self._faults.items():
             words = f"`{field}` can't be read in {{}}, and the rest of each counts. "
             self._warn(self._counted(field, count, "row", words) + first)
@@ -275,7 +293,13 @@ class LogChecks:
         if len(gaps) and not UNIX_SECONDS[0] <= np.nanmax(times) < UNIX_SECONDS[1]:
             column = origin.paths[0] if origin and origin.paths else "timestamp"
             gap = float(np.median(gaps))
-            if gap >= (500 if (gaps % 1).any() else 10) or column.endswith(("ms", "_us", "_ns")):
+            is_recent_day = _DAY_NUMBERS[0] < np.nanmin(times) <= np.nanmax(times) < _DAY_NUMBERS[1]
+            if is_recent_day and gap < 0.01 and not table.batch.has_no_header:
+                self._warn(
+                    "Timestamps are read as seconds, but look like a spreadsheet's day numbers. If "
+                    "they are, format the column as ISO 8601 times."
+                )
+            elif gap >= (500 if (gaps % 1).any() else 10) or column.endswith(("ms", "_us", "_ns")):
                 self._warn(
                     f"Timestamps are read as seconds, which puts {gap:,g} s between steps. If they "
                     f"are milliseconds, add `timestamp: {{from: {column}, unit: ms}}` to `fields`."

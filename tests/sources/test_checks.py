@@ -58,6 +58,19 @@ def test_no_doubt(tmp_path, lines):
     assert read(write_lines(tmp_path / "log.csv", lines)).warnings == []
 
 
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (["match_id,agent,reward", "1,bob,1", "1,BOB,1"], "'BOB' and 'bob' are spelled alike"),
+        (["match_id,agent,reward", "1,Zo\xeb,1", "1,Zoe\u0308,1"], "count as two agents"),
+        (["match_id,agent,reward", "1,bob,1", "1,,1"], "`default` in 1 row"),
+        (["match_id,timestamp", "1,45355.41678", "1,45355.41680"], "spreadsheet's day numbers"),
+    ],
+)
+def test_slips_of_a_hand_or_a_spreadsheet(tmp_path, lines, words):
+    assert words in read(write_lines(tmp_path / "log.csv", lines)).said
+
+
 @pytest.mark.parametrize("ticks", [1, 10**3, 10**6, 10**9])
 def test_a_unix_clock_is_read_in_any_unit(tmp_path, ticks):
     steps = [{"match_id": 1, "timestamp": (1_760_000_000 + 2 * n) * ticks} for n in range(3)]
