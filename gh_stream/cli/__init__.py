@@ -1,5 +1,6 @@
 """The `gh-stream` command. A subcommand's module is imported only when it is asked for."""
 
+import gc
 import logging
 import os
 import signal
@@ -75,5 +76,7 @@ def main() -> None:
     """
     # Our matrices are small, and idle BLAS threads spin: they would cost more than the scoring.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Batches hold many young objects and no cycles; collecting them often is wasted work.
+    gc.set_threshold(50_000)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("gh_stream").setLevel(logging.INFO)

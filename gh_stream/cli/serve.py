@@ -66,9 +66,7 @@ def serve(
 
     reader = plain_reader(config, game, agent)
     retention = Retention(retention_days, retention_mb)
-    # Batches hold many young objects and no cycles; collecting them often is wasted work.
     gc.freeze()
-    gc.set_threshold(50_000)
     # A request needs the interpreter lock many times, and waits this long for it each time.
     sys.setswitchinterval(0.001)
     ignore_hangup()

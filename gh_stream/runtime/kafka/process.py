@@ -61,7 +61,7 @@ async def _supervise(service: Callable[[asyncio.Event], Awaitable[None]]) -> Non
 
     def stop() -> None:
         stopping.set()
-        loop.call_later(_STOP_SECONDS, _exit, 1, "gave up on a clean stop; nothing is lost")
+        loop.call_later(_STOP_SECONDS, _exit, 2, "gave up on a clean stop; nothing is lost")
 
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop)
@@ -71,7 +71,7 @@ async def _supervise(service: Callable[[asyncio.Event], Awaitable[None]]) -> Non
         _exit(2, str(error) or repr(error))
     except BaseException:
         _log.exception("An unexpected error")
-        _exit(1, "exiting, so that no message is skipped")
+        _exit(2, "exiting, so that no message is skipped")
     _exit(0)
 
 

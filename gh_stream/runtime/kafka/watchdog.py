@@ -50,4 +50,4 @@ class Watchdog:
             time.sleep(_TICK_SECONDS)
             self._clock += _TICK_SECONDS
         _log.critical("%s, so this process exits", trouble)
-        os._exit(1)
+        os._exit(2)

@@ -174,7 +174,7 @@ def test_an_outage_abandons_nothing_and_ends_a_worker_that_waits_too_long(broker
         broker.kill()
         eventually(lambda: impatient.request("/healthz").status == 503)
         assert worker.request("/v1/steps", json_lines(step)).status == 503
-        assert impatient.exit_code() == 1
+        assert impatient.exit_code() == 2
         assert "aggregate has made no progress" in impatient.output
 
         broker.start()
