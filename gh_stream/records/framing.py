@@ -33,8 +33,11 @@ def to_envelope(
     cuts_at_ends: bool = True,
     is_live: bool = True,
     with_origins: bool = False,
+    apart: Cells | None = None,
 ) -> Envelope:
     """Each episode's steps in the order of the rows, or `by_step` id.
+
+    Rows that differ in `apart` never share a frame.
 
     Live there is no report to warn in, so a step that lost a field is among the rejections too.
     One whose result can't be read is not kept: mended and sent again, it would be a duplicate.
@@ -45,7 +48,9 @@ def to_envelope(
         for row, why in table.faults.get(field, {}).items():
             table.reasons.setdefault(row, f"can't read {field}: {why}")
             table.kept[row] = False
-    frames = _Runs(table, by_step, cuts_at_ends).frames(with_origins) if table.kept.any() else []
+    frames = (
+        _Runs(table, by_step, cuts_at_ends, apart).frames(with_origins) if table.kept.any() else []
+    )
     reasons = dict(table.reasons)
     for field in sorted(table.faults.keys() - _LENIENT_FIELDS) if is_live else ():
         for row, why in table.faults[field].items():
@@ -59,7 +64,9 @@ def to_envelope(
 class _Runs:
     """The kept rows, in runs that each become a frame. A row with no step is a run of its own."""
 
-    def __init__(self, table: StepTable, by_step: bool, cuts_at_ends: bool) -> None:
+    def __init__(
+        self, table: StepTable, by_step: bool, cuts_at_ends: bool, apart: Cells | None
+    ) -> None:
         self._table = table
         if "episode_id" in table.cells:
             table.fill("match_id", table.cells["episode_id"])
@@ -68,7 +75,8 @@ class _Runs:
         values, codes = table.cells.get("step_id") or Cells.all(0, table.size)
         self._ids = np.array([value or 0 for value in values], "<i8")[codes]
 
-        episodes = first_alike((table.cells[name].distinct() for name in KEY_FIELDS), table.size)
+        keys = [table.cells[name].distinct() for name in KEY_FIELDS]
+        episodes = first_alike([*keys, apart] if apart else keys, table.size)
         rows = np.lexsort((self._ids, table.stepless, episodes) if by_step else (episodes,))
         self._rows = rows = rows[table.kept[rows]]
         closes = table.stepless | table.has("end") if cuts_at_ends else table.stepless

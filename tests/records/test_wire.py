@@ -95,6 +95,19 @@ def test_one_wide_step_does_not_pad_its_neighbours_into_a_huge_frame():
     assert len(ENVELOPE.encode(read)) < 20 * 16_000 * 8
 
 
+def test_messages_read_together_give_what_each_gives_alone():
+    rng = random.Random(0)
+    steps = [step for match in range(20) for step in random_episode(rng, match % 3, 8)]
+    for step in rng.sample(steps, 40):
+        step[rng.choice(["state", "action", "reward", "role", "record"])] = rng.choice(ODD)
+    lines = [*map(json.dumps, steps), "", "{", '{"record": "match_end", "match_id": 1}']
+    rng.shuffle(lines)
+    bodies = {f"offset {n}": "\n".join(lines[n : n + n % 4]).encode() for n in range(len(lines))}
+    bodies["frames"] = ENVELOPE.encode(envelope([GOOD]))
+    reader = PlainReader()
+    assert reader.read_each(bodies) == [reader.read(body, at) for at, body in bodies.items()]
+
+
 def test_ids_are_the_same_as_numbers_and_as_text():
     steps = [GOOD | {"match_id": name, "step_id": i} for i, name in enumerate([7, 7.0, "7"])]
     assert [frame.size for frame in envelope(steps).frames] == [3]

@@ -33,9 +33,8 @@ class ScoreStage:
 
     async def apply(self, messages: list[Message]) -> None:
         origins = {message.offset: origin_of(message) for message in messages}
-        envelopes = {
-            m.offset: self._reader.read(m.value or b"", origins[m.offset]) for m in messages
-        }
+        read = self._reader.read_each({origins[m.offset]: m.value or b"" for m in messages})
+        envelopes = dict(zip(origins, read, strict=True))
         for offset, envelope in envelopes.items():
             for frame in envelope.frames:
                 frame.origin = frame.origin or origins[offset]
