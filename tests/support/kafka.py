@@ -14,6 +14,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError
 
 from gh_stream.recording.kafka_clients import admin_client, discard_producer, producer_client
+from gh_stream.runtime.kafka.cluster import patiently
 from scripts.kafka import Broker, BrokerError, fetch
 from tests.support.services import eventually, unavailable
 
@@ -37,7 +38,7 @@ class Kafka:
             client = admin_client({"bootstrap_servers": self.servers})
             await client.start()
             try:
-                return await action(client)
+                return await asyncio.wait_for(patiently(lambda: action(client)), 120)
             finally:
                 await client.close()
 
