@@ -169,6 +169,8 @@ def _play(url: str, matches: int, agents: int, seconds: int) -> None:
             for slot in range(matches):  # staggered, so that some match is always ending
                 game, place = divmod(tick + slot, length)
                 frame = pieces[slot % len(pieces)][place]
+                if game == slot // length:  # it joins its first match midway, and counts from 0
+                    frame = replace(frame, step_ids=pieces[0][tick].step_ids)
                 frames.append(workload.renamed(frame, f"{slot}-{game}", f"v{slot % agents}"))
             time.sleep(max(began + (tick + 1) * period - time.time(), 0))
             yield Envelope(frames)
