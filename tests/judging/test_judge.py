@@ -166,6 +166,7 @@ def test_no_more_calls_than_allowed_are_in_flight(server, configure):
     assert registry.get_sample_value("gh_stream_judge_calls_in_flight") == 0
 
 
+@pytest.mark.slow  # the client starts a process, and the skip for that is lost in a task
 def test_cancelling_frees_the_slot_and_keeps_what_was_paid_for(server, configure):
     server.script(scored(10), scored(20), HANG)
 
