@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rapidfuzz import fuzz, process, utils
+
 from gh_stream.decisions.pack import DIMENSIONS
 from gh_stream.outputs.match.players import MatchPlayer
 from gh_stream.records.decisions import Decision, GameEvent
@@ -11,6 +13,8 @@ from gh_stream.records.identity import stable_hash
 from gh_stream.records.judging import Answer, Judgement, RankedPlayer, ScoredDecision
 from gh_stream.records.match_log import MatchLog
 from gh_stream.results.episodes import Episodes
+
+_LEAST_LIKENESS = 85  # of 100
 
 
 @dataclass
@@ -96,14 +100,22 @@ def transcript_of(
     ordered = [entries[at] for at in sorted(entries)]
     for place, entry in enumerate(ordered):
         for rule, line in entry.scored.score.quotes.items() if entry.scored else ():
-            if source := next((e for e in reversed(ordered[:place]) if _says(e, line)), None):
+            if source := _source_of(line, ordered[:place]):
                 source.anchor = f"line-{stable_hash(log.match, source.sequence):x}"
             entry.quotes.append((rule, line, source))
     return ordered
 
 
-def _says(entry: TranscriptEntry, line: str) -> bool:
-    """Whether a quote, which is a name and some of its words on one line, is of this entry."""
-    start = f"{entry.player.name}: " if entry.player else ": "
-    words = line.removeprefix(start).strip("…")
-    return line.startswith(start) and bool(entry.text) and words in " ".join(entry.text.split())
+def _source_of(line: str, earlier: Sequence[TranscriptEntry]) -> TranscriptEntry | None:
+    """A quote is a name and some of its words, which the rules may have spelled anew."""
+    words = line.partition(": ")[2]
+    theirs = [e for e in reversed(earlier) if e.player and line.startswith(f"{e.player.name}: ")]
+    theirs = [entry for entry in theirs if 2 * len(entry.text) > len(words)]  # "No" is in any line
+    found = process.extractOne(
+        words,
+        [entry.text for entry in theirs],
+        scorer=fuzz.partial_ratio,
+        processor=utils.default_process,
+        score_cutoff=_LEAST_LIKENESS,
+    )
+    return theirs[found[2]] if found else None
