@@ -83,6 +83,13 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     def ids(self) -> Ints:
         return np.frombuffer(self.step_ids, "<i8")
 
+    def unbroken_ids(self) -> range | None:
+        """The step ids, if each is one more than the last. Every frame pays for this check."""
+        first = int.from_bytes(self.step_ids[:8], "little", signed=True)
+        stop = first + len(self.step_ids) // 8
+        is_unbroken = stop < 2**63 and self.step_ids == np.arange(first, stop).tobytes()
+        return range(first, stop) if is_unbroken else None
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         pairs = zip(self.columns, self.buffers, strict=True)
         return {column.name: column.read(buffer) for column, buffer in pairs}

@@ -64,13 +64,11 @@ class EpisodeState(msgspec.Struct):
         """The frame without the steps that don't come after all earlier ones."""
         if not frame.step_ids:
             return Cleaned(frame)
-        first = int.from_bytes(frame.step_ids[:8], "little", signed=True)
-        stop = first + frame.size
-        follows = self.last_id is None or first == self.last_id + 1
-        if follows and stop <= LAST_ID and frame.step_ids == np.arange(first, stop).tobytes():
-            if self.last_id is None and first > FIRST_ID:
-                self.gaps.append((FIRST_ID, first - 1))
-            self.last_id = stop - 1
+        ids = frame.unbroken_ids()
+        if ids and (self.last_id is None or ids.start == self.last_id + 1):
+            if self.last_id is None and ids.start > FIRST_ID:
+                self.gaps.append((FIRST_ID, ids.start - 1))
+            self.last_id = ids[-1]
             return Cleaned(frame)
         return self._clean_uneven(frame)
 

@@ -74,11 +74,11 @@ class HeldSteps:
 
 def _follows(frame: Frame, last_id: int | None) -> bool:
     """Whether it leaves no hole, where an episode begins at step 0 or 1."""
-    if not frame.size:
-        return True
+    next_id = 1 if last_id is None else last_id + 1
+    if (unbroken := frame.unbroken_ids()) is not None:
+        return unbroken.start <= next_id or not unbroken
     ids = frame.ids()
-    is_next = int(ids[0]) <= (1 if last_id is None else last_id + 1)
-    return is_next and bool((ids[1:] - ids[:-1]).view(np.uint64).max(initial=0) <= 1)
+    return int(ids[0]) <= next_id and bool((ids[1:] - ids[:-1]).view(np.uint64).max(initial=0) <= 1)
 
 
 def _bytes_of(frames: list[Frame]) -> int:

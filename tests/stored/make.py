@@ -29,9 +29,11 @@ def play(recorder):
     """`new` wins all of its 20 matches with a return of 6, and `old` loses its 20 with 3."""
     for number in range(20):
         for agent, reward, outcome in [("old", 1, "loss"), ("new", 2, "win")]:
-            with recorder.episode(agent=agent, opponent="bot", seed=number) as episode:
+            facts = {"seed": number, "labels": {"map": "ice"}, "training_step": 100 * number}
+            with recorder.episode(agent=agent, opponent="bot", **facts) as episode:
                 for _ in range(3):
-                    episode.step(state=[number, 1], action=1, action_prob=[0.5, 0.5], reward=reward)
+                    seen = {"state": [number, 1], "lead": reward - 1.5}
+                    episode.step(action=1, action_prob=[0.5, 0.5], reward=reward, **seen)
                 episode.end(outcome)
     with recorder.match("village") as match:
         roles = enumerate(["seer", "villager", "werewolf"], 1)
