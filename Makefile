@@ -21,7 +21,7 @@ lint: .venv/dev
 kafka:  ## A broker on 127.0.0.1:9092. Needs Java 17 and Maven
 	$(PYTHON) scripts/kafka.py $(ARGS)
 
-test-llm: .venv/dev  ## Both judge tiers on a real llama.cpp server. Needs micromamba
+test-llm: .venv/dev  ## Every judge tier on a real llama.cpp server. Needs micromamba
 	scripts/llama.sh
 	CI=true $(BIN)/pytest tests/judging/test_llama.py
 
