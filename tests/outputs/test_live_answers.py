@@ -140,6 +140,7 @@ def test_a_run_that_was_sent_is_named_by_its_file(page, evaluator, tmp_path):
 def test_37_teams_are_ranked_on_any_metric_and_can_be_searched(page, tmp_path):
     with serving_here(tmp_path) as evaluator:
         run_cli("send", public_data("aiwolf"), "--source", "aiwolf", "--to", evaluator.url)
+        eventually(lambda: evaluator.report(episodes=452), 200)  # speeches are slow to score
         rows = [row for row in evaluator.report(episodes=452)["rows"] if "role" not in row]
         page.goto(evaluator.url)
         for metric in ("vote_score", "match_score", "speech_score"):
