@@ -119,7 +119,8 @@ class InputFile:
         """The same for a copy of the file. Without `run_names`, whatever it is called later too."""
         if self._run_names is None:
             return self.content_hash
-        name = f"{self.name[-len(self.path.name) :][:100]} ({self.content_hash[:8]})"
+        # The hash comes first, so that runs sort, and so are resampled, as they are when sent.
+        name = f"{self.content_hash[:8]} {self.name[-len(self.path.name) :][:100]}".strip()
         return self._run_names.setdefault(self.content_hash, name)
 
     @cached_property

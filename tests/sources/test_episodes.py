@@ -6,6 +6,7 @@ import pytest
 
 from gh_stream.config import Config
 from gh_stream.records.identity import EpisodeKey
+from gh_stream.runtime.offline import run_stages
 from gh_stream.sources import read_paths, sorting
 from tests.support.files import read, write_lines
 
@@ -112,6 +113,18 @@ def test_a_run_is_told_by_content_and_never_by_name(tmp_path):
         write_lines(tmp_path / f"{name}.jsonl", [{"episode_id": 0, "reward": reward}])
     twice, once = read(tmp_path).episodes
     assert (twice.ids, twice["reward"], once["reward"]) == ([1, 1], [1, 1], [2])
+
+
+def test_named_runs_give_the_intervals_that_sent_ones_do(tmp_path):
+    for name in range(4):
+        steps = [{"episode_id": n, "reward": n * name % 7} for n in range(12)]
+        write_lines(tmp_path / f"{name}.jsonl", steps)
+    named, sent = (
+        run_stages(read_paths([tmp_path], "table", Config(), names_runs=names), Config()).report
+        for names in (True, False)
+    )
+    assert named.rows == sent.rows
+    assert read(tmp_path).episodes[0].key.run_id.endswith(" 0.jsonl")
 
 
 def test_given_ids_are_kept(tmp_path):
