@@ -24,6 +24,10 @@ def steps():
     rng = random.Random(0)
     short = [random_episode(rng, f"short {n}", 30) for n in range(20)]
     long = [random_episode(rng, f"long {n}", 700) for n in range(12)]
+    for episode in short + long:  # version 1 took some wrong readings of a clock for latency
+        timed = [step for step in episode if "timestamp" in step]
+        for step, time in zip(timed, sorted(step["timestamp"] for step in timed), strict=True):
+            step["timestamp"] = time
     played = interleave(rng, short) + interleave(rng, long)
     return [{name: step[name] for name in step if name != "rank"} for step in played]  # v1 has none
 
@@ -85,5 +89,6 @@ def test_kafka_topics(tmp_path, kafka, release, steps):
         scorer.kill()
         fleet.env = {}
         new = fleet.worker().ready()
+        new.report(steps=2 * third)  # it waits until Kafka has given up on the old scorer
         new.post(steps[2 * third :])
         assert_same_rows(new.report(steps=len(steps), open=0), report_of(steps, **CONFIG))
