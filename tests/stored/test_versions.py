@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from tests.support.serve import serving
 from tests.support.services import eventually, run_cli
 
 STORED = Path(__file__).parent
+VERSIONS = sorted(folder.name for folder in STORED.glob("v*"))
 LAST_STEP = {"game": "g", "match_id": "open", "step_id": 300, "reward": 1, "terminated": True}
 PLAYED = {
     ("new", "episode_return"): 6,
@@ -38,7 +40,7 @@ PLAYED = {
 }
 
 
-@pytest.fixture(params=sorted(folder.name for folder in STORED.glob("v*")))
+@pytest.fixture(params=VERSIONS)
 def version(request):
     return request.param
 
@@ -103,6 +105,21 @@ def test_a_store_keeps_its_rows_verdicts_open_episode_and_scores(version, tmp_pa
         comparisons = eventually(lambda: server.get("/v1/comparisons?agent=new")["comparisons"])
         assert comparisons[0]["verdict"] == "better"
         assert len(server.get("/v1/match?game=g&run_id=r&match_id=village")["decisions"]) == 1
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_a_store_keeps_its_labels_history_and_past_verdicts(version, tmp_path):
+    (tmp_path / "data").mkdir()
+    shutil.copy(STORED / version / "store.sqlite", tmp_path / "data")
+    started = time.time()
+    with serving(tmp_path, "--retention-days", 1e6, config=CONFIG | {"slices": ["map"]}) as server:
+        rows = server.report(steps=420)["rows"]
+        on_ice = {(r["agent"], r["metric"]): r["mean"] for r in rows if r.get("labels")}
+        assert (on_ice["new", "win_rate"], on_ice["old", "episode_return"]) == (1, 3)
+        history = server.get("/v1/history?game=g&agent=new&horizon=long&metric=win_rate")
+        assert [point["mean"] for point in history["points"] if point["time"] < started] == [1]
+        first = server.get("/v1/timeline")["timeline"][0]
+        assert (first["comparison"]["verdict"], first["time"] < started) == ("better", True)
 
 
 def test_a_spool_is_delivered(version, tmp_path):
