@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gh_stream.analysis.summary import Comparison, Drop, Summary
 from gh_stream.records.figures import Row
-from gh_stream.results.aggregator import AgentKey
+from gh_stream.results.reading import AgentKey
 from gh_stream.state import State
 
 MOST_ENTRIES = 200  # of one game, besides those that are current

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gh_stream.analysis.summary import Summary
 from gh_stream.records.figures import Report
-from gh_stream.results.aggregator import AgentKey
+from gh_stream.results.reading import AgentKey
 
 _PLAYING_SECONDS = 600
 

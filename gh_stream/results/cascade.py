@@ -10,9 +10,9 @@ from gh_stream.config import Config
 from gh_stream.records.figures import Audit, CascadeCounts, RiskRate
 from gh_stream.records.judging import Judgement
 from gh_stream.records.totals import DecisionSums
-from gh_stream.results.aggregator import AgentKey, Results
 from gh_stream.results.audit import audits
 from gh_stream.results.episodes import Episodes
+from gh_stream.results.reading import AgentKey, Results
 from gh_stream.stats.estimate import estimate
 
 _RISK = "risk:"

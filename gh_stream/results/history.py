@@ -10,7 +10,7 @@ import numpy as np
 
 from gh_stream.records.figures import Row
 from gh_stream.records.frame import Floats
-from gh_stream.results.aggregator import AgentKey
+from gh_stream.results.reading import AgentKey
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
 

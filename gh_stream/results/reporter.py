@@ -13,7 +13,7 @@ from gh_stream.metrics.metric import unmet_needs
 from gh_stream.records.figures import InputCounts, Report, Row
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.records.totals import Status, Sum
-from gh_stream.results.aggregator import MAX_EPISODES_IN_MATCH, AgentKey, Results
+from gh_stream.results.aggregator import MAX_EPISODES_IN_MATCH
 from gh_stream.results.cascade import (
     AgentDecisions,
     agent_decisions,
@@ -23,6 +23,7 @@ from gh_stream.results.cascade import (
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.lost_steps import why_not_whole
 from gh_stream.results.matches import last_blocks
+from gh_stream.results.reading import AgentKey, Results
 from gh_stream.results.recording_faults import recording_faults
 from gh_stream.results.rows import agent_rows
 from gh_stream.results.slices import left_out, unknown_conditions

@@ -16,9 +16,9 @@ from gh_stream.config import Config
 from gh_stream.records.figures import Report
 from gh_stream.records.totals import Status, Totals
 from gh_stream.results import Aggregator, Reporter, Results
-from gh_stream.results.aggregator import AgentKey
 from gh_stream.results.history import AgentHistory, History
 from gh_stream.results.incidents import Incident, Incidents
+from gh_stream.results.reading import AgentKey
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
 

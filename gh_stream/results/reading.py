@@ -1,0 +1,87 @@
+"""How the tables are read while the aggregator writes to them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gh_stream.records.identity import MatchKey
+from gh_stream.records.totals import Progress
+from gh_stream.results.chunks import unpack
+from gh_stream.results.episodes import Episodes
+from gh_stream.results.rolling import rolling_window
+
+if TYPE_CHECKING:
+    from gh_stream.results.aggregator import Aggregator
+
+AgentKey = tuple[str, str]  # a game and an agent
+_NONE = Episodes.blank(0)
+
+
+@dataclass(frozen=True)
+class Results:
+    """What readers see, from any thread. Selections are copies, and may be newer than the rest."""
+
+    versions: Mapping[AgentKey, int]  # each rises when one of that agent's matches changes
+    progress: tuple[Progress, ...]
+    counts: Mapping[str, float]  # of judgements, and of retired agents
+    clock: float  # as in the column `changed_at`
+    _source: "Aggregator"
+    judge_trouble: str = ""
+
+    def episodes(self, game: str, agents: Collection[str] | None = None) -> Episodes:
+        """All that is kept of the game, or of these agents' matches, in order of appearance."""
+        with self._source.lock:
+            if (table := self._source.tables.get(game)) is None:
+                return _NONE
+            wanted, match = table.all_rows(), table.columns.match[: table.size]
+            if agents is not None and not table.rows_of_agent.keys() <= set(agents):
+                own = [match[table.rows_of_agent.get(agent, [])] for agent in agents]
+                wanted &= np.isin(match, np.concatenate(own))
+            return table.columns.copy(np.flatnonzero(wanted))
+
+    def quiet_seconds(self) -> dict[AgentKey, float]:
+        """How long ago each agent's newest match last changed, in order of arrival."""
+        with self._source.lock:
+            return {
+                (game, agent): self.clock - float(table.columns.changed_at[rows[-1]])
+                for game, table in self._source.tables.items()
+                for agent, rows in table.rows_of_agent.items()
+            }
+
+    def spans(self, game: str) -> dict[str, tuple[int, int]]:
+        """The `order` of each agent's first kept row and of its last, in order of arrival."""
+        with self._source.lock:
+            if (table := self._source.tables.get(game)) is None:
+                return {}
+            order = table.columns.order
+            own = table.rows_of_agent.items()
+            return {agent: (int(order[rows[0]]), int(order[rows[-1]])) for agent, rows in own}
+
+    def early_training(self, game: str) -> Episodes:
+        """A sample of the training matches that are no longer kept."""
+        with self._source.lock:
+            chunks = self._source.early_training.chunks(game)
+        return unpack(chunks, str)
+
+    def of_match(self, match: MatchKey) -> Episodes:
+        with self._source.lock:
+            if not (table := self._source.tables.get(match.game)):
+                return _NONE
+            rows = table.rows_of_match(match.run_id, match.match_id)
+            return table.columns.copy(np.array(rows, np.int64))
+
+    def rolling(self, game: str, agent: str) -> tuple[Episodes, int | None]:
+        """The agent's rolling matches, and `RollingWindow.settled_before`."""
+        source = self._source
+        with source.lock:
+            table = source.tables.get(game)
+            if not table or agent not in table.rows_of_agent:
+                return _NONE, None
+            columns, rows = table.columns, np.array(table.rows_of_agent[agent], np.int64)
+            if not source.is_live:
+                return columns.copy(rows), None
+            turns, size = columns.turn[rows], source.config.rolling_matches
+            window = rolling_window(turns, columns.running[rows], size)
+            return columns.copy(rows[turns >= window.first_turn]), window.settled_before
