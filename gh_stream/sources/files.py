@@ -31,7 +31,7 @@ def find_files(paths: Iterable[Path | str], endings: tuple[str, ...], source: st
             if not found:
                 raise GhStreamError(
                     f"{path} has no file whose name ends in {', '.join(endings)}, "
-                    f"which is what --source {source} reads"
+                    f"which is what --source {source} reads. Other logs need another --source"
                 )
         elif path.is_file():
             found = [path]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gh_stream.errors import GhStreamError
 from gh_stream.records.batch import Batch
 from gh_stream.records.envelope import Rejection
 from gh_stream.sources.arrow import read_parquet
@@ -24,6 +25,8 @@ class TableSource(Source):
     def read(self, file: InputFile) -> Iterator[Batch | Rejection]:
         """The format is told by the file's name, and where that doesn't tell, by how it starts."""
         name, mapper = plain_name(file.path.name), self.mapper or Mapper({})
+        if name.endswith(".pgn"):
+            raise GhStreamError(f"{file} holds chess games: pass --source pgn")
         with file.open() as content:
             start = content.read(64)
         if not name.endswith(_JSON + _CSV):

@@ -115,6 +115,11 @@ def test_rllib_batches_are_not_taken_for_steps(tmp_path, line):
         read(write_lines(tmp_path / "out.json", [line]))
 
 
+def test_chess_games_are_not_taken_for_json(tmp_path):
+    with pytest.raises(GhStreamError, match="holds chess games: pass --source pgn"):
+        read(write_lines(tmp_path / "Games.PGN", ['[Event "a"]', "", "1. e4 e5 1-0"]))
+
+
 def test_a_log_of_another_kind_gets_the_sources_named(tmp_path):
     with pytest.raises(GhStreamError, match=r"--source table \(the others are .*aiwolf"):
         read(write_lines(tmp_path / "game.log", ["0,status,1,SEER,ALIVE,team1"]))
