@@ -8,7 +8,7 @@ demo: .venv/games  ## Real self-play into the embedded evaluator
 	$(BIN)/gh-stream demo $(ARGS)
 
 test: lint  ## All checks. A missing service skips its tests, and fails them under CI=true
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 quick: lint  ## The tests that start no service and no other process, in under a minute
 	$(BIN)/pytest --numprocesses 2 --quick --quiet $(ARGS)

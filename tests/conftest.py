@@ -18,6 +18,11 @@ def pytest_configure(config):
         config.option.markexpr, config.option.reportchars = "not slow", "fE"
 
 
+def pytest_collection_modifyitems(items):
+    # The longest test starts first, so that the others run while it waits.
+    items.sort(key=lambda item: item.path.name != "test_chaos.py")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     with pytest.MonkeyPatch.context() as patch:

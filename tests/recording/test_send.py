@@ -33,7 +33,7 @@ def play(recorder):
                     reward=np.nan if step == 7 else np.float32(rng.random()),
                     event_flag="hit" if step == 20 else None,
                 )
-            episode.step(reward="bad")
+            episode.step(reward="bad")  # it costs the reward, and the step is kept
             episode.end("win" if number % 3 else "loss")
 
 
@@ -45,11 +45,11 @@ def test_live_sent_and_reported_figures_are_the_same(tmp_path):
     with serving(tmp_path / "live") as evaluator:
         with Recorder(evaluator.url, game="g", run_id="r") as recorder:
             play(recorder)
-        live = evaluator.report(steps=540, episodes=12, rejected=12)
+        live = evaluator.report(steps=552, episodes=12, rejected=12)
         done = run_cli("send", path, "--to", evaluator.url)
-        again = evaluator.report(steps=540, duplicates=540)
+        again = evaluator.report(steps=552, duplicates=552)
     assert done.stdout == (
-        "Sent 540 steps, 12 episodes and 0 decisions; 12 records were rejected.\n"
+        "Sent 552 steps, 12 episodes and 0 decisions; 12 records were rejected.\n"
     )
     assert {row["metric"]: row["mean"] for row in live["rows"]}["win_rate"] == pytest.approx(8 / 12)
     assert live["rows"] == again["rows"] == reported["rows"]

@@ -52,4 +52,5 @@ def test_a_step_that_waited_costs_neither_its_neighbours_nor_the_message_that_fr
     waiting = part("freed", 3, [POISON]) + part("due", 5, [POISON]) + part("late", 2, [1], True)
     freeing = part("freed", 0, [1, 1, 1]) + part("fine", 0, [1], True)
     scored, letters = run(waiting, freeing, part("late", 0, [1, 1]))
-    assert (scored, sorted(letters)) == ({"fine": (1, True), "late": (3, True)}, ["due", "freed"])
+    assert scored == {"freed": (3, True), "fine": (1, True), "late": (3, True)}
+    assert sorted(letters) == ["due", "freed"]

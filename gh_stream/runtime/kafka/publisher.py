@@ -12,6 +12,7 @@ from aiokafka.errors import (
     UnknownTopicOrPartitionError,
 )
 
+from gh_stream.backoff import backoff_seconds
 from gh_stream.errors import GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.recording.kafka_clients import discard_producer, producer_client
@@ -20,6 +21,8 @@ from gh_stream.records.envelope import Envelope, encode_envelope, split_by_match
 from gh_stream.runtime.kafka.cluster import patiently
 
 _log = logging.getLogger(__name__)
+
+_LONGEST_WAIT_SECONDS = 1.0
 
 
 class Outgoing(NamedTuple):
@@ -70,7 +73,16 @@ class Publisher:
     async def _enqueue(self, message: Outgoing) -> "asyncio.Future[object]":
         while True:
             try:
+                if message.partition is not None:
+                    await self._learn_of(message.topic, message.partition)
                 delivery: asyncio.Future[object] = await self._producer.send(*message)
                 return delivery
             except (KafkaTimeoutError, UnknownTopicOrPartitionError):  # both come of an outage
                 _log.warning("Still waiting to write to %s", message.topic)
+
+    async def _learn_of(self, topic: str, partition: int) -> None:
+        """A consumer can hear of an added partition before this producer does."""
+        waits = backoff_seconds(_LONGEST_WAIT_SECONDS)
+        while partition not in await self._producer.partitions_for(topic):
+            await asyncio.sleep(next(waits))
+            await self._producer.client.force_metadata_update()

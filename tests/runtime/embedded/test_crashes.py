@@ -27,7 +27,7 @@ KILLS = int(os.environ.get("GH_STREAM_TEST_KILLS", 4))
 @pytest.mark.timeout(100 * KILLS)
 def test_kill_9_at_any_moment_loses_nothing_and_counts_nothing_twice(tmp_path):
     rng, config = random.Random(7), {"rolling_matches": 10**6}
-    slices = make_slices(7, KILLS, 20_000 * KILLS, tmp_path)
+    slices = make_slices(7, ["kill"] * KILLS, 20_000 * KILLS, tmp_path)
     unanswered = deque()
 
     def send(server):
