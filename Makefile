@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --constraint constraints.txt
 
+# Idle BLAS threads spin, and take the cores from the tests beside them.
+test quick: export OPENBLAS_NUM_THREADS = 1
+
 .PHONY: demo test quick lint kafka test-llm chaos bench simulate generated
 
 demo: .venv/games  ## Real self-play into the embedded evaluator

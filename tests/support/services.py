@@ -46,14 +46,14 @@ def free_port():
 
 
 def eventually(check, seconds=60, every=0.1):
-    """The first truthy result of `check`. Failed assertions and connections mean "not yet"."""
+    """The first truthy result of `check`. A failed assert, lookup or connection is "not yet"."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             if result := check():
                 return result
             failure = AssertionError(f"still {result!r} after {seconds} s")
-        except (AssertionError, OSError) as error:
+        except (AssertionError, LookupError, OSError) as error:
             failure = error
         if time.monotonic() > deadline:
             raise failure
