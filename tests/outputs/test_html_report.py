@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from tests.support.fading import reflex_steps
-from tests.support.pages import PHONE, SCRIPT, cut_off, ranked
+from tests.support.pages import PHONE, SCRIPT, click, cut_off, ranked
 from tests.support.serve import json_lines
 from tests.support.services import public_data, require_program, run_cli
 from tests.support.werewolf import SEER, VILLAGER, Game
@@ -75,7 +75,7 @@ def test_a_contest_is_ranked_at_the_top_and_each_team_has_its_scores(page, tmp_p
     assert "pools languages" in page.locator("#warnings").inner_text()
     assert page.evaluate(DEAD_LINKS) == []
 
-    page.locator(".ranking").get_by_text("GPTaku").click()
+    click(page.locator(".ranking").get_by_text("GPTaku"))
     scores = page.locator(":target .score").all_inner_texts()
     assert scores[0].startswith("0.714 (0.359 to 0.918) · 7 episodes in 7 matches")  # 5 wins
     assert "window" not in " ".join(scores) and "decisions" in scores[1]

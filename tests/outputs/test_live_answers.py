@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from tests.support.pages import PHONE, SCRIPT, cut_off, duels, ranked, shows, wins
+from tests.support.pages import PHONE, SCRIPT, click, cut_off, duels, ranked, shows, wins
 from tests.support.serve import games, serving_here
 from tests.support.services import eventually, public_data, run_cli
 
@@ -61,7 +61,7 @@ def test_names_are_text_and_a_number_leads_to_its_plays(page, evaluator):
     assert "Decided" in page.locator(".lead").first.inner_text()
     assert cut_off(page) == []
 
-    page.locator(".lead a.mean").nth(1).click()
+    click(page.locator(".lead a.mean").nth(1))
     assert page.locator("#row .crumbs").inner_text() == f"a&b #1 / {'x' * 256}"
     assert "60 episodes in 60 matches" in page.locator("#row").inner_text()
     assert "7 to 8" in page.locator("#windows tbody tr").first.inner_text()
@@ -75,10 +75,10 @@ def test_a_leader_that_fell_is_second_and_its_drop_leads_to_the_match(page, eval
     assert ranked(page) == ["rival", "prod"]
     alert = page.locator(".notice.bad")
     assert " UTC" in alert.inner_text()
-    alert.get_by_text("The figure").click()
+    click(alert.get_by_text("The figure"))
     by_match = page.locator(".card", has_text="Match by match")
     assert by_match.locator(".mark.bad").count() == 1
-    page.locator(".notice.bad").get_by_text("The match where it began").click()
+    click(page.locator(".notice.bad").get_by_text("The match where it began"))
     assert abs(int(re.search(r"prod-(\d+)", page.locator("h1").inner_text())[1]) - 600) < 10
 
 
@@ -118,7 +118,7 @@ def test_a_ladder_is_in_order_with_its_newest_verdict_and_its_regression_first(p
     assert verdicts[:2] == ["ckpt-12 against ckpt-11", "ckpt-06 against ckpt-05"]
     assert cut_off(page) == []
 
-    page.locator(".ranking").get_by_text("ckpt-03").click()
+    click(page.locator(".ranking").get_by_text("ckpt-03"))
     assert sorted(page.locator(".matchups tbody th").all_inner_texts()) == ["ckpt-02", "ckpt-04"]
     assert cut_off(page) == []
 
@@ -144,7 +144,7 @@ def test_37_teams_are_ranked_on_any_metric_and_can_be_searched(page, tmp_path):
         rows = [row for row in evaluator.report(episodes=452)["rows"] if "role" not in row]
         page.goto(evaluator.url)
         for metric in ("vote_score", "match_score", "speech_score"):
-            page.locator(".ranking thead").get_by_text(metric, exact=True).click()
+            click(page.locator(".ranking thead").get_by_text(metric, exact=True))
             shows(page, ".ranking .heading", f"37 agents by {metric}")
             means = {row["agent"]: row["mean"] for row in rows if row["metric"] == metric}
             order = ranked(page)

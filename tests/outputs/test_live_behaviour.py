@@ -8,7 +8,7 @@ import pytest
 
 from gh_stream.outputs import health
 from gh_stream.runtime.http import Endpoint
-from tests.support.pages import HISTORY, cut_off, duels, play, ranked, shows, texts
+from tests.support.pages import HISTORY, click, cut_off, duels, play, ranked, shows, texts
 from tests.support.serve import Evaluator, games, serving_here
 from tests.support.services import eventually, free_port, require_program, run_cli, running
 
@@ -40,7 +40,7 @@ def test_curves_and_a_drop_outlast_their_matches_and_a_restart(page, tmp_path):
         page.goto(evaluator.url)
         assert page.locator("h1").inner_text().startswith("a got worse")
         assert " UTC" in page.locator(".notice.bad").inner_text()
-        page.locator("#range").get_by_text("1h").click()
+        click(page.locator("#range").get_by_text("1h"))
         assert page.locator("#range [aria-current]").inner_text() == "1h"
         card = page.locator(".cards .card", has_text="match_score")
         assert card.locator(".chart .mark.bad").count() == 1
@@ -76,7 +76,7 @@ def test_the_empty_page_can_be_copied_from_and_goes_on_while_text_is_selected(pa
     with serving_here(tmp_path) as evaluator:
         page.goto(evaluator.url)
         python, _, curl = page.locator("#empty pre").all_inner_texts()
-        page.get_by_role("button", name="Copy").last.click()
+        click(page.get_by_role("button", name="Copy").last)
         assert page.evaluate("navigator.clipboard.readText()") == curl
         assert page.evaluate("getSelection().toString()") == curl
         subprocess.run(["sh", "-c", curl], check=True, capture_output=True)

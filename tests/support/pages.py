@@ -24,11 +24,13 @@ def cut_off(page):
 
 
 def texts(page, selector):
-    found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+    found = f"[...document.querySelectorAll({json.dumps(selector)})].map(each => each.innerText)"
     try:
-        return page.evaluate(f"{found}.map(each => each.innerText)")
+        shown = page.evaluate(f"document.readyState === 'loading' ? null : {found}")
     except Error as error:  # the page was being left
         raise AssertionError(error) from None
+    assert shown is not None, "only a part of the page has come"
+    return shown
 
 
 def shows(page, selector, text):
@@ -39,6 +41,12 @@ def shows(page, selector, text):
         return True
 
     eventually(check)
+
+
+def click(locator):
+    """Click, and wait for the whole of any page that this leads to."""
+    locator.click()
+    locator.page.wait_for_load_state()
 
 
 def ranked(page):

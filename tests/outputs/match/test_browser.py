@@ -13,7 +13,7 @@ from gh_stream.sources import read_paths
 from tests.support.fake_judge import FakeJudge, opinions, said
 from tests.support.fleet import Fleet
 from tests.support.kafka import Kafka
-from tests.support.pages import PHONE, SCRIPT, cut_off
+from tests.support.pages import PHONE, SCRIPT, click, cut_off
 from tests.support.play import episode
 from tests.support.serve import json_lines, serving_here
 from tests.support.services import eventually
@@ -86,26 +86,26 @@ def is_in_sight(page, locator):
 def test_from_a_drop_to_a_match_to_its_worst_step(url, page):
     page.set_viewport_size(PHONE)
     page.goto(f"{url}/?game=duel")
-    page.get_by_role("link", name="The match where it began").first.click()
+    click(page.get_by_role("link", name="The match where it began").first)
     assert "tired lost" in page.locator("h1").inner_text()
     assert "play.jsonl line" in page.locator(".origins").inner_text()
-    page.locator(".worst a").click()
+    click(page.locator(".worst a"))
     page.wait_for_url("**step=12#chosen")
     chosen = page.locator("tr.here")
     assert chosen.inner_text().split() == ["12", BLUNDER, "capture", "0", "60%", "-50%"]
     assert is_in_sight(page, chosen) and not cut_off(page)
 
-    page.locator(".strip", has_text="step 20").first.click()
+    click(page.locator(".strip", has_text="step 20").first)
     page.wait_for_url("**step=20#chosen")
     assert chosen.inner_text().split()[:2] == ["20", "Kg1"]
 
 
 def test_from_a_teams_worst_speech_to_its_place_in_the_transcript(url, page):
     page.goto(f"{url}/?game=werewolf")
-    page.get_by_role("link", name="team-8").first.click()
+    click(page.get_by_role("link", name="team-8").first)
     page.wait_for_url("**agent=team-8")
-    page.locator("a[href*='agent=team-8'][href*='metric=speech_score']").first.click()
-    page.locator("#decisions a[href^='match?']").first.click()
+    click(page.locator("a[href*='agent=team-8'][href*='metric=speech_score']").first)
+    click(page.locator("#decisions a[href^='match?']").first)
     chosen = page.locator("li.here")
     assert chosen.locator(".speech").inner_text() == SPEECH
     assert is_in_sight(page, chosen) and page.locator("body script").count() == 0
@@ -115,7 +115,7 @@ def test_from_a_teams_worst_speech_to_its_place_in_the_transcript(url, page):
     total, terms = chosen.locator(".sum").inner_text().split("=")
     products = (float(term.split()[0]) * float(term.split()[-1]) for term in terms.split("+"))
     assert sum(products) == pytest.approx(float(total), abs=0.02)
-    chosen.get_by_role("link", name="repeats_self").click()
+    click(chosen.get_by_role("link", name="repeats_self"))
     assert page.locator("li:has(:target) + li + li.here").count() == 1
 
     vote = page.locator(".transcript li", has_text="vote → Sana")
@@ -148,11 +148,11 @@ def test_a_static_report_holds_every_match_that_it_links_to(logs, page, tmp_path
     assert shown.count() == 0
 
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    page.get_by_role("link", name="g&79").first.click()
+    click(page.get_by_role("link", name="g&79").first)
     assert shown.locator("h1").inner_text() == "Match g&79: tired lost"
-    shown.locator(".worst a").click()
+    click(shown.locator(".worst a"))
     assert BLUNDER in page.locator("tr:has(:target)").inner_text()
-    page.locator(".decision", has_text="I have watched").locator("a[href^='#']").first.click()
+    click(page.locator(".decision", has_text="I have watched").locator("a[href^='#']").first)
     assert shown.locator("li:has(:target) .speech").inner_text() == SPEECH
     page.set_viewport_size(PHONE)
     assert not cut_off(page)
