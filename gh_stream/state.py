@@ -135,6 +135,7 @@ class Recent(Generic[K]):
 
     >>> finished = Recent(State(), "finished", capacity=1000)
     >>> finished.add("match 1")
+    True
     >>> "match 1" in finished, "match 2" in finished
     (True, False)
     """
@@ -148,11 +149,12 @@ class Recent(Generic[K]):
         self._most_chunks = -(-capacity // self._CHUNK) + 1
 
     def __contains__(self, key: K) -> bool:
-        return stable_hash(key) in self._hashes
+        return bool(self._hashes) and stable_hash(key) in self._hashes
 
-    def add(self, key: K) -> None:
+    def add(self, key: K) -> bool:
+        """Whether it is new."""
         if (digest := stable_hash(key)) in self._hashes:
-            return
+            return False
         if not self._chunks or len(self._chunks[self._newest]) == self._CHUNK:
             self._newest += 1
             self._chunks[self._newest] = []
@@ -161,5 +163,6 @@ class Recent(Generic[K]):
                 self._hashes.difference_update(self._chunks[oldest])
                 del self._chunks[oldest]
         self._chunks[self._newest].append(digest)
-        self._chunks.touch(self._newest)
+        self._chunks.changed.add(self._newest)
         self._hashes.add(digest)
+        return True

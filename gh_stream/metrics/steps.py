@@ -29,7 +29,8 @@ class Steps:
         flags_before: Sequence[Collection[str]],
         zscore: ZScore | None = None,
     ) -> None:
-        self._frames = [frame for run in runs for frame in run if frame.step_ids]
+        frames = [frame for run in runs for frame in run]
+        self._frames = [frame for frame in frames if frame.step_ids]
         self._flags_before = flags_before
         self._zscore = zscore
         layout = self._frames[0].columns if self._frames else ()
@@ -38,7 +39,9 @@ class Steps:
         self._clean: dict[str, Floats] = {}
         self._memories: Sequence[Memory] = ()
         self.owner = ""  # keeps apart the keys of different metrics
-        self.bounds: Ints = np.cumsum([0, *(sum(frame.size for frame in run) for run in runs)])
+        edges = np.cumsum([0, *[len(frame.step_ids) for frame in frames]]) // 8
+        self._frame_starts = edges[:-1][np.diff(edges) > 0].tolist()
+        self.bounds: Ints = edges[np.cumsum([0, *map(len, runs)])]
         self.size = int(self.bounds[-1])
         # Before each step: the log's latest, or else from `lead`. SCORE sets it where it has one.
         self.win_chance: Floats = np.broadcast_to(np.nan, self.size)
@@ -127,11 +130,10 @@ class Steps:
     @cached_property
     def _flag_rows(self) -> dict[str, Ints]:
         rows: dict[str, list[int]] = {}
-        offset = 0
-        for frame in self._frames:
-            for name, raised in frame.flags.items():
-                rows.setdefault(name, []).extend([row + offset for row in raised])
-            offset += frame.size
+        for frame, start in zip(self._frames, self._frame_starts, strict=True):
+            if frame.flags:
+                for name, raised in frame.flags.items():
+                    rows.setdefault(name, []).extend([row + start for row in raised])
         return {name: np.array(raised) for name, raised in rows.items() if raised}
 
     @cached_property
@@ -155,7 +157,9 @@ class Steps:
     def _recall(self, key: str, width: int) -> Floats:
         key, size = f"{self.owner}.{key}", width * 8
         unknown = np.full(width, np.nan).tobytes()
-        rows = [memory.get(key, unknown)[:size].ljust(size, b"\0") for memory in self._memories]
+        rows = [memory.get(key, unknown) for memory in self._memories]
+        if set(map(len, rows)) != {size}:  # a vector's width has changed
+            rows = [row[:size].ljust(size, b"\0") for row in rows]
         return np.frombuffer(b"".join(rows)).reshape(-1, width)
 
     def _swap(self, key: str, last: Floats) -> Floats:

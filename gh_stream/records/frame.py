@@ -34,9 +34,10 @@ FIRST_WINS = ("opponent", "role", "seed", "team", "training_step", "origin")
 LAST_WINS = ("outcome", "rank")
 _MAX_COLUMNS = len(SCALAR_COLUMNS) + len(VECTOR_COLUMNS) + MAX_EXTRAS
 _ITEM_BYTES = {"<f4": 4, "<f8": 8}
+_USUAL_IDS = np.arange(2**15, dtype="<i8").tobytes()
 
 
-class Column(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Column(msgspec.Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     """How to read one buffer. NaN marks an absent value, +infinity one that was not finite."""
 
     name: Name
@@ -83,12 +84,12 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     def ids(self) -> Ints:
         return np.frombuffer(self.step_ids, "<i8")
 
-    def unbroken_ids(self) -> range | None:
-        """The step ids, if each is one more than the last. Every frame pays for this check."""
-        first = int.from_bytes(self.step_ids[:8], "little", signed=True)
-        stop = first + len(self.step_ids) // 8
-        is_unbroken = stop < 2**63 and self.step_ids == np.arange(first, stop).tobytes()
-        return range(first, stop) if is_unbroken else None
+    def counts_on_from(self, first: int) -> bool:
+        """Whether its step ids are `first`, `first + 1` and so on. Every frame pays for this."""
+        if first >= 0 and _USUAL_IDS.startswith(self.step_ids, 8 * min(first, 2**32)):
+            return True
+        stop = first + self.size
+        return stop < 2**63 and self.step_ids == np.arange(first, stop).tobytes()
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         pairs = zip(self.columns, self.buffers, strict=True)
@@ -96,9 +97,10 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
 
     def check(self) -> None:
         """Refuse a frame whose parts don't fit together."""
-        size = self.size
-        lengths = [size * each for each in _bytes_a_step(self.columns)]
-        if len(self.step_ids) % 8 or list(map(len, self.buffers)) != lengths:
+        size, rest = divmod(len(self.step_ids), 8)
+        # Frames that share one tuple of columns take less memory, and compare at once.
+        self.columns, lengths = _buffer_lengths(self.columns, size)
+        if rest or list(map(len, self.buffers)) != lengths:
             raise BadRecordError(f"a frame of {size} steps needs buffers of {lengths} bytes")
         for name, rows in self.flags.items():
             if rows and not 0 <= min(rows) <= max(rows) < size:
@@ -139,15 +141,21 @@ def episode_facts(frames: Sequence[Frame]) -> dict[str, Any]:
     return facts
 
 
+@lru_cache(maxsize=4096)
+def _buffer_lengths(columns: tuple[Column, ...], size: int) -> tuple[tuple[Column, ...], list[int]]:
+    columns, bytes_a_step = _checked(columns)
+    return columns, [size * each for each in bytes_a_step]
+
+
 @lru_cache(maxsize=256)
-def _bytes_a_step(columns: tuple[Column, ...]) -> list[int]:
+def _checked(columns: tuple[Column, ...]) -> tuple[tuple[Column, ...], list[int]]:
     for column in columns:
         if column.name not in VECTOR_COLUMNS:
             if column.name not in SCALAR_COLUMNS and not column.name.startswith(EXTRAS_PREFIX):
                 raise BadRecordError(f"a frame has no column called {column.name!r}")
             if column.width != 1:
                 raise BadRecordError(f"column {column.name!r} must have width 1")
-    return [column.width * _ITEM_BYTES[column.dtype] for column in columns]
+    return columns, [column.width * _ITEM_BYTES[column.dtype] for column in columns]
 
 
 def pack_columns(arrays: dict[str, NDArray[Any]]) -> tuple[tuple[Column, ...], tuple[bytes, ...]]:

@@ -17,6 +17,9 @@ Outcome = Literal["win", "loss", "draw"]
 OUTCOMES: tuple[Outcome, ...] = ("win", "loss", "draw")
 POINTS = {"win": 1.0, "draw": 0.5, "loss": 0.0, None: float("nan")}
 
+_HASHER = blake2b(digest_size=8)
+_encode = msgspec.msgpack.Encoder().encode
+
 
 class MatchKey(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):
     """One game played: the unit of partitioning and of statistical independence."""
@@ -30,7 +33,9 @@ class MatchKey(msgspec.Struct, frozen=True, order=True, array_like=True, gc=Fals
         return msgspec.json.encode(self)
 
 
-class EpisodeKey(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):
+class EpisodeKey(
+    msgspec.Struct, frozen=True, order=True, array_like=True, gc=False, cache_hash=True
+):
     """One player's trajectory in a match."""
 
     game: Name
@@ -79,4 +84,6 @@ def outcome_among(flags: Collection[str]) -> Outcome | None:
 
 def stable_hash(*parts: object) -> int:
     """A 64-bit hash that is the same in every process and release."""
-    return int.from_bytes(blake2b(msgspec.msgpack.encode(parts), digest_size=8).digest(), "little")
+    hasher = _HASHER.copy()  # quicker than making one
+    hasher.update(_encode(parts))
+    return int.from_bytes(hasher.digest(), "little")

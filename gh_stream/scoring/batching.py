@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
 from math import isnan
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from gh_stream.config import Config
@@ -25,16 +25,15 @@ from gh_stream.scoring.moves import hash_moves
 _MAX_FIELDS = 128
 # A batch's columns should stay in the processor's cache.
 _BATCH_BYTES = 2**22
-_BATCH_EPISODES = 1024
+_BATCH_EPISODES = 256
 
 
-@dataclass(slots=True)
-class FrameGroup:
+class FrameGroup(msgspec.Struct, gc=False):
     """Frames of one episode that have the same columns, and lie in one block."""
 
     episode: EpisodeState
     columns: tuple[Column, ...] | None = None  # until it has a step
-    frames: list[Frame] = field(default_factory=list)
+    frames: list[Frame] = []
     steps: int = 0
     closes_block: bool = False
     end: Status | None = None
@@ -135,13 +134,13 @@ def _count_not_finite(steps: Steps, columns: tuple[str, ...]) -> int:
 
 
 def _note_fields(run: FrameGroup, columns: tuple[str, ...]) -> None:
-    episode, flagged = run.episode, False
-    for frame in run.frames:
-        last_row, flagged = frame.size - 1, flagged or bool(frame.flags)
-        episode.last_flags = tuple(name for name, rows in frame.flags.items() if last_row in rows)
+    episode, flagged = run.episode, any([frame.flags for frame in run.frames])
+    if run.frames and (flagged or episode.last_flags):
+        flags, last_row = run.frames[-1].flags, run.frames[-1].size - 1
+        episode.last_flags = tuple(name for name, rows in flags.items() if last_row in rows)
     has_outcome, has_return = bool(run.end and episode.outcome), episode.stated_return is not None
     has_rank = bool(run.end and episode.rank)
-    episode.fields = _fields(episode.fields, columns, flagged, has_outcome, has_return, has_rank)
+    episode.fields = fields_after(episode.fields, columns, flagged, has_outcome, has_return, has_rank)
 
 
 @lru_cache(maxsize=256)
@@ -156,7 +155,7 @@ def _charted(
 
 
 @lru_cache(maxsize=256)
-def _fields(before: tuple[str, ...], columns: tuple[str, ...], *present: bool) -> tuple[str, ...]:
+def fields_after(before: tuple[str, ...], columns: tuple[str, ...], *present: bool) -> tuple[str, ...]:
     fields = {*before, *columns, *compress(("event_flag", "outcome", "reward", "rank"), present)}
     fields |= {name.removesuffix("_vector") for name in columns}
     return tuple(sorted(fields, key=lambda name: ("." in name, name))[:_MAX_FIELDS])

@@ -1,7 +1,5 @@
 """What SCORE remembers of one episode, and how it keeps that episode's steps in order."""
 
-from typing import NamedTuple
-
 import msgspec
 import numpy as np
 
@@ -18,12 +16,6 @@ _GAPS_KEPT = 32
 
 # First and last ids of the latest stretches that were skipped: they tell late steps from repeats.
 Gaps = list[tuple[int, int]]
-
-
-class Cleaned(NamedTuple):
-    frame: Frame
-    duplicates: int = 0
-    late: int = 0
 
 
 class EpisodeState(msgspec.Struct):
@@ -60,19 +52,24 @@ class EpisodeState(msgspec.Struct):
     held: list[Frame] = []  # they wait for earlier steps
     waits: list[tuple[float, int]] = []  # when each frame is due, and its last id
 
-    def clean(self, frame: Frame) -> Cleaned:
-        """The frame without the steps that don't come after all earlier ones."""
-        if not frame.step_ids:
-            return Cleaned(frame)
-        ids = frame.unbroken_ids()
-        if ids and (self.last_id is None or ids.start == self.last_id + 1):
-            if self.last_id is None and ids.start > FIRST_ID:
-                self.gaps.append((FIRST_ID, ids.start - 1))
-            self.last_id = ids[-1]
-            return Cleaned(frame)
-        return self._clean_uneven(frame)
+    def is_continued_by(self, frame: Frame) -> bool:
+        """Whether the frame has just the next steps, where an episode begins at step 0 or 1."""
+        if self.last_id is None:
+            return frame.counts_on_from(0) or frame.counts_on_from(1)
+        return frame.counts_on_from(self.last_id + 1)
 
-    def _clean_uneven(self, frame: Frame) -> Cleaned:
+    def take_next(self, frame: Frame) -> None:
+        """As `clean`, for a frame that continues the episode."""
+        if frame.step_ids:
+            if self.last_id is None:
+                self.last_id = int.from_bytes(frame.step_ids[:8], "little") - 1
+                self.gaps.append((FIRST_ID, self.last_id))
+            self.last_id += len(frame.step_ids) // 8
+
+    def clean(self, frame: Frame) -> tuple[Frame, int, int]:
+        """The steps that come after all earlier ones, and how many others repeat or are late."""
+        if not frame.step_ids:
+            return frame, 0, 0
         ids = frame.ids()
         highest = np.maximum.accumulate(
             np.insert(ids, 0, FIRST_ID if self.last_id is None else self.last_id)
@@ -85,10 +82,10 @@ class EpisodeState(msgspec.Struct):
         )
         self.gaps, self.last_id = gaps[-_GAPS_KEPT:], int(highest[-1])
         if keep.all():
-            return Cleaned(frame)
+            return frame, 0, 0
         late = count_in_gaps(ids[~keep], gaps)
         self.whole = self.whole and not late
-        return Cleaned(frame.take(np.flatnonzero(keep)), int((~keep).sum()) - late, late)
+        return frame.take(np.flatnonzero(keep)), int((~keep).sum()) - late, late
 
     def note_labels(self, frame: Frame) -> None:
         self.opponent = self.opponent or frame.opponent

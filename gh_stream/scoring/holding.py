@@ -26,6 +26,9 @@ class HeldSteps:
         self._bytes = sum(_bytes_of(episode.held) for episode in self._episodes.values())
         self._added: set[EpisodeKey] = set()
 
+    def episodes(self) -> Iterable[EpisodeState]:
+        return self._episodes.values()
+
     def hold(self, episode: EpisodeState, frame: Frame, clock: float) -> bool:
         """Whether the frame must wait, and was taken."""
         if not episode.held and (not self._seconds or _follows(frame, episode.last_id)):
@@ -74,10 +77,9 @@ class HeldSteps:
 
 def _follows(frame: Frame, last_id: int | None) -> bool:
     """Whether it leaves no hole, where an episode begins at step 0 or 1."""
-    next_id = 1 if last_id is None else last_id + 1
-    if (unbroken := frame.unbroken_ids()) is not None:
-        return unbroken.start <= next_id or not unbroken
-    ids = frame.ids()
+    if not frame.size:
+        return True
+    ids, next_id = frame.ids(), 1 if last_id is None else last_id + 1
     return int(ids[0]) <= next_id and bool((ids[1:] - ids[:-1]).view(np.uint64).max(initial=0) <= 1)
 
 

@@ -57,6 +57,12 @@ class StepBatch(NamedTuple):
     whole: Bools
 
 
+class ScoredWindows(NamedTuple):
+    windows: WindowScores
+    owners: list[int]  # the episodes that have any
+    sums: list[bytes]  # of each owner, with these windows added
+
+
 class _Terms(NamedTuple):
     rows: Floats
     bounds: Ints  # of each episode's rows
@@ -130,7 +136,19 @@ class HorizonScorer:
         episode, length = events.episode[spans.event], spans.stop - spans.start
         step_range = np.where(length > 0, [starts_at, step_ids[spans.stop - 1]], 0)
         where = np.column_stack([episode, spans.start - table.origin[episode], length, *step_range])
-        return self._score(tracks, batch, where, summaries)
+        before = [track.sums for track in tracks]
+        found = self._score(batch.episodes, batch.results, batch.whole, before, where, summaries)
+        for owner, sums in zip(found.owners, found.sums, strict=True) if found else ():
+            tracks[owner].sums = sums
+        return found.windows if found else None
+
+    def score_stepless(self, episodes: list[EpisodeKey], results: Floats) -> ScoredWindows | None:
+        """Whole episodes that have no steps. `results` are as in `StepBatch`."""
+        size = len(episodes)
+        places = np.zeros((size, 5), np.int64)
+        places[:, 0] = np.arange(size)
+        summaries = [np.full((size, each.summary), np.nan) for each in self.widths]
+        return self._score(episodes, results, np.ones(size, bool), [b""] * size, places, summaries)
 
     def _new_rows(self, tracks: Sequence[Track], batch: StepBatch) -> Floats:
         steps = batch.steps
@@ -220,9 +238,15 @@ class HorizonScorer:
             track.rows = table.rows[start:stop].tobytes("F")
 
     def _score(
-        self, tracks: Sequence[Track], batch: StepBatch, places: Ints, summaries: list[Floats]
-    ) -> WindowScores | None:
-        results = batch.results[places[:, 0]]
+        self,
+        episodes: list[EpisodeKey],
+        results: Floats,
+        whole: Bools,
+        sums: list[bytes],
+        places: Ints,
+        summaries: list[Floats],
+    ) -> ScoredWindows | None:
+        results = results[places[:, 0]]
         if not self.horizon.config.is_whole_episode:
             results = np.full_like(results, np.nan)
         windows = Windows(places[:, 2], *results.T)
@@ -231,7 +255,7 @@ class HorizonScorer:
             values[:, column], weights[:, column] = metric.value(summary, windows)
         unknown = ~((np.abs(values) < LARGEST) & (weights > 0) & (weights < LARGEST))
         if self.horizon.config.is_whole_episode:
-            unknown[~batch.whole[places[:, 0]]] = True
+            unknown[~whole[places[:, 0]]] = True
         values[unknown], weights[unknown] = np.nan, 0.0
         scored = ~unknown.all(axis=1)
         if not scored.all():
@@ -239,17 +263,16 @@ class HorizonScorer:
         if not len(places):
             return None
 
-        owners, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
-        changed = [tracks[owner] for owner in owners.tolist()]
-        sums = add_windows([t.sums for t in changed], self._metrics, places, values, weights)
-        for track, new_sums in zip(changed, sums, strict=True):
-            track.sums = new_sums
-        return WindowScores(
+        is_first = np.diff(places[:, 0], prepend=-1) > 0
+        owners, places[:, 0] = places[is_first, 0].tolist(), is_first.cumsum() - 1
+        sums = add_windows([sums[at] for at in owners], self._metrics, places, values, weights)
+        scores = WindowScores(
             self.horizon.name,
             self.horizon.layout,
             tuple(metric.name for metric in self._metrics),
-            [batch.episodes[owner] for owner in owners.tolist()],
+            [episodes[at] for at in owners],
             places.tobytes(),
             values.tobytes(),
             weights.tobytes(),
         )
+        return ScoredWindows(scores, owners, sums)

@@ -37,12 +37,19 @@ class Layouts(dict[str, HorizonScorer]):
                 if 0 < len(others := _others(full)) < len(full.metrics):
                     lean = full.only([full.definitions[at] for at in others])
                     self._leans[full.layout], self._full[lean.layout] = lean, full
+        self._of_new: dict[str | None, dict[str, HorizonScorer]] = {}  # by a game with a `zscore`
         self._of_version_1: dict[str, dict[str, list[MetricWidths]]] = {}
 
-    def new_tracks(self, game: str) -> dict[str, Track]:
+    def of_new_episodes(self, game: str) -> dict[str, HorizonScorer]:
         """Without the metrics of win chance, so that a game with none does not pay for them."""
-        horizons = (self._leans.get(h.layout, h) for h in self._catalog.horizons_of(game))
-        return {h.layout: self._scorer(h).new_track() for h in horizons}
+        kind = game if game in self._catalog.config.zscore else None
+        if kind not in self._of_new:
+            horizons = (self._leans.get(h.layout, h) for h in self._catalog.horizons_of(game))
+            self._of_new[kind] = {h.layout: self._scorer(h) for h in horizons}
+        return self._of_new[kind]
+
+    def new_tracks(self, game: str) -> dict[str, Track]:
+        return {layout: each.new_track() for layout, each in self.of_new_episodes(game).items()}
 
     def with_chances(self, tracks: dict[str, Track]) -> dict[str, Track]:
         """With them, for an episode that has had no `lead` or `win_chance` until now."""

@@ -19,6 +19,7 @@ from gh_stream.state import Recent, State
 RESUMABLE_TIMEOUTS = 12
 _RECENTLY_FINISHED = 1000
 _INCOMPLETE_KEPT = 10_000
+_EVERY_ID = [(FIRST_ID, LAST_ID)]
 
 
 class _Incomplete(NamedTuple):
@@ -95,10 +96,24 @@ class OpenEpisodes:
             episode.status = Status.OPEN
             self._counts["abandoned"] -= 1
         if episode.first_id is None and not episode.steps and (frame.step_ids or frame.end):
-            episode.first_id = int(frame.ids()[0]) if frame.step_ids else LAST_ID
+            first = int.from_bytes(frame.step_ids[:8], "little", signed=True)
+            episode.first_id = first if frame.step_ids else LAST_ID
         episode.heard_at = clock
-        self._episodes.touch(key)
+        self._episodes.touch(episode.key)
         return episode
+
+    def take_result(self, frame: Frame) -> bool:
+        """Whether this frame of no steps is all of a new episode, which is then over."""
+        key = frame.episode
+        if frame.end in (None, "abandoned") or key in self._episodes:
+            return False
+        if (self._config.limits.open_episodes, key) in self._refused or not self._finished.add(key):
+            return False
+        self._counts["episodes"] += 1
+        self._note_over(key, _EVERY_ID, frame.outcome is None)
+        if frame.episode_return is None and not frame.episode_length:
+            self._note_incomplete(key, 0, _EVERY_ID)
+        return True
 
     def retractions(self, frame: Frame) -> list[EpisodeTotals]:
         """For a frame of an ended episode: totals that void it, if these steps were missing."""
@@ -112,11 +127,15 @@ class OpenEpisodes:
         gaps = episode.gaps
         if ended_on_a_step or episode.stated_return is not None or episode.stated_length:
             gaps = [gap for gap in gaps if gap[1] != LAST_ID]
-        if episode.whole and episode.key not in self._incomplete and any(b >= 0 for _, b in gaps):
+        if episode.whole and any(last >= 0 for _, last in gaps):
+            self._note_incomplete(episode.key, block, gaps)
+
+    def _note_incomplete(self, key: EpisodeKey, block: int, gaps: Gaps) -> None:
+        if key not in self._incomplete:
             line = self._incomplete_in_line
             number = self._incomplete[line[-1]].number + 1 if line else 0
-            self._incomplete[episode.key] = _Incomplete(number, block, gaps)
-            line.append(episode.key)
+            self._incomplete[key] = _Incomplete(number, block, gaps)
+            line.append(key)
             if len(line) > _INCOMPLETE_KEPT:
                 del self._incomplete[line.popleft()]
 
@@ -126,12 +145,15 @@ class OpenEpisodes:
         episode.status = status
         del self._episodes[episode.key]
         self._finished.add(episode.key)
-        if status is Status.ENDED and episode.outcome is None:
-            self._without_outcome.add(episode.key)
         if episode.last_id != LAST_ID:
             following = FIRST_ID if episode.last_id is None else episode.last_id + 1
             episode.gaps.append((following, LAST_ID))
-        self._gaps_of_finished[episode.key] = episode.gaps
+        self._note_over(episode.key, episode.gaps, status is Status.ENDED and not episode.outcome)
+
+    def _note_over(self, key: EpisodeKey, gaps: Gaps, lacks_outcome: bool) -> None:
+        if lacks_outcome:
+            self._without_outcome.add(key)
+        self._gaps_of_finished[key] = gaps
         if len(self._gaps_of_finished) > _RECENTLY_FINISHED:
             self._gaps_of_finished.popitem(last=False)
 

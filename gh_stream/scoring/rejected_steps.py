@@ -14,6 +14,9 @@ class RejectedSteps:
     def __init__(self, state: State) -> None:
         self._first_ids = state.table("rejected steps", EpisodeKey, list[int])
 
+    def __contains__(self, key: EpisodeKey) -> bool:
+        return key in self._first_ids
+
     def add(self, frame: Frame) -> None:
         if frame.size:
             known = self._first_ids.get(frame.episode, [])

@@ -28,12 +28,14 @@ from gh_stream.scoring.holding import HeldSteps
 from gh_stream.scoring.layouts import Layouts
 from gh_stream.scoring.open_episodes import OpenEpisodes
 from gh_stream.scoring.rejected_steps import RejectedSteps
+from gh_stream.scoring.result_rows import score_results
 from gh_stream.state import State
 
 _SENDERS_KEPT = 10_000
 _MOST_DROPPED = 2**48  # so that the counts of all partitions fit 64 bits, whatever senders say
 
-_Runs = dict[EpisodeKey, list[FrameGroup]]
+# In order of appearance: each episode's new steps, or the one frame that is all of it.
+_Runs = dict[EpisodeKey, list[FrameGroup] | Frame]
 
 
 @dataclass
@@ -65,11 +67,11 @@ class Scorer:
         )
         self._counts = Counter(self._progress.counts)
         self.models = ChanceModels(state)
+        self.rejected = RejectedSteps(state)
         self._episodes = OpenEpisodes(config, state, self._layouts, self.models, self._counts)
         self._held = HeldSteps(
             min(reorder_seconds, config.abandon_after_seconds), self._episodes.all()
         )
-        self.rejected = RejectedSteps(state)
         self._has_plug_ins = any(
             type(metric) is not BUILT_IN.get(metric.name)
             for horizon in catalog.horizons
@@ -91,7 +93,7 @@ class Scorer:
             if 0 < envelope.recorded_at < recorded_at:
                 recorded_at = envelope.recorded_at
         self._receive(self._held.release(), runs, out)
-        waiting = [own[0].episode for own in runs.values() if own[0].episode.held]
+        waiting = [episode for episode in self._held.episodes() if episode.key in runs]
         self._score(runs, out)
         if waiting and self._has_plug_ins:
             self._rehearse(waiting)
@@ -125,62 +127,80 @@ class Scorer:
     def _receive(
         self, frames: Iterable[Frame], runs: _Runs, out: Scored, may_wait: bool = False
     ) -> None:
+        clock = self._progress.clock
         for frame in frames:
+            is_result = not frame.step_ids and frame.episode not in self.rejected
+            if is_result and self._episodes.take_result(frame):
+                runs[frame.episode] = frame
+                continue
             try:
-                episode = self._episodes.hear(frame, self._progress.clock)
+                episode = self._episodes.hear(frame, clock)
             except BadRecordError as error:
                 out.dead_letters += reject_whole(Envelope([frame]), error)
                 continue
             if episode is None:
                 out.totals.episodes += self._episodes.retractions(frame)
-            elif may_wait and self._held.hold(episode, frame, self._progress.clock):
-                runs.setdefault(episode.key, [FrameGroup(episode)])  # it keeps its place in line
-            else:
-                self._admit(episode, frame, runs, out)
+                continue
+            own = runs.get(episode.key)
+            if not isinstance(own, list):  # one that waits keeps its place in line too
+                own = runs[episode.key] = [FrameGroup(episode)]
+            is_next = episode.is_continued_by(frame)
+            if may_wait and (episode.held or not is_next) and self._held.hold(episode, frame, clock):
+                continue
+            self._admit(frame, is_next, own)
+            if frame.end and _teaches(own) and self.models.expect(episode):
+                self._score(runs, out)  # episodes that begin from here on get the new model
 
-    def _admit(self, episode: EpisodeState, frame: Frame, runs: _Runs, out: Scored) -> None:
-        has_steps = bool(frame.step_ids)
+    def _admit(self, frame: Frame, is_next: bool, own: list[FrameGroup]) -> None:
+        episode, has_steps = own[0].episode, bool(frame.step_ids)
         if self.rejected.are_skipped(episode, frame):
             episode.whole = False
-        frame, duplicates, late = episode.clean(frame)
-        if duplicates or late:
+        if is_next:
+            episode.take_next(frame)
+        else:
+            frame, duplicates, late = episode.clean(frame)
             self._counts.update(duplicates=duplicates, late=late)
-        self._counts["steps"] += frame.size
         episode.note_labels(frame)
-        own = runs.get(episode.key) or runs.setdefault(episode.key, [FrameGroup(episode)])
 
-        while frame.size > (room := max(self._config.block_steps - episode.block_steps, 0)):
-            if room:
+        size = len(frame.step_ids) // 8
+        while size and size > (room := self._config.block_steps - episode.block_steps):
+            if room > 0:
                 head, frame = frame.split(room)
-                _add_to_runs(own, head)
+                _add_to_runs(own, head, room)
+                size -= room
             own[-1].closes_block = True
             own.append(FrameGroup(episode))
             episode.block_steps = 0
-        if frame.step_ids:
-            _add_to_runs(own, frame)
-            episode.block_steps += frame.size
+        if size:
+            _add_to_runs(own, frame, size)
+            episode.block_steps += size
         if frame.end:
             own[-1].end = Status.ABANDONED if frame.end == "abandoned" else Status.ENDED
             self._episodes.finish(episode, own[-1].end)
             if own[-1].end is Status.ENDED:
                 block = episode.block + sum(run.closes_block for run in own)
                 self._episodes.note_holes(episode, block, has_steps)
-            if _teaches(own) and self.models.expect(episode):
-                self._score(runs, out)  # episodes that begin from here on get the new model
 
     def _score(self, runs: _Runs, out: Scored) -> None:
-        totals: dict[EpisodeKey, list[EpisodeTotals]] = {key: [] for key in runs}
-        for turn in zip_longest(*runs.values()):
+        played = [own for own in runs.values() if isinstance(own, list)]
+        blocks: dict[EpisodeKey, list[EpisodeTotals]] = {}
+        for turn in zip_longest(*played):
             current = [run for run in turn if run]
             out.scores.windows += score_runs(current, self._layouts, self._config, self._counts)
+            self._counts["steps"] += sum(run.steps for run in current)
             for run in current:
                 run.episode.steps += run.steps
                 if run.closes_block:
-                    totals[run.episode.key].append(_close_block(run.episode))
+                    blocks.setdefault(run.episode.key, []).append(_close_block(run.episode))
+        results = [own for own in runs.values() if not isinstance(own, list)]
+        of_results = score_results(results, self._layouts, out.scores)
         for key, own in runs.items():
-            episode = own[0].episode
-            has_ended = episode.status is Status.ENDED
-            out.totals.episodes += *totals[key], episode.totals(episode.status, has_ended)
+            if isinstance(own, list):
+                episode = own[0].episode
+                out.totals.episodes += blocks.get(key, ())
+                out.totals.episodes.append(episode.totals(episode.status, episode.status is Status.ENDED))
+            else:
+                out.totals.episodes.append(of_results[key])
         runs.clear()
         self.models.learn()
 
@@ -234,13 +254,13 @@ class Scorer:
         return out
 
 
-def _add_to_runs(runs: list[FrameGroup], frame: Frame) -> None:
+def _add_to_runs(runs: list[FrameGroup], frame: Frame, size: int) -> None:
     run = runs[-1]
     if run.columns is not None and run.columns != frame.columns:
         runs.append(run := FrameGroup(run.episode))
     run.columns = frame.columns
     run.frames.append(frame)
-    run.steps += frame.size
+    run.steps += size
 
 
 def _teaches(runs: list[FrameGroup]) -> bool:
