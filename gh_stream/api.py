@@ -62,8 +62,8 @@ def evaluate(
     log takes less memory, and the result has no `windows` or `decisions`.
     """
     config, data = _config(config, by), _paths_or_table(data, source)
-    catalog, sampler = Catalog(config), WindowSampler(config.seed)
-    summarizer, kept = Summarizer(catalog, is_live=False), []
+    catalog = Catalog(config)
+    sampler, summarizer, kept = WindowSampler(catalog), Summarizer(catalog, is_live=False), []
 
     def on_scores(scores: Scores) -> None:
         sampler.add(scores)

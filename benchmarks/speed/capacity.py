@@ -1,5 +1,6 @@
 """What one worker can carry: live matches, agents, open episodes, and time."""
 
+import asyncio
 import signal
 import sys
 import time
@@ -8,13 +9,26 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
+from aiokafka import AIOKafkaProducer
 from msgspec.structs import replace
 
 from benchmarks.speed import workload
-from benchmarks.speed.harness import PARTITIONS, Bench, Figures, as_messages, await_commits, produce
+from benchmarks.speed.harness import (
+    PARTITIONS,
+    Bench,
+    Figures,
+    Process,
+    as_messages,
+    await_commits,
+    produce,
+)
 from gh_stream.recording import send
-from gh_stream.records.envelope import Envelope
+from gh_stream.recording.transports.kafka import partition_of
+from gh_stream.records.envelope import Envelope, encode_envelope, split_by_match
 from gh_stream.records.frame import Frame
+from gh_stream.records.totals import TOTALS
+from tests.support.kafka import Kafka
+from tests.support.services import eventually
 
 _STEPS_A_SECOND = 30
 _FRAME_STEPS = 8  # what a recorder has of each match when it flushes, about four times a second
@@ -30,7 +44,7 @@ def live(bench: Bench, matches: int, agents: int = 2, seconds: int = 32) -> Figu
             before = _fill_windows(kafka.url, agents)
             worker.await_steps(before)
             time.sleep(5)
-        game = bench.start(sys.executable, "-m", __name__, kafka.url, matches, agents, seconds)
+        game = _start_playing(bench, kafka, matches, agents, seconds)
         seen, scrapes, cpu, began = [], [], worker.cpu_seconds(), time.time()
         total = int(seconds / period) * matches * _FRAME_STEPS
         while not seen or seen[-1][1] < total:
@@ -46,19 +60,30 @@ def live(bench: Bench, matches: int, agents: int = 2, seconds: int = 32) -> Figu
         times, counts, lags = np.array(seen).T
         delays = times[np.searchsorted(counts, np.arange(0, total, 100), side="right")] - played
         quarters = np.array_split(delays, 4)
-        scored_at = np.sort([message.timestamp / 1000 for message in kafka.read("scores")])
-        gaps = np.diff(scored_at[(scored_at > played[0]) & (scored_at < played[-1])])
         return {
             "p50_seconds": float(np.median(delays)),
             "p99_seconds": float(np.quantile(delays, 0.99)),
             "first_quarter_mean_seconds": float(quarters[0].mean()),
             "last_quarter_mean_seconds": float(quarters[-1].mean()),
             "most_lag_messages": lags.max(),
-            "longest_gap_in_scores_seconds": gaps.max(),
+            "longest_pause_seconds": _longest_pause(kafka, played[0]),
             "slowest_scrape_seconds": max(scrapes),
             "cores": load,
             "rss_mb": worker.megabytes(),
         }
+
+
+def _longest_pause(kafka: Kafka, since: float) -> float:
+    """The longest time for which steps were waiting, and SCORE published no totals."""
+    sent = {(m.partition, m.offset): m.timestamp / 1000 for m in kafka.read("steps")}
+    longest, published_at, next_offsets = 0.0, since, dict.fromkeys(range(PARTITIONS), 0)
+    for message in kafka.read("totals"):
+        if position := TOTALS.decode(message.value).position:
+            waiting_since = min(sent.get(each, np.inf) for each in next_offsets.items())
+            longest = max(longest, message.timestamp / 1000 - max(published_at, waiting_since))
+            published_at = max(message.timestamp / 1000, since)
+            next_offsets[position[0]] = position[1] + 1
+    return longest
 
 
 def open_episodes(bench: Bench, episodes: int) -> Figures:
@@ -94,8 +119,9 @@ def split(bench: Bench, rounds: int = 40) -> Figures:
         produce(kafka, "steps", as_messages(workload.frames(rounds)))
         aggregator.await_steps(steps := rounds * workload.ROUND_STEPS)
         aggregating, *scoring = np.array([worker.cpu_seconds() for worker in workers]) - before
+        game = _start_playing(bench, kafka, 1000, 2, 32)
         cpu, began = aggregator.cpu_seconds(), time.time()
-        bench.start(sys.executable, "-m", __name__, kafka.url, 1000, 2, 32).wait()
+        game.wait()
         live_cores = (aggregator.cpu_seconds() - cpu) / (time.time() - began)
         return {
             "partitions": PARTITIONS,
@@ -157,26 +183,41 @@ def _fill_windows(url: str, agents: int, steps: int = 32) -> int:
     return total * steps
 
 
-def _play(url: str, matches: int, agents: int, seconds: int) -> None:
-    """Send each match's steps as a recorder would, on time. Prints when the first was played."""
+def _start_playing(bench: Bench, kafka: Kafka, *sizes: int) -> Process:
+    game = bench.start(sys.executable, "-m", __name__, kafka.servers, kafka.topic("steps"), *sizes)
+    eventually(game.output.read_text, seconds=300)
+    return game
+
+
+def _play(servers: str, topic: str, matches: int, agents: int, seconds: int) -> None:
+    """Send each match's steps as recorders would, on time. Prints when the first was played.
+
+    The messages are made beforehand, since recorders would not share the worker's two cores.
+    """
     pieces = [workload.pieces(match, _FRAME_STEPS) for match in workload.matches()]
     period, length = _FRAME_STEPS / _STEPS_A_SECOND, len(pieces[0])
 
-    def ticks() -> Iterator[Envelope]:
-        print(began := time.time())
-        for tick in range(int(seconds / period)):
-            frames = []
-            for slot in range(matches):  # staggered, so that some match is always ending
-                game, place = divmod(tick + slot, length)
-                frame = pieces[slot % len(pieces)][place]
-                if game == slot // length:  # it joins its first match midway, and counts from 0
-                    frame = replace(frame, step_ids=pieces[0][tick].step_ids)
-                frames.append(workload.renamed(frame, f"{slot}-{game}", f"v{slot % agents}"))
-            time.sleep(max(began + (tick + 1) * period - time.time(), 0))
-            yield Envelope(frames)
+    def messages(tick: int) -> list[tuple[int, bytes]]:
+        frames = []
+        for slot in range(matches):  # staggered, so that some match is always ending
+            game, place = divmod(tick + slot, length)
+            frame = pieces[slot % len(pieces)][place]
+            if game == slot // length:  # it joins its first match midway, and counts from 0
+                frame = replace(frame, step_ids=pieces[0][tick].step_ids)
+            frames.append(workload.renamed(frame, f"{slot}-{game}", f"v{slot % agents}"))
+        parts = split_by_match(Envelope(frames), lambda match: partition_of(match, PARTITIONS))
+        return [(at, value) for at, part in parts.items() for value in encode_envelope(part)]
 
-    send(ticks(), url)
+    async def play(ticks: list[list[tuple[int, bytes]]]) -> None:
+        async with AIOKafkaProducer(bootstrap_servers=servers, enable_idempotence=True) as producer:
+            print(began := time.time(), flush=True)
+            for tick, own in enumerate(ticks, 1):
+                await asyncio.sleep(began + tick * period - time.time())
+                for partition, value in own:
+                    await producer.send(topic, value, partition=partition)
+
+    asyncio.run(play([messages(tick) for tick in range(int(seconds / period))]))
 
 
 if __name__ == "__main__":
-    _play(sys.argv[1], *map(int, sys.argv[2:]))
+    _play(*sys.argv[1:3], *map(int, sys.argv[3:]))

@@ -40,11 +40,16 @@ _DEFAULT_RULE = ComparisonConfig()
 
 
 class Summarizer:
-    """Keep one for as long as a process runs: it redoes only what has changed."""
+    """Keep one for as long as a process runs: it redoes only what has changed.
 
-    def __init__(self, catalog: Catalog, is_live: bool = True) -> None:
+    `give_way` is called between pieces of work, and may wait there for more urgent work.
+    """
+
+    def __init__(
+        self, catalog: Catalog, is_live: bool = True, give_way: Callable[[], None] = lambda: None
+    ) -> None:
         check_names(catalog)
-        self._catalog, self._is_live = catalog, is_live
+        self._catalog, self._is_live, self._give_way = catalog, is_live, give_way
         self._room = catalog.config.watch.agents_per_game if is_live else _MOST_AGENTS
         self._games: dict[str, tuple[object, GameAnalysis]] = {}
 
@@ -89,7 +94,11 @@ class Summarizer:
             agents = self._followed_agents(results, game)
             episodes = results.episodes(game, agents if self._is_live else None)
             league = League(game, episodes, self._catalog, clock)
-            self._games[game] = versions, GameAnalysis(league, agents, self._room, before)
+            self._give_way()
+            self._games[game] = (
+                versions,
+                GameAnalysis(league, agents, self._room, before, self._give_way),
+            )
         return self._games[game][1]
 
     def _followed_agents(self, results: Results, game: str) -> list[str]:
@@ -115,9 +124,14 @@ class GameAnalysis:
     """One game's answers, each worked out when asked for, or taken from `before` if still true."""
 
     def __init__(
-        self, league: League, agents: list[str], room: int, before: "GameAnalysis | None"
+        self,
+        league: League,
+        agents: list[str],
+        room: int,
+        before: "GameAnalysis | None",
+        give_way: Callable[[], None],
     ) -> None:
-        self.league, self._config = league, league.config
+        self.league, self._config, self._give_way = league, league.config, give_way
         self._known: dict[Hashable, Any] = {}
         self._known_before = before._known if before else {}
         self._rules = [rule for rule in self._config.comparisons if fits(league.game, rule.game)]
@@ -309,6 +323,7 @@ class GameAnalysis:
     def _remember(self, job: Hashable, agents: tuple[str, ...], work: Callable[[], T]) -> T:
         key = job, agents, *map(self.league.fingerprint, agents)
         if key not in self._known:
+            self._give_way()
             self._known[key] = self._known_before[key] if key in self._known_before else work()
         return self._known[key]
 

@@ -4,10 +4,10 @@ import logging
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
-from itertools import product
-from math import nan
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import chain, product
+from math import isnan, nan
 from operator import attrgetter
 
 import numpy as np
@@ -35,17 +35,15 @@ from gh_stream.results.migration import Version1Names, migrate
 from gh_stream.results.reading import Results
 from gh_stream.results.removal import idle_agents, rows_to_remove
 from gh_stream.results.rolling import surplus_rows
-from gh_stream.results.table import ResultsTable
+from gh_stream.results.table import NO_ROOM, ResultsTable
 from gh_stream.scoring.catalog import Catalog, decision_definition
 from gh_stream.state import Recent, State
 
 logger = logging.getLogger(__name__)
 
-MAX_EPISODES_IN_MATCH = 1_024  # of one agent
 _AGENTS_KEPT_IN_FULL = 20
 _MOST_PARTS = 1_024
 _COPIED = [name for name in EpisodeTotals.__struct_fields__ if name in COLUMNS and name != "whole"]
-_copied = attrgetter(*_COPIED)
 
 
 class Aggregator:
@@ -89,12 +87,12 @@ class Aggregator:
 
     def apply(self, totals: Totals) -> None:
         with self.lock:
-            by_game: defaultdict[str, dict[int, EpisodeTotals]] = defaultdict(dict)
+            by_game: defaultdict[str, list[EpisodeTotals]] = defaultdict(list)
             for episode in totals.episodes:
-                self._offer(episode, by_game[episode.episode.game])
+                by_game[episode.episode.game].append(episode)
             for game, episodes in by_game.items():
-                if episodes:
-                    self._set_episodes(self.tables[game], episodes, totals.layouts)
+                if newest := self._newest(game, episodes):
+                    self._set_episodes(self.tables[game], newest, totals.layouts)
             for player in totals.players:
                 self._set_player(player)
             for judgement in totals.verdicts:
@@ -106,7 +104,7 @@ class Aggregator:
                 if old is None or (new.envelopes, new.clock) > (old.envelopes, old.clock):
                     self._progress[new.source] = new
             for game in list(self._changed):
-                table, rows = self.tables[game], list(self._changed.pop(game))
+                table, rows = self.tables[game], np.array(list(self._changed.pop(game)))
                 if totals.position:
                     table.columns.partition[rows], table.columns.offset[rows] = totals.position
                 self._finish_update(table, rows)
@@ -168,36 +166,52 @@ class Aggregator:
         self.tables[game] = ResultsTable(game, rows, on_change)
         return self.tables[game]
 
-    def _row(self, key: EpisodeKey, block: int = 0) -> int | None:
-        """The episode's row, added if it is new. None for one that is left out."""
-        table = self.tables.get(key.game)
-        row, others = table.find(key, block) if table else (None, [])
-        if row is not None:
-            return row
-        if len(others) >= MAX_EPISODES_IN_MATCH:
-            self._count("left out")
-            return None
-        if self.is_live and (key.game, key.run_id, key.match_id, block, key.agent) in self._gone:
-            return None
-        self._quietest_first[key.game, key.agent] = None
-        self._quietest_first.move_to_end((key.game, key.agent))
-        return (table or self._open(key.game, Episodes.blank(0))).add(key, block, others)
+    def _rows(self, game: str, keys: list[EpisodeKey], blocks: list[int]) -> list[int]:
+        """Each episode's row, added if it is new. Below 0 for one that is left out."""
+        table = self.tables.get(game) or self._open(game, Episodes.blank(0))
+        size, rows = table.size, table.place(keys, blocks, self._is_gone if self.is_live else None)
+        if left_out := rows.count(NO_ROOM):
+            self._count("left out", left_out)
+        newcomers = table.columns.agent[size : table.size].tolist()
+        for agent in reversed(dict.fromkeys(reversed(newcomers))):
+            self._quietest_first[game, agent] = None
+            self._quietest_first.move_to_end((game, agent))
+        if not table.size:
+            del self.tables[game]
+        return rows
 
-    def _offer(self, new: EpisodeTotals, newest: dict[int, EpisodeTotals]) -> None:
-        if (row := self._row(new.episode, new.block)) is None:
-            return
-        columns = self.tables[new.episode.game].columns
-        if new.first_id is not None and new.first_id not in (parts := columns.parts[row]):
-            columns.parts[row] = (*parts, new.first_id)[:_MOST_PARTS]
-            if 0 < len(parts) < _MOST_PARTS and not new.block:
-                self._count("further parts")
-        if not new.whole or len(columns.parts[row]) > 1:
-            columns.whole[row] = False
-            self._changed[new.episode.game].add(row)
-        old = newest.get(row)
-        known = (old.records, old.status) if old else (columns.steps[row], columns.status[row])
-        if (new.records, new.status) > known:
-            newest[row] = new
+    def _row(self, key: EpisodeKey) -> int | None:
+        (row,) = self._rows(key.game, [key], [0])
+        return row if row >= 0 else None
+
+    def _is_gone(self, key: EpisodeKey, block: int) -> bool:
+        return (key.game, key.run_id, key.match_id, block, key.agent) in self._gone
+
+    def _newest(self, game: str, episodes: list[EpisodeTotals]) -> dict[int, EpisodeTotals]:
+        """By row, the totals that are newer than the table's."""
+        rows = self._rows(game, [e.episode for e in episodes], [e.block for e in episodes])
+        if game not in self.tables:
+            return {}
+        columns, at = self.tables[game].columns, np.maximum(rows, 0)
+        versions = zip(columns.steps[at].tolist(), columns.status[at].tolist(), strict=True)
+        newest: dict[int, EpisodeTotals] = {}
+        parts_of = columns.parts
+        for row, new, known in zip(rows, episodes, versions, strict=True):
+            if row < 0:
+                continue
+            parts = parts_of[row]
+            if new.first_id is not None and new.first_id not in parts:
+                if 0 < len(parts) < _MOST_PARTS and not new.block:
+                    self._count("further parts")
+                parts = parts_of[row] = _with_part(parts, new.first_id)
+            if not new.whole or len(parts) > 1:
+                columns.whole[row] = False
+                self._changed[game].add(row)
+            if old := newest.get(row):
+                known = old.records, old.status
+            if (new.records, new.status) > known:
+                newest[row] = new
+        return newest
 
     def _set_episodes(
         self,
@@ -205,32 +219,25 @@ class Aggregator:
         episodes: Mapping[int, EpisodeTotals],
         layouts: Mapping[str, Sequence[str]],
     ) -> None:
-        rows, totals = list(episodes), list(episodes.values())
-        values = dict(zip(_COPIED, zip(*map(_copied, totals), strict=True), strict=True))
+        rows, totals = np.array(list(episodes)), list(episodes.values())
+        values = {name: list(map(attrgetter(name), totals)) for name in _COPIED}
         shared: dict[object, object] = {}  # equal values are kept once
-        table.set(
-            rows,
-            values
-            | {
-                "steps": [each.records for each in totals],
-                "points": [POINTS[each.outcome] for each in totals],
-                "forfeit": [False] * len(rows),
-                "fields": [shared.setdefault(fields, fields) for fields in values["fields"]],
-                "labels": [shared.setdefault((*d.items(), None), d) for d in values["labels"]],
-            },
-        )
-        by_layout: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
-        for row, each in episodes.items():
-            for layout, sums in each.sums.items():
-                by_layout[layout][row] = sums
-        for layout, stored in by_layout.items():
-            cells = np.frombuffer(b"".join(stored.values()), "<f8")
-            cells = cells.reshape(len(stored), -1, len(Sum))
+        values["fields"] = list(map(shared.setdefault, values["fields"], values["fields"]))
+        if any(labels := values["labels"]):
+            values["labels"] = [shared.setdefault((*each.items(), None), each) for each in labels]
+        values["steps"] = [each.records for each in totals]
+        values["points"] = [POINTS[each.outcome] for each in totals]
+        table.set(rows, values | {"forfeit": [False]})
+        all_sums = [each.sums for each in totals]
+        for layout in dict.fromkeys(chain.from_iterable(all_sums)):
+            stored = [sums.get(layout, b"") for sums in all_sums]
+            own = rows[np.array(list(map(bool, stored)))]
+            cells = np.frombuffer(b"".join(stored), "<f8").reshape(len(own), -1, len(Sum))
             definitions = layouts.get(layout) or [
                 self._version_1.rename(table.game, f"{layout}#{at}") for at in range(cells.shape[1])
             ]
-            table.set_scores(list(stored), definitions, cells)
-        self._changed[table.game].update(rows)
+            table.set_scores(own, definitions, cells)
+        self._changed[table.game].update(episodes)
 
     def _set_player(self, new: PlayerTotals) -> None:
         if (row := self._row(new.episode)) is None:
@@ -296,25 +303,26 @@ class Aggregator:
             self.tables[key.game].columns.judgements[row] += (judgement,)
             self._changed[key.game].add(row)
 
-    def _finish_update(self, table: ResultsTable, rows: list[int]) -> None:
+    def _finish_update(self, table: ResultsTable, rows: Ints) -> None:
         """Work out what follows from the rows that have changed."""
-        columns, at = table.columns, np.array(rows)
-        columns.changed_at[at] = self._clock
-        columns.seen_at[at] = time.time() if self.is_live else nan
-        players: Iterable[PlayerTotals | None] = columns.decisions[at].tolist()
-        is_deciding = [bool(player and player.status is Status.OPEN) for player in players]
-        columns.running[at] = (columns.status[at] == Status.OPEN) | is_deciding
-        touched, are_whole = set(rows), columns.whole[: table.size].all()
-        for match in set(zip(columns.run_id[at], columns.match_id[at], strict=True)):
-            in_match = table.rows_of_match(*match)
-            if not (are_whole or columns.whole[in_match].all()):
-                touched.update(in_match)
+        columns = table.columns
+        columns.changed_at[rows] = self._clock
+        columns.seen_at[rows] = time.time() if self.is_live else nan
+        columns.running[rows] = columns.status[rows] == Status.OPEN
+        for row in rows[columns.decisions[rows].astype(bool)].tolist():
+            columns.running[row] |= columns.decisions[row].status is Status.OPEN
+        touched, points = rows.tolist(), columns.points.data
+        for row in rows[~columns.whole[rows]].tolist():
+            void_partial_episodes(table, [row], self._catalog)
+        for in_match in table.rows_beside(rows):
+            if not all(map(columns.whole.data.__getitem__, in_match)):
+                touched += in_match
                 void_partial_episodes(table, in_match, self._catalog)
-            if len(in_match) > 1 and (columns.points[in_match] == 1).any():
-                touched.update(in_match)
-                if np.isnan(columns.points[in_match]).any():
+            if 1 in (results := [points[row] for row in in_match]):
+                touched += in_match
+                if isnan(sum(results)):
                     mark_forfeits(table, in_match, self._catalog)
-        table.touch(touched)
+        table.touch(np.array(touched))
         if self.is_live and table.size >= self._sweep_at.get(table.game, 0):
             kept = self.config.limits.kept_matches
             kept = min(kept, kept * _AGENTS_KEPT_IN_FULL // len(self._quietest_first))
@@ -325,3 +333,9 @@ class Aggregator:
 
     def _count(self, name: str, amount: float = 1.0) -> None:
         self._counts[name] = self._counts.get(name, 0.0) + amount
+
+
+@lru_cache(maxsize=64)
+def _with_part(parts: tuple[int, ...], first_id: int) -> tuple[int, ...]:
+    """Cached, so that rows share the few usual values."""
+    return (*parts, first_id)[:_MOST_PARTS]

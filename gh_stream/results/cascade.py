@@ -28,9 +28,10 @@ class AgentDecisions(NamedTuple):
 
 
 def agent_decisions(episodes: Episodes, game: str, seed: int) -> AgentDecisions:
-    """Of one agent's rows."""
+    """Of one agent's rows, in order of id."""
+    if not any(episodes.decisions) and not any(episodes.judgements):
+        return AgentDecisions([], set(), [])
     episodes = episodes.take(episodes.decisions.astype(bool) | episodes.judgements.astype(bool))
-    episodes = episodes.by_id()
     by_metric: defaultdict[str, dict[int, DecisionSums]] = defaultdict(dict)
     for row, player in enumerate(episodes.decisions):
         for metric, sums in player.sums.items() if player else ():

@@ -45,15 +45,15 @@ class Selectable:
     def take(self, rows: Ints | Bools | slice) -> Self:
         """These rows. A column is gathered when it is first read, so the source must not change."""
         taken = object.__new__(type(self))
-        vars(taken)["_source"] = self, rows
+        is_mask = isinstance(rows, np.ndarray) and rows.dtype == np.bool_
+        vars(taken)["_source"] = self, np.flatnonzero(rows) if is_mask else rows  # type: ignore[arg-type]
         return taken
 
     def copy(self, rows: Ints) -> Self:
         """These rows, as they are now."""
-        taken = self.take(rows)
-        for column in fields(self):  # type: ignore[arg-type]
-            getattr(taken, column.name)
-        del vars(taken)["_source"]
+        taken = object.__new__(type(self))
+        for name in self.__dataclass_fields__:  # type: ignore[attr-defined]
+            vars(taken)[name] = _gather(getattr(self, name), rows)
         return taken
 
     if not TYPE_CHECKING:  # so that a misspelt column is still a type error
@@ -62,11 +62,14 @@ class Selectable:
             if name not in self.__dataclass_fields__:
                 raise AttributeError(name)
             source, rows = self._source
-            column = getattr(source, name)
-            is_many = isinstance(column, dict)
-            taken = {key: each[rows] for key, each in column.items()} if is_many else column[rows]
-            vars(self)[name] = taken
+            taken = vars(self)[name] = _gather(getattr(source, name), rows)
             return taken
+
+
+def _gather(column: Any, rows: Ints | slice) -> Any:
+    if isinstance(column, dict):
+        return {key: _gather(each, rows) for key, each in column.items()}
+    return column[rows] if isinstance(rows, slice) else column.take(rows, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,32 +125,33 @@ class Episodes(Selectable):
 
     @classmethod
     def blank(cls, size: int, definitions: Iterable[str] = ()) -> Self:
-        columns: dict[str, NDArray[Any]] = {}
-        for name, spec in COLUMNS.items():
-            columns[name] = np.empty(size, spec["dtype"])
-            columns[name].fill(spec["blank"])
+        columns = {name: blank_column(name, size) for name in COLUMNS}
         return cls(**columns, scores={name: np.zeros((size, len(Sum))) for name in definitions})
 
     def key(self, game: str, row: int) -> EpisodeKey:
         names = self.run_id, self.match_id, self.agent, self.episode_id
         return EpisodeKey(game, *(column[row] for column in names))
 
-    def by_id(self) -> Self:
-        """Sorted by identity, so that the order in which rows arrived changes no bit of a sum."""
-        names = self.run_id, self.match_id, self.block, self.agent, self.episode_id
+    def order_by_id(self) -> Ints:
+        """Sorted so, the order in which rows arrived changes no bit of a sum."""
         keys: list[Any] = self.match_id.tolist()
         if len(set(keys)) < len(keys) or len(set(self.run_id.tolist())) > 1:
+            names = self.run_id, self.match_id, self.block, self.agent, self.episode_id
             keys = list(zip(*(column.tolist() for column in names), strict=True))
-        return self.take(np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64))
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
 
     @cached_property
     def step_fields(self) -> set[str]:
         return set().union(*set(self.fields.tolist()))
 
+    @cached_property
+    def scored(self) -> set[str]:
+        """The definitions that have a value here."""
+        return {name for name, sums in self.scores.items() if sums[:, Sum.WEIGHT].any()}
+
     def measures(self, catalog: Catalog, game: str) -> list[Measure]:
         """The current metrics that have a value here, as the config lists them."""
-        scored = {name for name, sums in self.scores.items() if sums[:, Sum.WEIGHT].any()}
-        return catalog.measures(game, scored, self.step_fields)
+        return catalog.measures(game, self.scored, self.step_fields)
 
     @cached_property
     def is_endless(self) -> bool:
@@ -180,3 +184,9 @@ class Episodes(Selectable):
 
 
 COLUMNS = {column.name: column.metadata for column in fields(Episodes) if column.metadata}
+
+
+def blank_column(name: str, size: int) -> NDArray[Any]:
+    column = np.empty(size, COLUMNS[name]["dtype"])
+    column.fill(COLUMNS[name]["blank"])
+    return column

@@ -21,7 +21,10 @@ _NONE = Episodes.blank(0)
 
 @dataclass(frozen=True)
 class Results:
-    """What readers see, from any thread. Selections are copies, and may be newer than the rest."""
+    """What readers see, from any thread. A selection may be newer than the rest.
+
+    Live it is a copy. The table of finished logs no longer changes, and is read in place.
+    """
 
     versions: Mapping[AgentKey, int]  # each rises when one of that agent's matches changes
     progress: tuple[Progress, ...]
@@ -37,8 +40,10 @@ class Results:
                 return _NONE
             wanted, match = table.all_rows(), table.columns.match[: table.size]
             if agents is not None and not table.rows_of_agent.keys() <= set(agents):
-                own = [match[table.rows_of_agent.get(agent, [])] for agent in agents]
+                own = [match[table.rows_of_agent.get(agent, slice(0))] for agent in agents]
                 wanted &= np.isin(match, np.concatenate(own))
+            if not self._source.is_live and wanted.all():
+                return table.columns.take(slice(table.size))
             return table.columns.copy(np.flatnonzero(wanted))
 
     def quiet_seconds(self) -> dict[AgentKey, float]:
@@ -72,16 +77,22 @@ class Results:
             rows = table.rows_of_match(match.run_id, match.match_id)
             return table.columns.copy(np.array(rows, np.int64))
 
-    def rolling(self, game: str, agent: str) -> tuple[Episodes, int | None]:
-        """The agent's rolling matches, and `RollingWindow.settled_before`."""
+    def rolling(self, game: str, agent: str, by_id: bool = False) -> tuple[Episodes, int | None]:
+        """The agent's rolling matches, and `RollingWindow.settled_before`.
+
+        They are in order of appearance, or `by_id`.
+        """
         source = self._source
         with source.lock:
             table = source.tables.get(game)
             if not table or agent not in table.rows_of_agent:
                 return _NONE, None
             columns, rows = table.columns, np.array(table.rows_of_agent[agent], np.int64)
-            if not source.is_live:
-                return columns.copy(rows), None
-            turns, size = columns.turn[rows], source.config.rolling_matches
-            window = rolling_window(turns, columns.running[rows], size)
-            return columns.copy(rows[turns >= window.first_turn]), window.settled_before
+            settled_before = None
+            if source.is_live:
+                turns, size = columns.turn[rows], source.config.rolling_matches
+                first_turn, settled_before = rolling_window(turns, columns.running[rows], size)
+                rows = rows[turns >= first_turn]
+            if by_id:
+                rows = rows[columns.take(rows).order_by_id()]
+            return columns.copy(rows) if source.is_live else columns.take(rows), settled_before

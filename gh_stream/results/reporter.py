@@ -12,8 +12,7 @@ from gh_stream.metrics.extra_mean import EXTRAS
 from gh_stream.metrics.metric import unmet_needs
 from gh_stream.records.figures import InputCounts, Report, Row
 from gh_stream.records.judging import DECISION_HORIZON
-from gh_stream.records.totals import Status, Sum
-from gh_stream.results.aggregator import MAX_EPISODES_IN_MATCH
+from gh_stream.records.totals import Status
 from gh_stream.results.cascade import (
     AgentDecisions,
     agent_decisions,
@@ -25,11 +24,14 @@ from gh_stream.results.lost_steps import why_not_whole
 from gh_stream.results.matches import last_blocks
 from gh_stream.results.reading import AgentKey, Results
 from gh_stream.results.recording_faults import recording_faults
-from gh_stream.results.rows import agent_rows
+from gh_stream.results.rows import Draft, agent_drafts, finished
 from gh_stream.results.slices import left_out, unknown_conditions
+from gh_stream.results.table import MAX_EPISODES_IN_MATCH
 from gh_stream.scoring.catalog import Catalog
+from gh_stream.stats.estimate import work_out
 
 _AGENTS_NAMED = 3
+_AGENTS_AT_ONCE = 32
 
 
 class _AgentFigures(NamedTuple):
@@ -48,7 +50,7 @@ class Reporter:
         self._figures: dict[AgentKey, _AgentFigures] = {}
 
     def report(self, results: Results) -> Report:
-        self._figures = {key: self._of(key, results) for key in sorted(results.versions)}
+        self._refresh(results)
         counts: Counter[str] = Counter()
         for progress in results.progress:
             counts.update(progress.counts, open=progress.open_episodes)
@@ -67,22 +69,34 @@ class Reporter:
             ],
         )
 
-    def _of(self, key: AgentKey, results: Results) -> _AgentFigures:
-        if (known := self._figures.get(key)) and known.version == results.versions[key]:
-            return known
-        episodes, settled_before = results.rolling(*key)
-        rows = agent_rows(episodes, key[0], self._catalog, settled_before)
-        problems = [*self._problems(key[0], episodes, rows), *recording_faults(episodes)]
+    def _refresh(self, results: Results) -> None:
+        known = {
+            key: each
+            for key, each in self._figures.items()
+            if each.version == results.versions.get(key)
+        }
+        due = [key for key in results.versions if key not in known]
+        for start in range(0, len(due), _AGENTS_AT_ONCE):
+            begun = {key: self._begin(key, results) for key in due[start : start + _AGENTS_AT_ONCE]}
+            work_out(draft.estimate for _, drafts in begun.values() for draft in drafts)
+            for key, (figures, drafts) in begun.items():
+                known[key] = figures._replace(rows=list(map(finished, drafts)))
+        self._figures = dict(sorted(known.items()))
+
+    def _begin(self, key: AgentKey, results: Results) -> tuple[_AgentFigures, list[Draft]]:
+        episodes, settled_before = results.rolling(*key, by_id=True)
+        drafts = agent_drafts(episodes, key[0], self._catalog, settled_before)
+        problems = [*self._problems(key[0], episodes, drafts), *recording_faults(episodes)]
         if settled_before is not None:
             problems.append(
                 "Many matches run at once, and the short ones end first. So whole-episode rows "
                 "count only the matches that began before all of those still running"
             )
         decisions = agent_decisions(episodes, key[0], self._config.seed)
-        return _AgentFigures(results.versions[key], rows, problems, decisions)
+        return _AgentFigures(results.versions[key], [], problems, decisions), drafts
 
-    def _problems(self, game: str, episodes: Episodes, rows: list[Row]) -> Iterator[str]:
-        scored = {(row.horizon, row.metric) for row in rows}
+    def _problems(self, game: str, episodes: Episodes, drafts: list[Draft]) -> Iterator[str]:
+        scored = {(row.horizon, row.metric) for row, *_ in drafts}
         horizons = self._catalog.horizons_of(game)
         # With no config the metrics are those that the data can feed, so none is missing.
         for horizon in horizons if (episodes.steps >= 0).any() else ():
@@ -104,7 +118,7 @@ class Reporter:
             yield "idle_ratio reads the state unscaled, as the config has no `zscore` for the game"
         current = {d.rpartition(":")[0]: d for horizon in horizons for d in horizon.definitions}
         names, changed = {horizon.name for horizon in horizons}, set()
-        for definition, sums in episodes.scores.items():
+        for definition in episodes.scored:
             name, _, digest = definition.rpartition(":")
             if name.startswith(f"{DECISION_HORIZON}.") and not self._catalog.decisions.knows(
                 digest
@@ -112,8 +126,7 @@ class Reporter:
                 name = DECISION_HORIZON
             elif current.get(name, definition) == definition and name not in names:
                 continue
-            if sums[:, Sum.WEIGHT].any():
-                changed.add(name)
+            changed.add(name)
         for name in sorted(changed):
             yield f"`{name}` changed in the config and started afresh, without its older figures"
 

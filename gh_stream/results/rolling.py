@@ -21,11 +21,10 @@ class RollingWindow(NamedTuple):
 def rolling_window(turns: Ints, running: Bools, size: int) -> RollingWindow:
     """Of one agent's rows."""
     last = int(turns.max())
-    open_turns = np.unique(turns[running & (turns > last - _MOST_ON_TOP)])
-    most_open = max(10, size // 10)
-    if len(open_turns) <= most_open:
+    open_turns = set(turns[running & (turns > last - _MOST_ON_TOP)].tolist())
+    if len(open_turns) <= max(10, size // 10):
         return RollingWindow(last - size + 1, None)
-    return RollingWindow(int(open_turns[0]) - size, int(open_turns[0]))
+    return RollingWindow(min(open_turns) - size, min(open_turns))
 
 
 def surplus_rows(table: ResultsTable, rolling_matches: int, kept_matches: int) -> Ints:

@@ -1,8 +1,9 @@
 """One agent's rows, from a selection of its episodes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from functools import partial
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,43 +16,63 @@ from gh_stream.results.episodes import Episodes
 from gh_stream.results.slices import slices_of
 from gh_stream.scoring.catalog import Catalog, Measure
 from gh_stream.stats.correction import Correction, correct
-from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS
+from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS, Estimate
 
 MAX_ROLES = 32  # the most played get rows of their own
 
 
-def agent_rows(
-    episodes: Episodes, game: str, catalog: Catalog, settled_before: int | None = None
-) -> list[Row]:
-    """Overall rows, then each role's, then each slice's."""
-    episodes = episodes.by_id()
-    played = Counter(episodes.role.tolist())
-    del played[""]
-    rows = list(rows_of(episodes, game, catalog, settled_before))
+class Draft(NamedTuple):
+    """A row that waits for its interval."""
+
+    row: Row
+    estimate: Estimate
+    correction: Correction | None
+
+
+def agent_drafts(
+    episodes: Episodes, game: str, catalog: Catalog, settled_before: int | None
+) -> list[Draft]:
+    """Of episodes in order of id: overall rows, then each role's, then each slice's."""
+    played = Counter(filter(None, episodes.role.tolist()))
+    drafts = partial(_drafts, game, catalog, settled_before)
+    found = drafts(episodes)
     for role in sorted(role for role, _ in played.most_common(MAX_ROLES)):
         own = episodes if played[role] == len(episodes) else episodes.take(episodes.role == role)
-        rows += rows_of(own, game, catalog, settled_before, role)
+        found += drafts(own, role)
     for labels, at in slices_of(episodes, catalog.config.slices, catalog.config.limits.slices):
-        found = rows_of(episodes.take(at), game, catalog, settled_before)
-        rows += (replace(row, labels=labels) for row in found)
-    return rows
+        found += (d._replace(row=replace(d.row, labels=labels)) for d in drafts(episodes.take(at)))
+    return found
 
 
-def rows_of(
-    episodes: Episodes, game: str, catalog: Catalog, settled_before: int | None, role: str = ""
-) -> Iterator[Row]:
-    """A row for each metric. `settled_before` is as in `RollingWindow`."""
+def finished(draft: Draft) -> Row:
+    row, found, correction = draft
+    if correction and found.ci:
+        found = found.widened(correction.widen(found.mean, found.ci))
+    if (ci := found.ci) is None:
+        return row
+    notes = row.notes
+    if ci[1] - ci[0] <= 1e-12 * abs(ci[1]):
+        notes += ("every match gave the same value; the interval can't see rarer ones",)
+    return replace(row, ci=ci, method=found.method, notes=notes)
+
+
+def _drafts(
+    game: str, catalog: Catalog, settled_before: int | None, episodes: Episodes, role: str = ""
+) -> list[Draft]:
+    """One for each metric. `settled_before` is as in `RollingWindow`."""
     settled = episodes if settled_before is None else episodes.take(episodes.turn < settled_before)
+    drafts = []
     for measure in episodes.measures(catalog, game):
         own = settled if measure.whole_episode else episodes
-        if own.scores[measure.definition][:, Sum.WEIGHT].any():
-            yield _row(own, measure, game, role, catalog)
+        if measure.definition in own.scored:
+            drafts.append(_draft(own, measure, game, role, catalog))
+    return drafts
 
 
-def _row(episodes: Episodes, measure: Measure, game: str, role: str, catalog: Catalog) -> Row:
+def _draft(episodes: Episodes, measure: Measure, game: str, role: str, catalog: Catalog) -> Draft:
     config, agent = catalog.config, episodes.agent[0]
-    stored = episodes.scores[measure.definition]
-    sums = stored[stored[:, Sum.WEIGHT] > 0].T
+    sums = episodes.scores[measure.definition].T
+    has_value = sums[Sum.WEIGHT] > 0
     corrected: Correction | None = None
     notes: tuple[str, ...] = ()
     if measure.horizon == DECISION_HORIZON:
@@ -62,41 +83,38 @@ def _row(episodes: Episodes, measure: Measure, game: str, role: str, catalog: Ca
     seed = stable_hash(config.seed, game, agent, role, measure.horizon, measure.metric)
     found = episodes.estimate(measure, seed, corrected.sums if corrected else None)
     windows = int(sums[Sum.WINDOWS].sum())
-    if corrected and found.ci:
-        found = found.widened(corrected.widen(found.mean, found.ci))
     if episodes.is_endless and found.size > 1 and measure.horizon != DECISION_HORIZON:
         notes += (
             f"blocks of {config.block_steps} steps serve as matches: "
             "the interval describes this play alone",
         )
-    if found.ci is None:
+    if not found.has_interval:
         notes += (
             f"no interval: it needs {MIN_WINDOWS} windows and {MIN_MATCHES} matches, "
             f"and has {windows} and {found.size}",
         )
-    elif found.ci[1] - found.ci[0] <= 1e-12 * abs(found.ci[1]):
-        notes += ("every match gave the same value; the interval can't see rarer ones",)
     lengths = WindowLengths(
-        int(sums[Sum.SHORTEST].min()),
+        int(sums[Sum.SHORTEST][has_value].min()),
         float(sums[Sum.LENGTH].sum() / windows),
         int(sums[Sum.LONGEST].max()),
     )
-    return Row(
+    row = Row(
         game=game,
         agent=agent,
         role=role,
         horizon=measure.horizon,
         metric=measure.metric,
         mean=found.mean,
-        ci=found.ci,
+        ci=None,
         windows=windows,
         matches=found.size,
         unit=measure.unit,
         better=measure.better,
-        method=found.method,
+        method=None,
         window_lengths=lengths if lengths.max else None,
         notes=notes,
     )
+    return Draft(row, found, corrected)
 
 
 def _corrected_by_judges(episodes: Episodes, measure: Measure) -> Correction:

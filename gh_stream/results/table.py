@@ -1,6 +1,8 @@
 """One game's table of results. Rows are added at the end, and updated in place."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from sys import intern
 from typing import Any
@@ -10,9 +12,11 @@ import numpy as np
 from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.totals import Sum
-from gh_stream.results.episodes import COLUMNS, Episodes, objects
+from gh_stream.results.episodes import COLUMNS, Episodes, blank_column, objects
 
 CHUNK_ROWS = 64  # stored under one key, by their `order`
+MAX_EPISODES_IN_MATCH = 1_024  # of one agent
+NO_ROW, NO_ROOM = -1, -2
 _versions = count(1)
 
 
@@ -29,63 +33,99 @@ class ResultsTable:
     def _reset(self, rows: Episodes) -> None:
         self.columns, self.size = rows, len(rows)  # `columns` has spare rows past `size`
         self._next_order = int(rows.order[-1]) + 1 if self.size else 0
-        self.rows_of_agent: dict[str, list[int]] = {}
-        self._rows_of_match: dict[tuple[str, str], list[int]] = {}
+        self.rows_of_agent: dict[str, array[int]] = {}
+        # A match's rows are a chain, which takes half the memory of a list for each.
+        self._last_rows: defaultdict[str, dict[str, int]] = defaultdict(dict)  # by run and match
+        self._row_before = array("q", [NO_ROW]) * self.size
         self._turns: dict[str, int] = {}
         names = rows.run_id, rows.match_id, rows.agent, rows.turn, rows.removed
         for row, values in enumerate(zip(*(name.tolist() for name in names), strict=True)):
             run_id, match_id, agent, turn, removed = values
             if not removed:
-                self.rows_of_agent.setdefault(agent, []).append(row)
-                self._rows_of_match.setdefault((run_id, match_id), []).append(row)
-                self._turns[agent] = max(turn, self._turns.get(agent, 0))
+                if agent not in self.rows_of_agent:
+                    self.rows_of_agent[agent], self._turns[agent] = array("q"), 0
+                self.rows_of_agent[agent].append(row)
+                self._turns[agent] = max(turn, self._turns[agent])
+                self._link(run_id, match_id, row)
 
     def rows_of_match(self, run_id: str, match_id: str) -> list[int]:
-        return self._rows_of_match.get((run_id, match_id), [])
+        rows, row = [], self._last_rows.get(run_id, {}).get(match_id, NO_ROW)
+        while row != NO_ROW:
+            rows.append(row)
+            row = self._row_before[row]
+        return rows[::-1]
 
-    def find(self, key: EpisodeKey, block: int) -> tuple[int | None, list[int]]:
-        """The episode's row, or else the rows of the agent's other episodes in that match."""
-        columns, others = self.columns, []
-        for row in reversed(self.rows_of_match(key.run_id, key.match_id)):
-            if columns.agent[row] == key.agent and columns.block[row] == block:
-                if columns.episode_id[row] == key.episode_id:
-                    return row, []
-                others.append(row)
-        return None, others
+    def rows_beside(self, rows: Ints) -> list[list[int]]:
+        """The rows of each match that has one of these, and more than one."""
+        runs, matches = self.columns.run_id[rows].tolist(), self.columns.match_id[rows].tolist()
+        lasts = map(dict.__getitem__, map(self._last_rows.__getitem__, runs), matches)
+        before = self._row_before
+        shared = {last: at for at, last in enumerate(lasts) if before[last] != NO_ROW}
+        return [self.rows_of_match(runs[at], matches[at]) for at in shared.values()]
 
-    def add(self, key: EpisodeKey, block: int, others: Sequence[int] = ()) -> int:
-        """A blank row. `others` are as `find` gave them."""
-        if self.size == len(self.columns):
-            self._grow()
-        columns, row, agent = self.columns, self.size, intern(key.agent)
-        in_match = self._rows_of_match.setdefault((intern(key.run_id), key.match_id), [])
-        columns.run_id[row], columns.match_id[row] = intern(key.run_id), key.match_id
-        columns.agent[row], columns.episode_id[row] = agent, intern(key.episode_id)
-        columns.block[row], columns.order[row] = block, self._next_order
-        columns.match[row] = columns.match[in_match[0]] if in_match else self._next_order
-        if others:
-            columns.turn[row] = columns.turn[others[0]]
-        else:
-            columns.turn[row] = self._turns[agent] = self._turns.get(agent, 0) + 1
-        in_match.append(row)
-        self.rows_of_agent.setdefault(agent, []).append(row)
-        self.versions.setdefault(agent, 0)  # which keeps agents in order of arrival
-        self.size += 1
-        self._next_order += 1
-        return row
+    def place(
+        self,
+        keys: Sequence[EpisodeKey],
+        blocks: Iterable[int],
+        is_gone: Callable[[EpisodeKey, int], bool] | None,
+    ) -> list[int]:
+        """Each one's row, which is added if it is new; or else `NO_ROW` or `NO_ROOM`."""
+        if self.size + len(keys) > len(self.columns):
+            self._grow(len(keys))
+        columns, before, rows, first_new = self.columns, self._row_before, [], self.size
+        agent_of, id_of, match_id_of = columns.agent, columns.episode_id, columns.match_id
+        block_of, turn_of, match_of = columns.block.data, columns.turn.data, columns.match.data
+        shift, runs = self._next_order - self.size, []
+        for key, block in zip(keys, blocks, strict=True):
+            agent, match_id, others, turn = key.agent, key.match_id, 0, 0
+            row = last = self._last_rows[key.run_id].get(match_id, NO_ROW)
+            while row != NO_ROW:
+                if agent_of[row] == agent and block_of[row] == block:
+                    if id_of[row] == key.episode_id:
+                        break
+                    others, turn = others + 1, turn_of[row]
+                row = before[row]
+            if row == NO_ROW and others >= MAX_EPISODES_IN_MATCH:
+                row = NO_ROOM
+            elif row == NO_ROW and not (is_gone and is_gone(key, block)):
+                row = self._last_rows[key.run_id][match_id] = len(before)
+                before.append(last)
+                if agent not in self._turns:
+                    self.rows_of_agent[agent], self._turns[agent] = array("q"), 0
+                    self.versions[agent] = 0  # which keeps agents in order of arrival
+                if not turn:
+                    turn = self._turns[agent] = self._turns[agent] + 1
+                self.rows_of_agent[agent].append(row)
+                runs.append(key.run_id)
+                agent_of[row], block_of[row], turn_of[row] = intern(agent), block, turn
+                match_of[row] = row + shift if last == NO_ROW else match_of[last]
+                match_id_of[row] = match_id
+                id_of[row] = match_id if key.episode_id == match_id else intern(key.episode_id)
+            rows.append(row)
+        self.size, self._next_order = len(before), len(before) + shift
+        columns.run_id[first_new : self.size] = objects(map(intern, runs))
+        columns.order[first_new : self.size] = np.arange(first_new, self.size) + shift
+        if len(self._last_rows) > 2 * self.size:  # of runs that got no row
+            self._last_rows = defaultdict(dict, {k: v for k, v in self._last_rows.items() if v})
+        return rows
 
-    def set(self, rows: Sequence[int], values: Mapping[str, Sequence[Any]]) -> None:
+    def set(self, rows: Sequence[int] | Ints, values: Mapping[str, Sequence[Any]]) -> None:
         """One value a row for each of these columns. None is NaN."""
-        at = np.array(rows)
+        at = np.asarray(rows)
         for name, given in values.items():
-            column = getattr(self.columns, name)
-            if COLUMNS[name]["kind"] is str:
-                given = list(map(intern, given))
-            column[at] = objects(given) if column.dtype == object else np.array(given, column.dtype)
+            column, is_text = getattr(self.columns, name), COLUMNS[name]["kind"] is str
+            if given.count(given[0]) == len(given):
+                given = given[:1]
+            if column.dtype == object:
+                column[at] = objects(map(intern, given) if is_text else given)
+            else:
+                column[at] = np.array(given, column.dtype)
 
-    def set_scores(self, rows: Sequence[int], definitions: Sequence[str], sums: Floats) -> None:
+    def set_scores(
+        self, rows: Sequence[int] | Ints, definitions: Sequence[str], sums: Floats
+    ) -> None:
         """`sums` has a row of `Sum` for each row and definition."""
-        scores, at = self.columns.scores, np.array(rows)
+        scores, at = self.columns.scores, np.asarray(rows)
         has_value = np.count_nonzero(sums[:, :, Sum.WEIGHT], axis=0).tolist()
         for index, definition in enumerate(definitions):
             if definition not in scores and has_value[index]:
@@ -93,30 +133,30 @@ class ResultsTable:
             if definition in scores:
                 scores[definition][at] = sums[:, index]
 
-    def touch(self, rows: Iterable[int]) -> None:
+    def touch(self, rows: Ints) -> None:
         """Note that these rows were changed."""
-        at, version = np.fromiter(rows, np.int64), next(_versions)
-        for chunk in set((self.columns.order[at] // CHUNK_ROWS).tolist()):
+        version = next(_versions)
+        for chunk in set((self.columns.order[rows] // CHUNK_ROWS).tolist()):
             self._on_change(chunk, True)
-        for agent in set(self.columns.agent[at].tolist()) & self.rows_of_agent.keys():
+        for agent in set(self.columns.agent[rows].tolist()) & self.rows_of_agent.keys():
             self.versions[agent] = version
 
     def remove(self, rows: Ints) -> None:
         """Hide these rows at once. `sweep` frees their room."""
-        columns, gone = self.columns, set(rows.tolist())
+        columns = self.columns
         columns.removed[rows] = True
-        indexes: list[tuple[dict[Any, list[int]], Iterator[Any]]] = [
-            (self.rows_of_agent, iter(columns.agent[rows])),
-            (self._rows_of_match, zip(columns.run_id[rows], columns.match_id[rows], strict=True)),
-        ]
-        for index, keys in indexes:
-            for key in set(keys):
-                index[key] = [row for row in index[key] if row not in gone]
-                if not index[key]:
-                    del index[key]
-        for agent in self.versions.keys() - self.rows_of_agent.keys():
-            del self.versions[agent], self._turns[agent]
-        self.touch(gone)
+        for run_id, match_id in set(zip(columns.run_id[rows], columns.match_id[rows], strict=True)):
+            in_match = self.rows_of_match(run_id, match_id)
+            del self._last_rows[run_id][match_id]
+            for row in in_match:
+                if not columns.removed[row]:
+                    self._link(run_id, match_id, row)
+        for agent in set(columns.agent[rows].tolist()):
+            own = np.array(self.rows_of_agent[agent])
+            self.rows_of_agent[agent] = array("q", own[~columns.removed[own]].tobytes())
+            if not self.rows_of_agent[agent]:
+                del self.rows_of_agent[agent], self.versions[agent], self._turns[agent]
+        self.touch(rows)
 
     def sweep(self) -> None:
         rows = self.all_rows()
@@ -134,10 +174,17 @@ class ResultsTable:
         ends = number * CHUNK_ROWS, (number + 1) * CHUNK_ROWS
         return self.columns.take(slice(*self.columns.order[: self.size].searchsorted(ends)))
 
-    def _grow(self) -> None:
-        old, new = self.columns, Episodes.blank(self.size * 5 // 4 + 64, self.columns.scores)
+    def _link(self, run_id: str, match_id: str, row: int) -> None:
+        self._row_before[row] = self._last_rows[run_id].get(match_id, NO_ROW)
+        self._last_rows[run_id][match_id] = row
+
+    def _grow(self, more: int) -> None:
+        """A column at a time, so that a large table is never held twice."""
+        size, columns = self.size, vars(self.columns)
+        room = size * 5 // 4 + more + 64
         for name in COLUMNS:
-            getattr(new, name)[: self.size] = getattr(old, name)
-        for definition, sums in old.scores.items():
-            new.scores[definition][: self.size] = sums
-        self.columns = new
+            columns[name], old = blank_column(name, room), columns[name]
+            columns[name][:size] = old[:size]
+        for definition, old in self.columns.scores.items():
+            self.columns.scores[definition] = np.zeros((room, len(Sum)))
+            self.columns.scores[definition][:size] = old[:size]

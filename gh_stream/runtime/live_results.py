@@ -1,9 +1,8 @@
 """The aggregator of a live driver, and its latest figures, worked out in the background."""
 
-import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
 
@@ -19,16 +18,13 @@ from gh_stream.results import Aggregator, Reporter, Results
 from gh_stream.results.history import AgentHistory, History
 from gh_stream.results.incidents import Incident, Incidents
 from gh_stream.results.reading import AgentKey
+from gh_stream.runtime.background import Job
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
 
-logger = logging.getLogger(__name__)
-
-_REFRESH_SECONDS = 0.5
 # Of one core. Under one interpreter lock, what these threads take is taken from scoring.
-_ROWS_SHARE = 0.4
+_ROWS_SHARE = 0.5
 _SUMMARY_SHARE = 0.1
-_BURST_SECONDS = 3.0  # of CPU time that a quiet spell saves up
 _QUIET_SUMMARY_SECONDS = 5.0  # with no new matches, time alone can still end a drop
 
 
@@ -116,7 +112,6 @@ class _Session:
         self.closed = threading.Event()
         self.snapshot: Snapshot | None = None
         self._reporter = Reporter(config)
-        self._summarizer = Summarizer(catalog)
         self._times = state.table("board", str, float)  # a stored name
         self._history, self._timeline = History(catalog, state), Timeline(state)
         self._incidents = Incidents(state, self.aggregator.results().progress)
@@ -124,10 +119,12 @@ class _Session:
         self._oldest_unshown = inf
         self._summarized: Results | None = None
         self._summarized_at = 0.0
-        self.jobs = (
-            _Job("rows", self._refresh_rows, _ROWS_SHARE, self.closed),
-            _Job("summary", self._refresh_summary, _SUMMARY_SHARE, self.closed),
-        )
+        rows = Job("rows", self._refresh_rows, _ROWS_SHARE, self.closed)
+        summary = Job("summary", self._refresh_summary, _SUMMARY_SHARE, self.closed, after=rows)
+        self._summarizer = Summarizer(catalog, give_way=summary.give_way)
+        self.jobs = rows, summary
+        for job in self.jobs:
+            job.start()
 
     def apply(self, totals: Totals) -> None:
         with self.lock:
@@ -184,36 +181,3 @@ class _Session:
             old, timeline = self.snapshot, self._timeline.entries
             if not old.summarized or (summary, timeline) != (old.summary, old.timeline):
                 self.snapshot = replace(old, summary=summary, timeline=timeline, summarized=True)
-
-
-class _Job:
-    """Work that a thread of its own repeats, within a share of a core, until `closed`."""
-
-    def __init__(
-        self, name: str, work: Callable[[], None], share: float, closed: threading.Event
-    ) -> None:
-        self._name = name
-        self._work = work
-        self._running = threading.Lock()
-        self.failure: str | None = None
-        threading.Thread(target=self._repeat, args=(share, closed), name=name, daemon=True).start()
-
-    def run(self) -> None:
-        with self._running:
-            try:
-                self._work()
-            except Exception as error:  # a thread that died would leave stale figures looking fresh
-                if not self.failure:
-                    logger.exception("Can't work out the %s", self._name)
-                self.failure = f"can't work out the {self._name}: {type(error).__name__}"
-            else:
-                self.failure = None
-
-    def _repeat(self, share: float, closed: threading.Event) -> None:
-        credit = _BURST_SECONDS
-        while not closed.is_set():
-            began, cpu = time.monotonic(), time.thread_time()
-            self.run()
-            credit -= time.thread_time() - cpu
-            closed.wait(began + max(_REFRESH_SECONDS, -credit / share) - time.monotonic())
-            credit = min(credit + share * (time.monotonic() - began), _BURST_SECONDS)

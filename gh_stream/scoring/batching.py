@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import compress
 from math import isnan
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -26,6 +27,7 @@ _MAX_FIELDS = 128
 # A batch's columns should stay in the processor's cache.
 _BATCH_BYTES = 2**22
 _BATCH_EPISODES = 256
+_flags_of = attrgetter("flags")
 
 
 class FrameGroup(msgspec.Struct, gc=False):
@@ -134,13 +136,15 @@ def _count_not_finite(steps: Steps, columns: tuple[str, ...]) -> int:
 
 
 def _note_fields(run: FrameGroup, columns: tuple[str, ...]) -> None:
-    episode, flagged = run.episode, any([frame.flags for frame in run.frames])
+    episode, flagged = run.episode, any(map(_flags_of, run.frames))
     if run.frames and (flagged or episode.last_flags):
         flags, last_row = run.frames[-1].flags, run.frames[-1].size - 1
         episode.last_flags = tuple(name for name, rows in flags.items() if last_row in rows)
     has_outcome, has_return = bool(run.end and episode.outcome), episode.stated_return is not None
     has_rank = bool(run.end and episode.rank)
-    episode.fields = fields_after(episode.fields, columns, flagged, has_outcome, has_return, has_rank)
+    episode.fields = fields_after(
+        episode.fields, columns, flagged, has_outcome, has_return, has_rank
+    )
 
 
 @lru_cache(maxsize=256)
@@ -155,7 +159,9 @@ def _charted(
 
 
 @lru_cache(maxsize=256)
-def fields_after(before: tuple[str, ...], columns: tuple[str, ...], *present: bool) -> tuple[str, ...]:
+def fields_after(
+    before: tuple[str, ...], columns: tuple[str, ...], *present: bool
+) -> tuple[str, ...]:
     fields = {*before, *columns, *compress(("event_flag", "outcome", "reward", "rank"), present)}
     fields |= {name.removesuffix("_vector") for name in columns}
     return tuple(sorted(fields, key=lambda name: ("." in name, name))[:_MAX_FIELDS])

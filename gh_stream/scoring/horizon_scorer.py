@@ -138,8 +138,8 @@ class HorizonScorer:
         where = np.column_stack([episode, spans.start - table.origin[episode], length, *step_range])
         before = [track.sums for track in tracks]
         found = self._score(batch.episodes, batch.results, batch.whole, before, where, summaries)
-        for owner, sums in zip(found.owners, found.sums, strict=True) if found else ():
-            tracks[owner].sums = sums
+        for at, sums in zip(found.owners, found.sums, strict=True) if found else ():
+            tracks[at].sums = sums
         return found.windows if found else None
 
     def score_stepless(self, episodes: list[EpisodeKey], results: Floats) -> ScoredWindows | None:

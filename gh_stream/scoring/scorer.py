@@ -79,6 +79,10 @@ class Scorer:
         )
         self._dropped_by_sender = state.table("dropped", str, int)
 
+    @property
+    def open_episodes(self) -> int:
+        return self._episodes.open_episodes
+
     def apply(self, envelopes: Iterable[Envelope]) -> Scored:
         out = Scored()
         runs = _Runs()
@@ -145,7 +149,11 @@ class Scorer:
             if not isinstance(own, list):  # one that waits keeps its place in line too
                 own = runs[episode.key] = [FrameGroup(episode)]
             is_next = episode.is_continued_by(frame)
-            if may_wait and (episode.held or not is_next) and self._held.hold(episode, frame, clock):
+            if (
+                may_wait
+                and (episode.held or not is_next)
+                and self._held.hold(episode, frame, clock)
+            ):
                 continue
             self._admit(frame, is_next, own)
             if frame.end and _teaches(own) and self.models.expect(episode):
@@ -198,7 +206,9 @@ class Scorer:
             if isinstance(own, list):
                 episode = own[0].episode
                 out.totals.episodes += blocks.get(key, ())
-                out.totals.episodes.append(episode.totals(episode.status, episode.status is Status.ENDED))
+                out.totals.episodes.append(
+                    episode.totals(episode.status, episode.status is Status.ENDED)
+                )
             else:
                 out.totals.episodes.append(of_results[key])
         runs.clear()
@@ -248,7 +258,7 @@ class Scorer:
         if out.dead_letters:
             self._progress.rejection = out.dead_letters[-1].reason
         self._progress.counts = dict(self._counts)
-        self._progress.open_episodes = self._episodes.open_episodes
+        self._progress.open_episodes = self.open_episodes
         self._stored_progress["progress"] = self._progress
         out.totals.progress = msgspec.structs.replace(self._progress, recorded_at=recorded_at)
         return out

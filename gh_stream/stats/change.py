@@ -9,7 +9,8 @@ from gh_stream.records.frame import Floats, Ints
 from gh_stream.stats.grouping import rows_by_group
 
 REFERENCE = 1_000  # a value is ranked among so many before it, and those of its own block
-_BLOCK = 64
+_BLOCK = 64  # the bits of one integer
+_IS_EARLIER = np.tri(_BLOCK, k=-1, dtype=np.bool_)
 # For wins, the first bet is the likelihood ratio of 40% against 60%. The second is for slow falls.
 _STAKES, _SHARES = np.array([[5 / 3], [0.6]]), np.array([[0.8], [0.2]])
 _SHORTEST_STRETCH = 10
@@ -37,17 +38,22 @@ def ranks_so_far(values: Floats, pools: Ints) -> Floats:
     """
     ranks = np.full(len(values), 0.5)
     for rows in (rows for rows in rows_by_group(pools) if len(rows) > 1):
-        own = rounded(values[rows])
-        for start in range(0, len(own), _BLOCK):
+        own = np.unique(rounded(values[rows]), return_inverse=True)[1].astype(np.int32)
+        # In halves: a lower value counts 2, and a tie 1.
+        below, places = np.ones(len(own), np.int64), np.arange(len(own))
+        blocks = np.resize(own, (-(-len(own) // _BLOCK), _BLOCK, 1))
+        for is_below in (np.less, np.less_equal):
+            pairs = is_below(blocks.transpose(0, 2, 1), blocks) & _IS_EARLIER
+            below += np.bitwise_count(np.packbits(pairs).view(np.uint64))[: len(own)]
+        for start in range(_BLOCK, len(own), _BLOCK):
             past, block = (
                 np.sort(own[max(start - REFERENCE, 0) : start]),
                 own[start : start + _BLOCK],
             )
-            below = past.searchsorted(block) + past.searchsorted(block, "right")
-            below = below + np.tril(np.sign(block[:, None] - block) + 1).sum(axis=1)
-            ranks[rows[start : start + _BLOCK]] = below / (
-                2 * (len(past) + np.arange(1, len(block) + 1))
-            )
+            below[start : start + _BLOCK] += past.searchsorted(block) + past.searchsorted(block + 1)
+        ranks[rows] = below / (
+            2 * (np.minimum(places - places % _BLOCK, REFERENCE) + places % _BLOCK + 1)
+        )
     return ranks
 
 

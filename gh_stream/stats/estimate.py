@@ -1,46 +1,53 @@
 """The one rule that turns scores into a mean, a 95% interval and a sample size."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
 from math import inf
 from typing import Literal
 
 from gh_stream.records.frame import Floats, Ints, Range
-from gh_stream.stats.bootstrap import Interval, interval, is_count
+from gh_stream.stats.bootstrap import Interval, Sample, interval, intervals, is_count
 from gh_stream.stats.grouping import add_up
 
 MIN_WINDOWS = 30
 MIN_MATCHES = 10
 
 
-@dataclass(frozen=True)
+@dataclass
 class Estimate:
     """The interval is worked out when it is first read, since resampling is costly."""
 
     mean: float
     size: int  # of independent units
-    _work_out: Callable[[], Interval] | None
+    _basis: Sample | Interval | None
 
     @property
     def has_interval(self) -> bool:
-        return self._work_out is not None
+        return self._basis is not None
 
     @property
     def ci(self) -> Range | None:
-        return self._interval[:2] if self._interval else None
+        return found[:2] if (found := self._interval()) else None
 
     @property
     def method(self) -> Literal["bootstrap", "wilson"] | None:
-        return self._interval.method if self._interval else None
+        return found.method if (found := self._interval()) else None
 
     def widened(self, ci: Range) -> "Estimate":
         """The same, with an interval that allows for a doubt which the samples don't show."""
-        return Estimate(self.mean, self.size, partial(Interval, *ci, self.method or "bootstrap"))
+        return Estimate(self.mean, self.size, Interval(*ci, self.method or "bootstrap"))
 
-    @cached_property
     def _interval(self) -> Interval | None:
-        return self._work_out() if self._work_out else None
+        if isinstance(self._basis, Sample):
+            self._basis = interval(*self._basis)
+        return self._basis
+
+
+def work_out(estimates: Iterable[Estimate]) -> None:
+    """Work out these intervals together, at a fraction of what each would cost alone."""
+    due = [(each, each._basis) for each in estimates if isinstance(each._basis, Sample)]
+    for (each, _), found in zip(due, intervals([sample for _, sample in due]), strict=True):
+        each._basis = found
 
 
 def estimate(
@@ -65,10 +72,11 @@ def estimate(
     """
     if units is not None:
         sums, weights = add_up(units, sums), add_up(units, weights)
-    sums, weights = sums[weights > 0], weights[weights > 0]
+    has_value = weights > 0
+    sums, weights = sums[has_value], weights[has_value]
     # A judge's correction is an estimate, and can overshoot the scale.
     mean = min(max(float(sums.sum() / weights.sum()), bounds[0]), bounds[1])
     is_enough = len(sums) >= MIN_MATCHES and (windows is None or windows >= MIN_WINDOWS)
     if not is_enough and not (weights.max() == 1 and is_count(sums, weights, bounds)):
         return Estimate(mean, len(sums), None)
-    return Estimate(mean, len(sums), partial(interval, sums, weights, bounds, seed))
+    return Estimate(mean, len(sums), Sample(sums, weights, bounds, seed))

@@ -28,11 +28,24 @@ def group(*columns: NDArray[Any]) -> Ints:
 
 def _numbered(column: NDArray[Any]) -> Ints:
     if column.dtype != object and len(column) > _FEW:
-        _, firsts, numbers = np.unique(column, return_index=True, return_inverse=True)
-        return np.argsort(np.argsort(firsts))[numbers]
+        return _numbered_by_sorting(column)
     keys = column.tolist()
-    known = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    distinct = dict.fromkeys(keys)
+    if len(distinct) <= 1 or len(distinct) == len(keys):
+        return np.arange(len(keys)) if len(distinct) > 1 else np.zeros(len(keys), np.int64)
+    known = dict(zip(distinct, range(len(distinct)), strict=True))
     return np.fromiter(map(known.__getitem__, keys), np.int64, len(keys))
+
+
+def _numbered_by_sorting(column: NDArray[Any]) -> Ints:
+    ordered = np.sort(column)
+    rises = np.count_nonzero(ordered[1:] > ordered[:-1])
+    if rises == len(column) - 1:
+        return np.arange(len(column))
+    if ordered[0] == ordered[-1]:
+        return np.zeros(len(column), np.int64)
+    numbers = np.unique(column, return_inverse=True)[1]
+    return np.argsort(np.argsort(first_rows(numbers)))[numbers]
 
 
 def by_kind_of_group(
@@ -70,7 +83,9 @@ def add_up(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
 
 def first_rows(groups: Ints) -> Ints:
     """The first row of each group, by its number."""
-    return np.unique(groups, return_index=True)[1]
+    firsts = np.full(groups.max(initial=-1) + 1, len(groups))
+    np.minimum.at(firsts, groups, np.arange(len(groups)))
+    return firsts[firsts < len(groups)]
 
 
 def rows_by_group(groups: Ints) -> list[Ints]:

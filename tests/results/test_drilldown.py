@@ -13,7 +13,7 @@ CONFIG = parse_config({})
 def test_the_worst_of_win_rate_has_no_win_and_the_latest_loss_first():
     outcomes = {"9": "loss", "10": "win", "11": "loss", "2": "loss", "3": "win"}
     steps = [s for m, outcome in outcomes.items() for s in episode(m, outcome=outcome, reward=[0])]
-    sampler = WindowSampler(0)
+    sampler = WindowSampler(Catalog(CONFIG))
     report, results = run_stages([envelope(steps)], CONFIG, sampler.add)
     rows = results.episodes("default")
     (wins,) = (m for m in rows.measures(Catalog(CONFIG), "default") if m.metric == "win_rate")

@@ -10,7 +10,7 @@ from gh_stream.config import Config
 from gh_stream.config.loading import parse_config
 from gh_stream.errors import ConfigError
 from gh_stream.results import Reporter
-from gh_stream.runtime import live_results
+from gh_stream.runtime import background
 from gh_stream.runtime.live_results import LiveResults
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
@@ -38,7 +38,7 @@ class Live:
 
 @pytest.fixture
 def live(monkeypatch):
-    monkeypatch.setattr(live_results, "_REFRESH_SECONDS", 0.01)
+    monkeypatch.setattr(background, "_REFRESH_SECONDS", 0.01)
     live = Live()
     yield live
     live.results.close()

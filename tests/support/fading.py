@@ -34,7 +34,7 @@ def frame(match, rewards, agent="a", won=None, first_step=0, **others):
 
 def full_report(frames, horizons=REWARDS, max_windows=100_000, batches=None):
     config = parse_config(horizons)
-    sampler = WindowSampler(config.seed, max_windows)
+    sampler = WindowSampler(Catalog(config), max_windows)
     report, results = run_stages(batches or [Envelope(list(frames))], config, sampler.add)
     summary = Summarizer(Catalog(config), is_live=False).summarize_leaders(results)
     explained = explain(report, results, sampler, config)

@@ -32,11 +32,12 @@ def _first_of_each(
     series: Series, order: Ints, episode: Ints, first: Ints, last: Ints, values: Floats
 ) -> list[Example]:
     # With only a few episodes, as in an endless game, there is no other way to five.
-    if np.count_nonzero(np.bincount(episode)) >= EXAMPLES:
+    counts = np.bincount(episode)
+    if np.count_nonzero(counts) >= EXAMPLES and counts.max() > 1:
         order = order[np.sort(np.unique(episode[order], return_index=True)[1])]
     examples = []
     for at in order[:EXAMPLES]:
-        key, has_steps = series.keys[episode[at]], series.steps[episode[at]] > 0
+        key, has_steps = series.key(episode[at]), series.steps[episode[at]] > 0
         examples.append(
             Example(
                 run_id=key.run_id,

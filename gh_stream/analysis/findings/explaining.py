@@ -42,7 +42,7 @@ def explain(
 
     explained = []
     for key, rows in agents.items():
-        episodes = results.rolling(*key)[0].by_id()
+        episodes = results.rolling(*key, by_id=True)[0]
         measures = {(m.horizon, m.metric): m for m in episodes.measures(catalog, key[0])}
         found = each_series(episodes, key[0], catalog, sampler)
         by_label = {(series.horizon.name, series.measure.metric): series for series in found}

@@ -12,6 +12,7 @@ import numpy as np
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.identity import EpisodeKey, stable_hash
 from gh_stream.records.scores import Scores, WindowScores
+from gh_stream.scoring.catalog import Catalog
 from gh_stream.stats.hashing import Hashes, mix
 
 MAX_WINDOWS = 100_000  # for one agent and horizon
@@ -50,10 +51,11 @@ class _Pool:
 
 
 class WindowSampler:
-    """Pass `add` as `on_scores`."""
+    """Pass `add` as `on_scores`. Whole episodes need no sample: the table has them."""
 
-    def __init__(self, seed: int, max_windows: int = MAX_WINDOWS) -> None:
-        self._seed = seed
+    def __init__(self, catalog: Catalog, max_windows: int = MAX_WINDOWS) -> None:
+        self._seed = catalog.config.seed
+        self._horizons = {h.name for h in catalog.horizons if not h.config.is_whole_episode}
         self._max_windows = max_windows
         self._pools: dict[PoolKey, _Pool] = {}
         # For each episode: its own number, its agent's, and its hash.
@@ -62,7 +64,8 @@ class WindowSampler:
 
     def add(self, scores: Scores) -> None:
         for windows in scores.windows:
-            self._add(windows)
+            if windows.horizon in self._horizons:
+                self._add(windows)
 
     def windows(self, label: PoolKey, episodes: list[EpisodeKey], metrics: int) -> SampledWindows:
         """The sample of these episodes' windows, whose `episode` is an index in `episodes`."""

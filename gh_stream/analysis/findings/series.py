@@ -1,11 +1,11 @@
 """One agent's windows and episodes on one metric: what every finding reads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from gh_stream.analysis.findings.sample import WindowSampler
+from gh_stream.analysis.findings.sample import SampledWindows, WindowSampler
 from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.totals import Sum
@@ -19,7 +19,7 @@ class Series:
     horizon: Horizon
     measure: Measure
     # One entry an episode, in order of id.
-    keys: list[EpisodeKey]
+    key: Callable[[int], EpisodeKey]
     steps: Ints
     match: Ints
     # One entry a block, from every window.
@@ -38,7 +38,7 @@ class Series:
     def episode_means(self) -> Floats:
         """Of every window; NaN for an episode that has none."""
         totals, weights = self.sums[:, Sum.WEIGHTED_VALUE], self.sums[:, Sum.WEIGHT]
-        return _means(self.block_episode, totals, weights, len(self.keys))
+        return _means(self.block_episode, totals, weights, len(self.steps))
 
     def halves(self, steps: Floats) -> tuple[Floats, Floats, Bools]:
         """Each episode's means in the two halves of its first `steps`, and which have both.
@@ -60,35 +60,54 @@ def each_series(
     """Of one agent's rows, which are in order of id."""
     episode = group(rows.match, rows.episode_id)
     firsts = first_rows(episode)
-    keys, steps = [rows.key(game, row) for row in firsts.tolist()], np.zeros(len(firsts), np.int64)
+    steps = np.zeros(len(firsts), np.int64)
     np.maximum.at(steps, episode, rows.steps)
     match = group(rows.match)[firsts]
     measures = {measure.definition: measure for measure in rows.measures(catalog, game)}
+
+    def key(number: int) -> EpisodeKey:
+        return rows.key(game, int(firsts[number]))
+
     for horizon in catalog.horizons_of(game):
         if measures.keys().isdisjoint(horizon.definitions):
             continue
-        windows = sampler.windows((game, rows.agent[0], horizon.name), keys, len(horizon.metrics))
+        windows = None
+        if not horizon.config.is_whole_episode:
+            keys, label = list(map(key, range(len(firsts)))), (game, rows.agent[0], horizon.name)
+            windows = sampler.windows(label, keys, len(horizon.metrics))
         for column, definition in enumerate(horizon.definitions):
             if definition in measures:
-                sums = rows.scores[definition]
-                blocks, own = sums[:, Sum.WEIGHT] > 0, windows.weights[:, column] > 0
+                blocks = rows.scores[definition][:, Sum.WEIGHT] > 0
+                sums = rows.scores[definition] if blocks.all() else rows.scores[definition][blocks]
+                own = _of_metric(windows, column) if windows else _whole(episode[blocks], sums)
                 yield Series(
-                    horizon=horizon,
-                    measure=measures[definition],
-                    keys=keys,
-                    steps=steps,
-                    match=match,
-                    sums=sums[blocks],
-                    block_episode=episode[blocks],
-                    block_order=rows.order[blocks],
-                    episode=windows.episode[own],
-                    start=windows.start[own],
-                    length=windows.length[own],
-                    first_step=windows.first_step[own],
-                    last_step=windows.last_step[own],
-                    value=windows.values[own, column],
-                    weight=windows.weights[own, column],
+                    *(horizon, measures[definition], key, steps, match),
+                    *(sums, episode[blocks], rows.order[blocks]),
+                    episode=own.episode,
+                    start=own.start,
+                    length=own.length,
+                    first_step=own.first_step,
+                    last_step=own.last_step,
+                    value=own.values,
+                    weight=own.weights,
                 )
+
+
+def _of_metric(windows: SampledWindows, column: int) -> SampledWindows:
+    *places, values, weights = windows
+    own = weights[:, column] > 0
+    return SampledWindows._make(
+        [*(each[own] for each in places), values[own, column], weights[own, column]]
+    )
+
+
+def _whole(episode: Ints, sums: Floats) -> SampledWindows:
+    """An episode is the one window of its row, so the table has all of them."""
+    first, last = sums[:, Sum.WORST_FIRST_STEP :].view(np.int64).T
+    length, value = sums[:, Sum.LENGTH].astype(np.int64), sums[:, Sum.WORST_VALUE]
+    return SampledWindows(
+        episode, np.zeros_like(episode), length, first, last, value, sums[:, Sum.WEIGHT]
+    )
 
 
 def by_match(matches: Ints, *columns: Floats) -> list[Floats]:

@@ -9,6 +9,8 @@ from gh_stream.state import State
 
 
 class AggregateStage:
+    batch_bytes = 0
+
     def __init__(self, live: LiveResults, state: State) -> None:
         self._live = live
         # Whoever had the figures before was ahead of this checkpoint, and counters must not fall.

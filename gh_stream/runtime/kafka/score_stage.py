@@ -12,6 +12,9 @@ from gh_stream.scoring import Scored, Scorer
 from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State
 
+# An episode costs as much in a batch as several of its frames do, so a backlog should bring many.
+_BYTES_AN_EPISODE = 6_000
+
 
 class ScoreStage:
     def __init__(
@@ -30,6 +33,10 @@ class ScoreStage:
         self._reader = reader
         self._source = str(partition)
         self._scorer = Scorer(config, state, self._source, REORDER_SECONDS)
+
+    @property
+    def batch_bytes(self) -> int:
+        return _BYTES_AN_EPISODE * self._scorer.open_episodes
 
     async def apply(self, messages: list[Message]) -> None:
         origins = {message.offset: origin_of(message) for message in messages}

@@ -8,9 +8,9 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
@@ -39,6 +39,8 @@ _log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.1
 _BATCH_BYTES = 8 * 2**20
+_MOST_BATCH_BYTES = 64 * 2**20
+_SAVING_SECONDS = 0.05  # further partitions' checkpoints then wait a turn, so that input goes on
 _MESSAGE_BYTES = 2048  # what a waiting message is taken to cost beside its value
 _TICK_SECONDS = 1.0
 _LONGEST_TICK_SECONDS = 2.0
@@ -48,6 +50,10 @@ _DOUBTED_SESSIONS = 3  # a broker that is cut off from the others answers, wrong
 
 class Stage(Protocol):
     """One partition's stage. A call returns once all that it has to publish is stored."""
+
+    @property
+    def batch_bytes(self) -> int:
+        """How much of a backlog it would like at a time, where the usual is too little."""
 
     async def apply(self, messages: list[Message]) -> None: ...
 
@@ -70,6 +76,7 @@ class _Partition:
     first_end: int  # where the partition ended when it was taken over
     wanted: int = 0  # up to here it is read directly, if Faust does not deliver it
     unsaved: bool = False
+    saved_at: float = field(default_factory=time.monotonic)
     end: int | None = None  # where the partition ended a tick ago
     unserved_ticks: int = 0  # since Faust last delivered, while there was something to deliver
 
@@ -82,16 +89,20 @@ class StageRunner:
         topic: str,
         url: str,
         new_stage: Callable[[int, State, int], Stage],
+        may_rewind: bool = False,
     ) -> None:
-        """`new_stage` gets a partition, its state, and the offset that the state reflects."""
+        """`new_stage` gets a partition, its state, and the offset that the state reflects.
+
+        A stage that `may_rewind` costs a copy of its last checkpoint in memory.
+        """
         self._context = context
         self._role = role
         self._topic = topic
-        self._new_stage = new_stage
+        self._new_stage, self._may_rewind = new_stage, may_rewind
         self._partitions: list[_Partition] | None = None  # None until a rebalance is over
         self._lock = asyncio.Lock()
         self._waiting: dict[int, list[Message]] = defaultdict(list)
-        self._waiting_bytes = 0
+        self._waiting_bytes, self._batch_bytes = 0, _BATCH_BYTES
         self._full, self._taken = asyncio.Event(), asyncio.Event()
         self._app = StageApp(
             context.names,
@@ -112,12 +123,16 @@ class StageRunner:
         """Until the worker stops. Then it checkpoints and leaves the group."""
         self._context.watchdog.beat(self._role)
         starting = asyncio.create_task(self._app.start())
-        ticked = saved = time.monotonic()
+        ticked = turn_began = time.monotonic()
         group = self._context.names.group(self._role)
         # It asks for offsets, and never joins the group.
         async with consuming(self._context.names.address, group_id=group) as probe:
             while not self._context.stopping.is_set():
-                await pause(_BATCH_SECONDS, self._full)
+                # Nothing is received during a turn, so a long one leaves much to fetch.
+                await pause(
+                    max(_BATCH_SECONDS, min(time.monotonic() - turn_began, 1) / 3), self._full
+                )
+                turn_began = time.monotonic()
                 if starting.done():
                     starting.result()
                 self._app.check()
@@ -127,9 +142,7 @@ class StageRunner:
                     if (now := time.monotonic()) - ticked >= _TICK_SECONDS:
                         await self._tick(probe, min(now - ticked, _LONGEST_TICK_SECONDS))
                         ticked = now
-                    if now - saved >= self._context.timing.checkpoint_seconds:
-                        await self._save()
-                        saved = time.monotonic()
+                    await self._save(self._due())
         await self._on_revoked()
         await self._app.stop()
 
@@ -145,7 +158,7 @@ class StageRunner:
     async def _on_fetched(self, messages: list[Message]) -> None:
         self._waiting[messages[0].partition] += messages
         self._waiting_bytes += sum(len(each.value or b"") + _MESSAGE_BYTES for each in messages)
-        if self._waiting_bytes >= _BATCH_BYTES:
+        if self._waiting_bytes >= self._batch_bytes:
             self._taken.clear()
             self._full.set()
             await self._taken.wait()
@@ -162,7 +175,7 @@ class StageRunner:
             self._take_waiting()
 
     async def _release(self) -> None:
-        await self._save()
+        await self._save(self._partitions or ())
         for partition in self._partitions or ():
             partition.stage.close()
             self._context.forget_lag(partition.source)
@@ -238,7 +251,8 @@ class StageRunner:
         async def write(changes: Mapping[bytes, bytes | None]) -> None:
             messages = (Outgoing(changelog, value, key, number) for key, value in changes.items())
             await self._context.publisher.publish(messages)
-            _update(records, changes)
+            if self._may_rewind:
+                _update(records, changes)
 
         return Checkpoints(number, records, write)
 
@@ -251,6 +265,8 @@ class StageRunner:
                 await self._rewind(partition, error)
             if partition.offset >= partition.first_end:
                 partition.stage.note_caught_up()
+        wanted = sum(partition.stage.batch_bytes for partition in self._partitions or ())
+        self._batch_bytes = min(max(wanted, _BATCH_BYTES), _MOST_BATCH_BYTES)
 
     async def _advance(self, partition: _Partition, delivered: list[Message]) -> None:
         batch: list[Message] = []
@@ -329,12 +345,23 @@ class StageRunner:
             partition.end = ends[partition.source]
             self._context.note_lag(partition.source, partition.end - partition.offset)
 
-    async def _save(self) -> None:
-        unsaved = [partition for partition in self._partitions or () if partition.unsaved]
-        for partition in unsaved:
-            await partition.checkpoints.save(partition.offset)
-            partition.saved_offset, partition.unsaved = partition.offset, False
-        await self._app.commit_offsets({each.source: each.offset for each in unsaved})
+    def _due(self) -> Iterator[_Partition]:
+        now, interval = time.monotonic(), self._context.timing.checkpoint_seconds
+        for partition in sorted(self._partitions or (), key=lambda each: each.saved_at):
+            has_waited = time.monotonic() - now > _SAVING_SECONDS
+            if now - partition.saved_at >= interval * (2 if has_waited else 1):
+                yield partition
+
+    async def _save(self, partitions: Iterable[_Partition]) -> None:
+        offsets = {}
+        for partition in partitions:
+            if partition.unsaved:
+                await partition.checkpoints.save(partition.offset)
+                partition.saved_offset, partition.unsaved = partition.offset, False
+                offsets[partition.source] = partition.offset
+            partition.saved_at = time.monotonic()
+        if offsets:
+            await self._app.commit_offsets(offsets)
 
 
 async def _extent(probe: AIOKafkaConsumer, source: TopicPartition) -> tuple[int, int]:

@@ -90,7 +90,9 @@ async def run_worker(
         runners = driver.runners
         if "score" in settings.roles:
             scoring = partial(ScoreStage, context, config, reader, {})
-            runners["score"] = StageRunner(context, "score", names.steps, url, scoring)
+            runners["score"] = StageRunner(
+                context, "score", names.steps, url, scoring, may_rewind=True
+            )
         if "aggregate" in settings.roles:
             runners["aggregate"] = StageRunner(
                 context,
