@@ -52,7 +52,7 @@ def live(bench: Bench, matches: int, agents: int = 2, seconds: int = 32) -> Figu
             steps, lag = worker.metrics("gh_stream_steps_total", "gh_stream_lag_messages")
             seen.append((time.time(), steps - before, lag))
             scrapes.append(time.time() - asked)
-            time.sleep(0.05 if agents == 2 else 0.25)
+            time.sleep(0.05 if agents == 2 else 0.1)
         load = (worker.cpu_seconds() - cpu) / (time.time() - began)
         game.wait()
         # A step's delay runs from when it was played until a scrape first counts that many steps.

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def with_other_sides(
     both = min(len(lone_a), len(lone_b))
     match, sides = b.match.copy(), (a.side.copy(), b.side.copy())
     match[lone_b[:both]], sides[0][lone_a], sides[1][lone_b] = a.match[lone_a[:both]], 0, 1
-    a, b = replace(a, side=sides[0]), replace(b, match=match, side=sides[1])
+    a, b = a.replacing(side=sides[0]), b.replacing(match=match, side=sides[1])
     roles = {*b.role.tolist(), *a.role.tolist()} - {""}
     return (
         a.joined(_other_side(b.take(lone_b[both:]), roles, bool(len(a)), measures)),
@@ -54,8 +53,7 @@ def _other_side(
             values = np.floor(points) if measure.metric == "win_rate" else points
             known = ~np.isnan(values)
             scores[measure.definition] = np.column_stack([np.nan_to_num(values), known, known])
-    return replace(
-        own,
+    return own.replacing(
         agent=objects(names[0] for names in own.opponents.tolist()),
         role=objects(map(other_role, own.role.tolist())),
         opponents=objects((name,) for name in own.agent.tolist()),

@@ -92,6 +92,8 @@ def _split(evidence: Evidence, league: League, chance: WinChance | None) -> Spli
     has_chance = chance and (chance.model or chance.source == "win_chance")
     if not (evidence.measure.metric == "episode_return" or has_chance) or not evidence.by_match:
         return None
+    if not any(league.episodes.course):
+        return None
     split = Split(evidence, league.episodes, chance)
     is_charted = split.uncharted <= _MOST_UNCHARTED * split.matches
     return split if is_charted and len(split.edges) > 2 else None

@@ -59,8 +59,9 @@ def tap(
     from gh_stream.config.loading import load_config
     from gh_stream.runtime.kafka.process import run_service
     from gh_stream.runtime.kafka.reordering import ReorderBuffer
-    from gh_stream.runtime.kafka.tap_service import TapSettings, run_tap
+    from gh_stream.runtime.kafka.tap_service import TapSettings, keep_records_bare, run_tap
 
     reader = plain_reader(load_config(config_path), game, agent)
     settings = TapSettings(address, topic, start, session_seconds, stall_seconds)
+    keep_records_bare()
     run_service(partial(run_tap, settings, ReorderBuffer(reader, reorder_seconds, sample)))

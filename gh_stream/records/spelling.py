@@ -6,6 +6,7 @@ Each reader takes a value that is not None. It returns ours, or None for an abse
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
+from math import isfinite
 from typing import Any
 
 import msgspec
@@ -114,7 +115,7 @@ def _whole_number(least: int, most: int, value: Any) -> int | None:
 
 
 def _total(value: Any) -> float:
-    if not np.isfinite(number := read_number(value)):
+    if not isfinite(number := read_number(value)):
         raise _not("a finite number", value)
     return number
 

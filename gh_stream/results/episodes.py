@@ -1,8 +1,8 @@
 """The columns of the table of results. `Episodes` is the whole table, or any selection of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from math import nan
 from typing import TYPE_CHECKING, Any, Self
 
@@ -44,10 +44,10 @@ class Selectable:
 
     def take(self, rows: Ints | Bools | slice) -> Self:
         """These rows. A column is gathered when it is first read, so the source must not change."""
-        taken = object.__new__(type(self))
-        is_mask = isinstance(rows, np.ndarray) and rows.dtype == np.bool_
-        vars(taken)["_source"] = self, np.flatnonzero(rows) if is_mask else rows  # type: ignore[arg-type]
-        return taken
+        at: Any = (
+            np.flatnonzero(rows) if isinstance(rows, np.ndarray) and rows.dtype == bool else rows
+        )
+        return self._lazily(lambda name: _gather(getattr(self, name), at))
 
     def copy(self, rows: Ints) -> Self:
         """These rows, as they are now."""
@@ -56,14 +56,34 @@ class Selectable:
             vars(taken)[name] = _gather(getattr(self, name), rows)
         return taken
 
+    def joined(self, other: Self) -> Self:
+        if not len(other):
+            return self
+        return self._lazily(lambda name: _join(getattr(self, name), getattr(other, name)))
+
+    def replacing(self, **columns: Any) -> Self:
+        changed = self._lazily(partial(getattr, self))
+        vars(changed).update(columns)
+        return changed
+
+    def _lazily(self, make_column: Callable[[str], Any]) -> Self:
+        made = object.__new__(type(self))
+        vars(made)["_make_column"] = make_column
+        return made
+
     if not TYPE_CHECKING:  # so that a misspelt column is still a type error
 
         def __getattr__(self, name):
             if name not in self.__dataclass_fields__:
                 raise AttributeError(name)
-            source, rows = self._source
-            taken = vars(self)[name] = _gather(getattr(source, name), rows)
-            return taken
+            column = vars(self)[name] = self._make_column(name)
+            return column
+
+
+def _join(ours: Any, theirs: Any) -> Any:
+    if isinstance(ours, dict):
+        return {name: _join(ours[name], theirs[name]) for name in ours}
+    return np.concatenate([ours, theirs])
 
 
 def _gather(column: Any, rows: Ints | slice) -> Any:

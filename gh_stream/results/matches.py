@@ -1,9 +1,8 @@
 """Fold episodes into one row for each agent in each match: the one way from episodes to matches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from math import isnan
-from typing import Any, Self
 
 import numpy as np
 
@@ -59,15 +58,6 @@ class Matches(Selectable):
         for name in set(conditions) - columns.keys():
             columns[name] = [objects(labels.get(name, "") for labels in self.labels.tolist())]
         return [column for name in conditions for column in columns[name]]
-
-    def joined(self, other: Self) -> Self:
-        def join(ours: Any, theirs: Any) -> Any:
-            if isinstance(ours, dict):
-                return {name: join(ours[name], theirs[name]) for name in ours}
-            return np.concatenate([ours, theirs])
-
-        names = (each.name for each in fields(self))
-        return type(self)(**{n: join(getattr(self, n), getattr(other, n)) for n in names})
 
 
 def last_blocks(episodes: Episodes) -> Ints:

@@ -37,7 +37,7 @@ def _read(source: Iterator[Envelope], ahead: deque[Envelope]) -> bool:
 
 
 def _games_with_lead(envelope: Envelope) -> set[str]:
-    kinds = {(frame.episode.game, frame.columns) for frame in envelope.frames}
+    kinds = {(frame.episode.game, frame.columns) for frame in envelope.frames if frame.columns}
     return {game for game, columns in kinds if any(column.name == "lead" for column in columns)}
 
 

@@ -58,6 +58,8 @@ def read_value(text: str, decimal_commas: bool) -> Any:
     [1.5, True, None, [1.0, 2.0], ['a', 'b'], 'up']
     """
     text = text.strip()
+    if not decimal_commas and _WITH_POINT.fullmatch(text):
+        return float(text)  # the usual case, of which there may be millions
     if text in _ABSENT:
         return None
     if _IN_BRACKETS.fullmatch(text.replace(",", ".") if decimal_commas else text):

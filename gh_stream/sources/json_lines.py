@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from tempfile import NamedTemporaryFile
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +58,12 @@ class JsonTexts:
 
 
 def read_json_lines(file: InputFile, mapper: Mapper | None) -> Iterator[Batch]:
+    with TemporaryFile() as scratch:
+        for texts in _lines(file):
+            yield from json_batches(texts, mapper, scratch)
+
+
+def _lines(file: InputFile) -> Iterator[JsonTexts]:
     done = 0
     for block in file.blocks():
         characters = np.frombuffer(block, np.uint8)
@@ -72,19 +78,21 @@ def read_json_lines(file: InputFile, mapper: Mapper | None) -> Iterator[Batch]:
         is_open = done > 1 and filled[-1] and not block.endswith(b"\n")
         if is_open and isinstance(parse_object(texts.text(-1)), BadRecordError):
             file.warn_of_cut_line(done)
-        for part in texts.parts(BATCH_ROWS):
-            yield from json_batches(part, mapper)
+        yield from texts.parts(BATCH_ROWS)
 
 
 def json_batches(
-    texts: JsonTexts, mapper: Mapper | None, may_divide: bool = True
+    texts: JsonTexts, mapper: Mapper | None, scratch: IO[bytes], may_divide: bool = True
 ) -> Iterator[Batch]:
-    """What DuckDB refuses is parsed record by record, to the same meaning."""
-    if mapper and len(texts) >= MIN_COLUMNAR_ROWS and (columns := _columns(texts, mapper)):
+    """What DuckDB refuses is parsed record by record, to the same meaning.
+
+    `scratch` is a temporary file. Writing over one costs an eighth of what filling a new one does.
+    """
+    if mapper and len(texts) >= MIN_COLUMNAR_ROWS and (columns := _columns(texts, mapper, scratch)):
         yield _JsonBatch(texts, columns)
     elif may_divide and (size := len(texts) // _PARTS) >= MIN_COLUMNAR_ROWS:
         for part in texts.parts(size):  # most parts are regular, as a rule
-            yield from json_batches(part, mapper, may_divide=False)
+            yield from json_batches(part, mapper, scratch, may_divide=False)
     elif len(texts):
         records = [parse_object(texts.text(row)) for row in range(len(texts))]
         yield ParsedBatch(records, texts.text, texts.origins)
@@ -116,7 +124,7 @@ class _JsonBatch(ArrowBatch):
         return self._texts.origins(rows)
 
 
-def _columns(texts: JsonTexts, mapper: Mapper) -> dict[str, pa.Array] | None:
+def _columns(texts: JsonTexts, mapper: Mapper, scratch: IO[bytes]) -> dict[str, pa.Array] | None:
     import duckdb
 
     # If each record gives DuckDB a row at least, and it finds as many, its rows are ours.
@@ -126,14 +134,15 @@ def _columns(texts: JsonTexts, mapper: Mapper) -> dict[str, pa.Array] | None:
     types = _types(texts, mapper)
     query, parameters = _query(types)
     # A block goes through a file of ours, so no path of the user's is ever taken for a glob.
-    with NamedTemporaryFile(prefix="gh-stream-") as block:
-        block.write(memoryview(texts.data)[texts.starts[0] : texts.ends[-1]])
-        block.flush()
-        try:
-            rows = _database().cursor().sql(query, params=[*parameters, block.name])
-            table = rows.to_arrow_table(len(texts))
-        except duckdb.Error:
-            return None
+    scratch.seek(0)
+    scratch.write(memoryview(texts.data)[texts.starts[0] : texts.ends[-1]])
+    scratch.truncate()
+    scratch.seek(0)
+    try:
+        rows = _database().cursor().sql(query, params=[*parameters, f"/dev/fd/{scratch.fileno()}"])
+        table = rows.to_arrow_table(len(texts))
+    except duckdb.Error:
+        return None
     if table.num_rows != len(texts):
         return None
     wholes = (c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns)
@@ -193,6 +202,7 @@ def _database() -> "DuckDBPyConnection":
             "threads": 1,
             "memory_limit": "512MB",
             "temp_directory": "",
+            "enable_external_file_cache": False,
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
         }

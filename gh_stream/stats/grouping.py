@@ -21,6 +21,8 @@ def group(*columns: NDArray[Any]) -> Ints:
     """
     groups = _numbered(columns[0])
     for column in columns[1:]:
+        if not len(groups) or groups[-1] == len(groups) - 1:
+            break  # each row is a group already
         if (numbers := _numbered(column)).any():
             groups = _numbered(groups * (numbers.max() + 1) + numbers) if groups.any() else numbers
     return groups
@@ -30,9 +32,10 @@ def _numbered(column: NDArray[Any]) -> Ints:
     if column.dtype != object and len(column) > _FEW:
         return _numbered_by_sorting(column)
     keys = column.tolist()
-    distinct = dict.fromkeys(keys)
-    if len(distinct) <= 1 or len(distinct) == len(keys):
-        return np.arange(len(keys)) if len(distinct) > 1 else np.zeros(len(keys), np.int64)
+    if not keys or (keys[0] is keys[-1] and keys.count(keys[0]) == len(keys)):
+        return np.zeros(len(keys), np.int64)
+    if len(distinct := dict.fromkeys(keys)) == len(keys):
+        return np.arange(len(keys))
     known = dict(zip(distinct, range(len(distinct)), strict=True))
     return np.fromiter(map(known.__getitem__, keys), np.int64, len(keys))
 

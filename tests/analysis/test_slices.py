@@ -130,6 +130,7 @@ def test_a_label_as_a_condition_sets_like_beside_like():
     assert (found.verdict, found.rows[0].difference) == ("undecided", pytest.approx(0))
 
 
+@pytest.mark.slow
 def test_report_by_a_label(tmp_path):
     found = json.loads(command(tmp_path, "report", "--by", "map", "--format", "json").stdout)
     rows = [row for row in found["rows"] if (row["agent"], row["metric"]) == ("new", "win_rate")]
@@ -149,6 +150,7 @@ def test_report_by_a_label(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+@pytest.mark.slow
 def test_a_column_of_that_name_is_the_label(tmp_path, ending):
     frame = pd.DataFrame(step | step["labels"] for step in LOG).drop(columns="labels")
     path = tmp_path / f"log.{ending}"

@@ -126,6 +126,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_stretches_add_up_to_the_verdicts_difference_whatever_the_matches(shape):
     frames = SHAPES[shape](races(0, 300, range(21, 31)).frames)
     found = compared(Envelope(frames), unit="run" if shape == "runs" else None)

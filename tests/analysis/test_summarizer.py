@@ -44,6 +44,7 @@ def timeless(summary):
 
 
 @pytest.mark.parametrize("rules", [[], [{"baseline": "base"}, {"agent": "v*"}]])
+@pytest.mark.slow
 def test_restarts_and_a_summarizer_that_keeps_its_work_change_nothing(rules):
     rng, config = random.Random(0), configured(comparisons=rules, watch={"agents_per_game": 4})
     results, summarizer = list(league(rng, 900)), Summarizer(Catalog(config))

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from click.testing import CliRunner
 
 from gh_stream.cli import main
@@ -21,6 +22,7 @@ def listed(folder, count):
     eventually(lambda: run("--data-dir", folder).stderr == f"Dead letters: {count}\n")
 
 
+@pytest.mark.slow
 def test_listed_with_reasons_and_sent_again_after_a_fix_of_the_config(tmp_path):
     store = ("--data-dir", tmp_path / "data")
     with serving_here(tmp_path) as server:
@@ -47,6 +49,7 @@ def test_listed_with_reasons_and_sent_again_after_a_fix_of_the_config(tmp_path):
     assert means(report, "episode_return") == {"default": 6}
 
 
+@pytest.mark.slow
 def test_frames_refused_by_a_limit_are_sent_again_once_it_is_raised(tmp_path):
     with serving_here(tmp_path, {"limits": {"open_episodes": 1}}) as server:
         server.post(episode(1, end=False, reward=[1]) + episode(2, reward=[3, 4]))

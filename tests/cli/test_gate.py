@@ -24,6 +24,7 @@ def games(scores, game="go", **fields):
     ]
 
 
+@pytest.mark.slow
 def test_real_games_have_the_llr_that_fastchess_gave():
     path = public_data("chess") / "nodes.pgn.gz"
     done = gate("nodes-1100", "nodes-1000", path, "--source", "pgn", "--format", "json")

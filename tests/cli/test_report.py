@@ -37,6 +37,7 @@ def log(steps, tmp_path_factory):
 
 
 @pytest.mark.parametrize("output_format", ["table", "markdown", "html", "csv", "json"])
+@pytest.mark.slow
 def test_an_agent_that_reacts_well_and_then_fades_is_called_that(log, output_format):
     said = report(log, "--format", output_format).output
     assert "sprinter fades from about step 1" in said

@@ -63,6 +63,7 @@ def test_a_config_as_people_save_it_means_the_same(tmp_path, saved):
     ],
     ids=lambda value: repr(value)[:30],
 )
+@pytest.mark.slow
 def test_a_wrong_config_names_the_key_and_what_would_be_right(tmp_path, text, words):
     with pytest.raises(ConfigError) as refusal:
         catalog(tmp_path, text)

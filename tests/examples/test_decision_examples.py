@@ -2,6 +2,8 @@ import json
 import runpy
 from collections import Counter
 
+import pytest
+
 from gh_stream.decisions import Player
 from gh_stream.recording import Recorder
 from gh_stream.records.plain import PlainReader
@@ -40,6 +42,7 @@ def test_the_fanlang_adapter_on_a_small_game(tmp_path):
     assert [frame.outcome for frame in envelope.frames] == ["win", "loss", "win", "win"]
 
 
+@pytest.mark.slow
 def test_the_fanlang_adapter_on_real_games(tmp_path):
     paths = sorted(public_data("fanlang").glob("*.json"))
     logs = [json.loads(path.read_bytes()) for path in paths]

@@ -136,6 +136,7 @@ def test_a_server_killed_in_mid_call_is_waited_for(server, configure):
 @pytest.mark.parametrize(
     "header", [lambda: 0.5, lambda: formatdate(time.time() + 2, usegmt=True)], ids=["s", "date"]
 )
+@pytest.mark.slow
 def test_retry_after_is_honoured(server, configure, header):
     server.script(lambda _: status(429, retry_after=header()))
     verdicts(configure(concurrency=1), review(1), review(2))

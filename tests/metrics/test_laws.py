@@ -49,6 +49,7 @@ def scores(name, steps):
     return [pair for window in windows.values() for pair in window.scores.values()]
 
 
+@pytest.mark.slow
 def test_batching_and_restarts_change_nothing(name):
     config = config_of(name)
     at_once = score_batches(config, [[envelope(steps())]])
@@ -56,6 +57,7 @@ def test_batching_and_restarts_change_nothing(name):
     assert score_batches(config, [[piece] for piece in in_pieces()], restart=True) == at_once
 
 
+@pytest.mark.slow
 def test_values_stay_in_range(name):
     low, high = METRICS[name].bounds
     found = scores(name, steps())
@@ -63,6 +65,7 @@ def test_values_stay_in_range(name):
     assert all(low <= value <= high and weight > 0 for value, weight in found)
 
 
+@pytest.mark.slow
 def test_a_missing_field_gives_no_value(name):
     for need in METRICS[name].needs:
         gone = {STEP_FIELDS.get(field, field) for field in need.split("|")}
@@ -71,6 +74,7 @@ def test_a_missing_field_gives_no_value(name):
     assert METRICS[name].needs or name == "episode_length"
 
 
+@pytest.mark.slow
 def test_huge_numbers_give_no_infinite_value(name):
     huge = {"reward": 1e308, "resources": -1e308, "timestamp": 1e308, "action_prob": [1e308] * 3}
     found = scores(name, [step | huge if i % 3 else step for i, step in enumerate(steps())])

@@ -41,6 +41,7 @@ def test_a_ring_of_agents_shows_as_a_cycle_of_level_ratings():
     assert not samples(text, "gh_stream_last_data_timestamp_seconds")
 
 
+@pytest.mark.slow
 def test_a_retired_agent_leaves_the_scrape(tmp_path):
     with serving_here(tmp_path, {"limits": {"agents": 1}}) as server:
         for agent in ("old", "new"):

@@ -1,8 +1,11 @@
+import pytest
+
 from tests.support.prometheus import samples
 from tests.support.serve import games, serving_here
 from tests.support.services import eventually
 
 
+@pytest.mark.slow
 def test_a_scrape_past_the_limit_keeps_watched_and_new_agents_and_every_verdict(tmp_path):
     config = {"limits": {"series": 300}, "comparisons": [{"agent": "v1", "baseline": "v0"}]}
     with serving_here(tmp_path, config) as server:

@@ -62,6 +62,7 @@ def test_delivery_resumes_in_order_after_an_outage():
 
 
 @pytest.mark.parametrize("wait", [lambda: "1", lambda: formatdate(time.time() + 3, usegmt=True)])
+@pytest.mark.slow
 def test_retry_after_is_honoured_even_by_a_flush(recorder, sink, wait):
     sink.replies.append((429, {"Retry-After": wait()}))
     started = time.monotonic()
@@ -179,6 +180,7 @@ def test_a_file_is_appended_to_even_after_a_cut_off_line(tmp_path):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.slow
 def test_a_full_disk_is_reported_and_does_not_stop_the_game(caplog):
     recorder = Recorder("/dev/full")
     play(recorder)

@@ -306,6 +306,7 @@ _FIELDS = {
 }
 
 
+@pytest.mark.slow
 def test_frames_a_recording_and_plain_json_agree(tmp_path):
     path = tmp_path / "steps.jsonl"
 

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from tempfile import TemporaryFile
 
 import msgspec
 import pytest
@@ -127,7 +128,8 @@ def test_a_line_means_the_same_alone_or_parsed_as_columns(field, monkeypatch):
         monkeypatch.setattr(json_lines, "MIN_COLUMNAR_ROWS", least_for_columns)
         lines = [line, json.dumps(GOOD | {"step_id": 2, "role": "r"}).encode()]
         texts = json_lines.JsonTexts.of(lines, lambda rows: [""] * len(rows))
-        (batch,) = json_lines.json_batches(texts, Mapper({}))
+        with TemporaryFile() as scratch:
+            (batch,) = json_lines.json_batches(texts, Mapper({}), scratch)
         return to_envelope(PlainReader().table(batch))
 
     for value in [*ODD, " ", " a ", "Win", [" LOSS "]]:
@@ -180,6 +182,7 @@ def assert_sound(pipeline):
     json.dumps(msgspec.to_builtins(report), allow_nan=False)
 
 
+@pytest.mark.slow
 def test_damaged_frames_never_crash_the_stages():
     rng, pipeline, accepted = random.Random(0), Pipeline(), 0
     for match in range(ROUNDS):
@@ -191,6 +194,7 @@ def test_damaged_frames_never_crash_the_stages():
     assert_sound(pipeline)
 
 
+@pytest.mark.slow
 def test_odd_values_in_steps_never_crash_the_stages():
     fields = [*random_episode(random.Random(1), "m", 1)[0], "extras", "action_logits", "record"]
     fields += ["lead", "role", "seed", "opponent", "game", "event_flag", "action_prob"]

@@ -1,8 +1,11 @@
+import pytest
+
 from tests.support.prometheus import samples
 from tests.support.serve import games, serving_here
 from tests.support.services import eventually
 
 
+@pytest.mark.slow
 def test_a_drop_alerts_after_its_start_has_left_the_table_until_its_agent_goes_quiet(tmp_path):
     config = {"rolling_matches": 50, "limits": {"kept_matches": 200}}
 

@@ -82,8 +82,8 @@ def test_costly_rows_keep_to_their_share_of_a_core(monkeypatch):
     wait = threading.Event.wait
     monkeypatch.setattr(threading.Event, "wait", lambda e, t=None: waits.append(t) or wait(e, t))
     live = Live()
-    # 13 s of work, less the 3 s saved up, at two fifths of a core.
-    assert eventually(lambda: [t for t in waits if t and t > 1]) == [pytest.approx(25, abs=5)]
+    # 13 s of work, less the 3 s saved up, at half a core.
+    assert eventually(lambda: [t for t in waits if t and t > 1]) == [pytest.approx(17, abs=4)]
     live.results.close()
 
 

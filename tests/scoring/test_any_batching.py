@@ -41,6 +41,7 @@ def random_horizons(rng):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_any_batching_gives_the_windows_of_the_reference(seed):
     rng = random.Random(seed)
     horizons = random_horizons(rng)

@@ -110,6 +110,7 @@ def assert_finite(figures):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_no_input_breaks_a_stage(seed):
     rng = random.Random(seed)
     pipeline = Pipeline(rng.choice([0, 3]), **CONFIGS[seed % len(CONFIGS)])

@@ -32,6 +32,7 @@ ADDED = ["win_chance_added"]
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_changes_add_up_to_the_result_less_the_start_for_any_batching(seed):
     rng = random.Random(seed)
     config = parse_config(

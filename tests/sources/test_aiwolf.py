@@ -169,6 +169,7 @@ def test_damaged_logs_never_crash(read):
         ("nlp2025", 11, 76, 5),
     ],
 )
+@pytest.mark.slow
 def test_contest_games_score_with_the_published_counts(track, games, votes, village_wins):
     paths = sorted(public_data(f"aiwolf/{track}").glob("*.log"))
     envelopes = [envelope for path in paths for envelope in aiwolf.read(path, None, None)]

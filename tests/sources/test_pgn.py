@@ -155,6 +155,7 @@ def test_elo_is_fastchesss(name, agents, elo, error):
     assert (found["ci"][1] - found["ci"][0]) / 2 == pytest.approx(error, rel=0.1)
 
 
+@pytest.mark.slow
 def test_pairs_are_fastchesss():
     halves = Counter()
     for episode in read(public_data("chess") / "nodes.pgn.gz", source="pgn").episodes:

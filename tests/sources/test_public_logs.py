@@ -18,6 +18,7 @@ def report_with_proposed_config(name, source="table"):
     return report.input, {(row.agent, row.metric): row for row in report.rows}
 
 
+@pytest.mark.slow
 def test_deepracer():
     counts, rows = report_with_proposed_config("deepracer")
     assert (counts.episodes, counts.steps) == (300, 14_287)

@@ -106,6 +106,7 @@ def test_every_format_gives_what_a_live_stream_does(tmp_path, either_way, name, 
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_odd_values_cost_the_same_by_column_as_by_row(tmp_path, monkeypatch, seed):
     path = write_lines(tmp_path / "a.jsonl", their_records(random.Random(seed), odd_share=0.03))
     expected = read(path, fields=FIELDS)

@@ -9,11 +9,13 @@ from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Frame, pack_columns
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.runtime.offline import run_stages
-from gh_stream.stats.bootstrap import interval
+from gh_stream.stats import bootstrap
+from gh_stream.stats.bootstrap import Sample, interval, intervals
 
 ANY = (-inf, inf)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_at_30_matches_that_differ():
     """Through both stages, with overlapping windows. Each agent is one trial; the truth is 0."""
     rng = np.random.default_rng(0)
@@ -58,3 +60,16 @@ def test_one_odd_match_among_equals_gets_a_finite_interval():
     values = np.array([200.0] * 29 + [100.0])
     low, high, _ = interval(values, np.ones(30), ANY, seed=1)
     assert 100 < low < values.mean() < high < 200
+
+
+def test_an_interval_is_the_same_whatever_is_resampled_beside_it(monkeypatch):
+    rng = np.random.default_rng(0)
+    samples = [Sample(np.ones(20), np.ones(20), (0, 1), 0)]
+    for seed, size in enumerate([12, 300, 700] * 20):
+        weights = rng.integers(1, 9, size).astype(float)
+        samples.append(Sample(rng.exponential(size=size) * weights, weights, ANY, seed))
+    samples.append(Sample(np.r_[5.0, np.zeros(29)], np.ones(30), ANY, 0))  # most resamples are flat
+    together = intervals(samples)
+    monkeypatch.setattr(bootstrap, "_remembered", {})
+    assert together == [interval(*sample) for sample in samples]
+    assert [each.method for each in together] == ["wilson", *["bootstrap"] * 60, "wilson"]

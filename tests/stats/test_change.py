@@ -41,3 +41,10 @@ def test_changes_are_found_where_they_are_and_not_in_rare_values():
     rng = np.random.default_rng(3)
     assert proven_changes(*one_pool(rng.normal(np.repeat([0, 9, 4], 50)))) == [50, 100]
     assert proven_changes(*one_pool([0] * 2000 + [0, 1, 0, 0, 1, 0, 0, 0, 1, 0])) == []
+
+
+def test_a_long_series_is_ranked_among_the_thousand_before_its_block():
+    values = np.random.default_rng(0).integers(50, size=1300).astype(float)
+    among = (values[max(at // 64 * 64 - 1000, 0) : at + 1] for at in range(len(values)))
+    expected = [(rankdata(own)[-1] - 0.5) / len(own) for own in among]
+    assert ranks_so_far(*one_pool(values)) == pytest.approx(expected)

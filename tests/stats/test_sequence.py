@@ -47,6 +47,7 @@ def test_the_error_rate_holds_over_every_pattern_of_signs():
     ],
     ids=["wins", "nearly all wins", "skewed", "rare large values"],
 )
+@pytest.mark.slow
 def test_equal_agents_are_seldom_told_apart_however_long_they_are_watched(draw, counts):
     rng = np.random.default_rng(1)
     runs = (sequence(*(rows(draw(rng, count)) for count in counts)) for _ in range(80))

@@ -153,7 +153,11 @@ async def read_range(
 
 
 def origin_of(message: Message) -> str:
-    return f"{message.topic} partition {message.partition} offset {message.offset}"
+    return origin_at(TopicPartition(message.topic, message.partition), message.offset)
+
+
+def origin_at(source: TopicPartition, offset: int) -> str:
+    return f"{source.topic} partition {source.partition} offset {offset}"
 
 
 def decode_or_skip(encoding: Format[T], message: Message) -> T | None:

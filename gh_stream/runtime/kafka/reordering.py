@@ -4,10 +4,12 @@ Messages leave in the batches that they came in. A batch takes along any later s
 before one of its own, so everything up to a batch's last offset is done once the batch is.
 """
 
+import weakref
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from operator import attrgetter
+from itertools import compress, repeat
+from tempfile import TemporaryFile
 
 from aiokafka import TopicPartition
 from msgspec.structs import replace
@@ -19,7 +21,7 @@ from gh_stream.records.framing import to_envelope
 from gh_stream.records.identity import EpisodeKey, MatchKey, stable_hash
 from gh_stream.records.ordering import in_order, places_of
 from gh_stream.records.plain import PlainReader
-from gh_stream.runtime.kafka.cluster import Message, origin_of
+from gh_stream.runtime.kafka.cluster import Message, origin_at
 from gh_stream.sources.json_lines import JsonTexts, json_batches
 from gh_stream.sources.mapping import Mapper
 
@@ -54,16 +56,21 @@ class ReorderBuffer:
         self._batches: deque[_Batch] = deque()
         self._held: dict[EpisodeKey, list[Frame]] = {}
         self._size = 0
+        self._scratch = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._scratch.close)
 
     def add(self, fetched: dict[TopicPartition, list[Message]], now: float) -> None:
-        # A message with no value is a tombstone.
-        messages = [each for some in fetched.values() for each in some if each.value]
-        texts = JsonTexts.of(
-            list(map(attrgetter("value"), messages)),
-            lambda rows: [origin_of(messages[row]) for row in rows],
-        )
-        envelope = self._read(texts, list(map(attrgetter("offset"), messages)))
-        as_json = len(texts.data) + _MESSAGE_BYTES * len(messages)
+        values: list[bytes] = []
+        offsets: list[int] = []
+        sources: list[TopicPartition] = []
+        for partition, messages in fetched.items():
+            own = [each.value for each in messages]  # a message with no value is a tombstone
+            values += filter(None, own)
+            offsets += compress([each.offset for each in messages], own)
+            sources += repeat(partition, len(values) - len(sources))
+        texts = JsonTexts.of(values, lambda rows: [origin_at(sources[n], offsets[n]) for n in rows])
+        envelope = self._read(texts, offsets)
+        as_json = len(texts.data) + _MESSAGE_BYTES * len(values)
         as_columns = sum(len(buffer) for frame in envelope.frames for buffer in frame.buffers)
         batch = _Batch(
             due=now + self._seconds,
@@ -120,7 +127,7 @@ class ReorderBuffer:
     def _read(self, texts: JsonTexts, all_offsets: list[int]) -> Envelope:
         whole, done = Envelope(), 0
         mapper = self._reader.mapper if isinstance(self._reader.mapper, Mapper) else _UNMAPPED
-        for batch in json_batches(texts, mapper):
+        for batch in json_batches(texts, mapper, self._scratch):
             offsets = all_offsets[done : done + batch.size]
             done += batch.size
             table = self._reader.table(batch, offsets)

@@ -12,6 +12,7 @@ from gh_stream.scoring import Scored, Scorer
 from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State
 
+BATCH_SECONDS = 0.25  # a partition's batch costs some milliseconds, however small it is
 # An episode costs as much in a batch as several of its frames do, so a backlog should bring many.
 _BYTES_AN_EPISODE = 6_000
 

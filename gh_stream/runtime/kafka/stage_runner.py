@@ -7,7 +7,6 @@ what it leaves out is read directly, so no result depends on its commits or its 
 import asyncio
 import logging
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -30,18 +29,14 @@ from gh_stream.runtime.kafka.cluster import (
 )
 from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.faust_app import StageApp
-from gh_stream.runtime.kafka.process import pause
+from gh_stream.runtime.kafka.inflow import Inflow
 from gh_stream.runtime.kafka.publisher import Outgoing
 from gh_stream.runtime.quarantine import RewindError
 from gh_stream.state import State
 
 _log = logging.getLogger(__name__)
 
-_BATCH_SECONDS = 0.1
-_BATCH_BYTES = 8 * 2**20
-_MOST_BATCH_BYTES = 64 * 2**20
 _SAVING_SECONDS = 0.05  # further partitions' checkpoints then wait a turn, so that input goes on
-_MESSAGE_BYTES = 2048  # what a waiting message is taken to cost beside its value
 _TICK_SECONDS = 1.0
 _LONGEST_TICK_SECONDS = 2.0
 _MOST_UNSERVED_TICKS = 3
@@ -89,11 +84,13 @@ class StageRunner:
         topic: str,
         url: str,
         new_stage: Callable[[int, State, int], Stage],
+        batch_seconds: float = 0.0,
         may_rewind: bool = False,
     ) -> None:
         """`new_stage` gets a partition, its state, and the offset that the state reflects.
 
-        A stage that `may_rewind` costs a copy of its last checkpoint in memory.
+        `batch_seconds` is as in `Inflow`. A stage that `may_rewind` costs a copy of its last
+        checkpoint in memory.
         """
         self._context = context
         self._role = role
@@ -101,9 +98,7 @@ class StageRunner:
         self._new_stage, self._may_rewind = new_stage, may_rewind
         self._partitions: list[_Partition] | None = None  # None until a rebalance is over
         self._lock = asyncio.Lock()
-        self._waiting: dict[int, list[Message]] = defaultdict(list)
-        self._waiting_bytes, self._batch_bytes = 0, _BATCH_BYTES
-        self._full, self._taken = asyncio.Event(), asyncio.Event()
+        self._inflow = Inflow(batch_seconds)
         self._app = StageApp(
             context.names,
             role,
@@ -111,7 +106,7 @@ class StageRunner:
             url=url,
             client_id=context.client_id,
             session_seconds=context.timing.session_seconds,
-            on_fetched=self._on_fetched,
+            on_fetched=self._inflow.add,
             on_revoked=self._on_revoked,
         )
 
@@ -123,16 +118,12 @@ class StageRunner:
         """Until the worker stops. Then it checkpoints and leaves the group."""
         self._context.watchdog.beat(self._role)
         starting = asyncio.create_task(self._app.start())
-        ticked = turn_began = time.monotonic()
+        ticked = time.monotonic()
         group = self._context.names.group(self._role)
         # It asks for offsets, and never joins the group.
         async with consuming(self._context.names.address, group_id=group) as probe:
             while not self._context.stopping.is_set():
-                # Nothing is received during a turn, so a long one leaves much to fetch.
-                await pause(
-                    max(_BATCH_SECONDS, min(time.monotonic() - turn_began, 1) / 3), self._full
-                )
-                turn_began = time.monotonic()
+                await self._inflow.wait()
                 if starting.done():
                     starting.result()
                 self._app.check()
@@ -155,24 +146,10 @@ class StageRunner:
                 self._partitions = None  # state may be ahead of its offset: never save it
                 raise
 
-    async def _on_fetched(self, messages: list[Message]) -> None:
-        self._waiting[messages[0].partition] += messages
-        self._waiting_bytes += sum(len(each.value or b"") + _MESSAGE_BYTES for each in messages)
-        if self._waiting_bytes >= self._batch_bytes:
-            self._taken.clear()
-            self._full.set()
-            await self._taken.wait()
-
-    def _take_waiting(self) -> dict[int, list[Message]]:
-        waiting, self._waiting, self._waiting_bytes = self._waiting, defaultdict(list), 0
-        self._full.clear()
-        self._taken.set()
-        return waiting
-
     async def _on_revoked(self) -> None:
         async with self._exclusive():
             await self._release()
-            self._take_waiting()
+            self._inflow.take()
 
     async def _release(self) -> None:
         await self._save(self._partitions or ())
@@ -184,7 +161,7 @@ class StageRunner:
     async def _load(self, probe: AIOKafkaConsumer) -> None:
         if (changelogs := self._app.take_recovered()) is None:
             if self._partitions is None:
-                self._take_waiting()
+                self._inflow.take()
             return
         await self._release()
         self._partitions = [await self._restore(probe, *each) for each in changelogs.items()]
@@ -257,7 +234,7 @@ class StageRunner:
         return Checkpoints(number, records, write)
 
     async def _apply_waiting(self) -> None:
-        waiting = self._take_waiting()
+        waiting = self._inflow.take()
         for partition in self._partitions or ():
             try:
                 await self._advance(partition, waiting.get(partition.source.partition, []))
@@ -265,8 +242,7 @@ class StageRunner:
                 await self._rewind(partition, error)
             if partition.offset >= partition.first_end:
                 partition.stage.note_caught_up()
-        wanted = sum(partition.stage.batch_bytes for partition in self._partitions or ())
-        self._batch_bytes = min(max(wanted, _BATCH_BYTES), _MOST_BATCH_BYTES)
+        self._inflow.aim_for(sum(each.stage.batch_bytes for each in self._partitions or ()))
 
     async def _advance(self, partition: _Partition, delivered: list[Message]) -> None:
         batch: list[Message] = []

@@ -35,7 +35,7 @@ from gh_stream.runtime.kafka.match_reader import TopicMatches
 from gh_stream.runtime.kafka.members import client_id, members_of, of_another_format
 from gh_stream.runtime.kafka.process import pause
 from gh_stream.runtime.kafka.publisher import Outgoing, Publisher
-from gh_stream.runtime.kafka.score_stage import ScoreStage
+from gh_stream.runtime.kafka.score_stage import BATCH_SECONDS, ScoreStage
 from gh_stream.runtime.kafka.stage_runner import StageRunner
 from gh_stream.runtime.kafka.topics import Names, create_topics
 from gh_stream.runtime.kafka.watchdog import Watchdog
@@ -91,7 +91,7 @@ async def run_worker(
         if "score" in settings.roles:
             scoring = partial(ScoreStage, context, config, reader, {})
             runners["score"] = StageRunner(
-                context, "score", names.steps, url, scoring, may_rewind=True
+                context, "score", names.steps, url, scoring, BATCH_SECONDS, may_rewind=True
             )
         if "aggregate" in settings.roles:
             runners["aggregate"] = StageRunner(

@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.match_log import for_display
@@ -16,6 +17,7 @@ from tests.support.services import eventually
 VERSION_1 = Path(__file__).parents[2] / "stored" / "v1" / "store.sqlite"
 
 
+@pytest.mark.slow
 def test_a_store_of_version_1_keeps_its_scores_and_takes_steps(tmp_path):
     (tmp_path / "data").mkdir()
     shutil.copy(VERSION_1, tmp_path / "data")
@@ -52,6 +54,7 @@ def test_of_a_very_long_match_the_part_around_the_step_is_read(tmp_path):
         assert log.is_cut and (log.frames[0].ids()[0], log.last_step) == ends
 
 
+@pytest.mark.slow
 def test_a_match_that_has_expired_says_so_and_a_wrong_address_is_explained(tmp_path):
     with serving_here(tmp_path, retention=archive.Retention(days=1e-9)) as server:
         server.post(episode("m", outcome="loss", reward=[1, 2]))

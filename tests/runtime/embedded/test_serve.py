@@ -37,6 +37,7 @@ def held_scorer(monkeypatch):
     return released
 
 
+@pytest.mark.slow
 def test_json_and_frames_in_any_batches_give_the_rows_of_report(tmp_path):
     rng = random.Random(1)
     steps = interleave(rng, [random_episode(rng, match, 120) for match in range(14)])
@@ -48,6 +49,7 @@ def test_json_and_frames_in_any_batches_give_the_rows_of_report(tmp_path):
     assert_same_rows(served, run_stages([envelope(steps)], Config()).report)
 
 
+@pytest.mark.slow
 def test_many_senders_at_once_are_each_counted_once(tmp_path):
     bodies = [games("a", [number % 4 == 0], first=number) for number in range(200)]
     with serving_here(tmp_path) as server, ThreadPoolExecutor(20) as senders:
@@ -55,6 +57,7 @@ def test_many_senders_at_once_are_each_counted_once(tmp_path):
         assert means(server.report(steps=200, duplicates=200), "win_rate") == {"a": 0.25}
 
 
+@pytest.mark.slow
 def test_a_match_can_be_read_back_until_its_retention_ends(tmp_path):
     config = [{"name": "h", "length": 2, "stride": 2, "metrics": ["reward_rate"]}]
     with serving_here(tmp_path, config) as server:
@@ -73,6 +76,7 @@ def test_a_match_can_be_read_back_until_its_retention_ends(tmp_path):
         assert means(server.report(steps=6), "reward_rate") == {"a": pytest.approx(34 / 6)}
 
 
+@pytest.mark.slow
 def test_a_changed_horizon_starts_afresh_and_the_others_keep_their_history(tmp_path):
     def config(length):
         return [
@@ -123,6 +127,7 @@ def test_overload_gets_429_and_makes_no_episode_look_abandoned(tmp_path, monkeyp
         server.report(steps=1, open=0, abandoned=1)
 
 
+@pytest.mark.slow
 def test_the_backlog_is_bounded_and_all_that_was_accepted_is_scored(
     tmp_path, monkeypatch, held_scorer
 ):
@@ -139,6 +144,7 @@ def test_the_backlog_is_bounded_and_all_that_was_accepted_is_scored(
         assert server.report(steps=statuses.count(200) + 1)
 
 
+@pytest.mark.slow
 def test_a_hanging_judge_holds_up_nothing_and_its_queue_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(stages, "MAX_WAITING_REVIEWS", 2)
     with FakeJudge(default=HANG) as judge:
@@ -152,6 +158,7 @@ def test_a_hanging_judge_holds_up_nothing_and_its_queue_is_bounded(tmp_path, mon
     assert (cascade["decisions"], cascade["queued"], cascade["failed"]) == (5, 2, 3)
 
 
+@pytest.mark.slow
 def test_a_refusing_judge_is_named_until_it_reviews_the_match(tmp_path):
     ranks = json.dumps({"wit": {"ranks": {"May": 1, "Sana": 2}}})
     with FakeJudge(default=status(401, "no such key")) as judge:

@@ -61,6 +61,7 @@ class Writer:
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_state_matches_its_offset_whoever_writes_and_dies(seed):
     rng, changelog = random.Random(seed), Changelog()
     writers = []

@@ -116,6 +116,7 @@ def test_sampling_keeps_whole_matches_and_always_the_same_ones():
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.slow
 def test_crashes_lose_no_reordered_step_and_end_no_episode_early(seed):
     rng = random.Random(seed)
     episodes = [[{"match_id": m, "step_id": n, "reward": 1} for n in range(30)] for m in range(6)]
