@@ -37,6 +37,7 @@ CONTESTANTS: dict[str, Callable[[Bench], Runs]] = {
 CAPACITIES: dict[str, Callable[[Bench], Figures]] = {
     "live": partial(capacity.live, matches=1000),
     "agents": partial(capacity.live, matches=1000, agents=200),
+    "agents_apart": partial(capacity.live, matches=1000, agents=200, apart=True),
     "open_episodes": partial(capacity.open_episodes, episodes=10_000),
     "split": capacity.split,
     "compare_suite": results.compare_suite,

@@ -34,11 +34,19 @@ _STEPS_A_SECOND = 30
 _FRAME_STEPS = 8  # what a recorder has of each match when it flushes, about four times a second
 
 
-def live(bench: Bench, matches: int, agents: int = 2, seconds: int = 32) -> Figures:
-    """Matches at 30 steps a second. With more than 2 agents, their rolling windows start full."""
+def live(
+    bench: Bench, matches: int, agents: int = 2, seconds: int = 32, apart: bool = False
+) -> Figures:
+    """Matches at 30 steps a second. With more than 2 agents, their rolling windows start full.
+
+    With `apart`, a second worker scores, and the figures of cores and memory are the aggregator's.
+    """
     period = _FRAME_STEPS / _STEPS_A_SECOND
     with bench.topics() as kafka:
-        worker = bench.worker(kafka, config=_config(bench, "limits: {agents: 10000}")).ready()
+        config = _config(bench, "limits: {agents: 10000}")
+        worker = bench.worker(kafka, *["--role", "aggregate"] * apart, config=config).ready()
+        if apart:
+            bench.worker(kafka, "--role", "score", config=config).ready()
         before = 0
         if agents > 2:
             before = _fill_windows(kafka.url, agents)

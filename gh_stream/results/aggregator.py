@@ -222,7 +222,7 @@ class Aggregator:
         rows, totals = np.array(list(episodes)), list(episodes.values())
         values = {name: list(map(attrgetter(name), totals)) for name in _COPIED}
         shared: dict[object, object] = {}  # equal values are kept once
-        values["fields"] = list(map(shared.setdefault, values["fields"], values["fields"]))
+        values["fields"] = list(map(_shared, values["fields"]))
         if any(labels := values["labels"]):
             values["labels"] = [shared.setdefault((*each.items(), None), each) for each in labels]
         values["steps"] = [each.records for each in totals]
@@ -333,6 +333,12 @@ class Aggregator:
 
     def _count(self, name: str, amount: float = 1.0) -> None:
         self._counts[name] = self._counts.get(name, 0.0) + amount
+
+
+@lru_cache(maxsize=256)
+def _shared(fields: tuple[str, ...]) -> tuple[str, ...]:
+    """One copy for all rows."""
+    return fields
 
 
 @lru_cache(maxsize=64)

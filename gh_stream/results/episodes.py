@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
+from itertools import groupby
 from math import nan
 from typing import TYPE_CHECKING, Any, Self
 
@@ -162,7 +163,7 @@ class Episodes(Selectable):
 
     @cached_property
     def step_fields(self) -> set[str]:
-        return set().union(*set(self.fields.tolist()))
+        return set().union(*(fields for fields, _ in groupby(self.fields.tolist())))
 
     @cached_property
     def scored(self) -> set[str]:

@@ -18,7 +18,7 @@ from gh_stream.results import Aggregator, Reporter, Results
 from gh_stream.results.history import AgentHistory, History
 from gh_stream.results.incidents import Incident, Incidents
 from gh_stream.results.reading import AgentKey
-from gh_stream.runtime.background import Job
+from gh_stream.runtime.background import SCORING, Job
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
 
@@ -111,7 +111,6 @@ class _Session:
         self.lock = threading.Lock()
         self.closed = threading.Event()
         self.snapshot: Snapshot | None = None
-        self._reporter = Reporter(config)
         self._times = state.table("board", str, float)  # a stored name
         self._history, self._timeline = History(catalog, state), Timeline(state)
         self._incidents = Incidents(state, self.aggregator.results().progress)
@@ -121,13 +120,14 @@ class _Session:
         self._summarized_at = 0.0
         rows = Job("rows", self._refresh_rows, _ROWS_SHARE, self.closed)
         summary = Job("summary", self._refresh_summary, _SUMMARY_SHARE, self.closed, after=rows)
+        self._reporter = Reporter(config, rows.give_way)
         self._summarizer = Summarizer(catalog, give_way=summary.give_way)
         self.jobs = rows, summary
         for job in self.jobs:
             job.start()
 
     def apply(self, totals: Totals) -> None:
-        with self.lock:
+        with SCORING, self.lock:
             self.aggregator.apply(totals)
             statuses = {each.status for each in totals.episodes}
             if (statuses | {each.status for each in totals.players}) - {Status.ABANDONED}:

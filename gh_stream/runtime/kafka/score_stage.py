@@ -3,6 +3,7 @@
 from gh_stream.config import Config
 from gh_stream.records.envelope import DEAD_LETTER
 from gh_stream.records.plain import PlainReader
+from gh_stream.runtime.background import SCORING
 from gh_stream.runtime.kafka.cluster import Message, origin_of
 from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.messages import review_message, scores_messages, totals_messages
@@ -40,6 +41,12 @@ class ScoreStage:
         return _BYTES_AN_EPISODE * self._scorer.open_episodes
 
     async def apply(self, messages: list[Message]) -> None:
+        with SCORING:
+            results = self._score(messages)
+        for scored in results:
+            await self._publish(scored)
+
+    def _score(self, messages: list[Message]) -> list[Scored]:
         origins = {message.offset: origin_of(message) for message in messages}
         read = self._reader.read_each({origins[m.offset]: m.value or b"" for m in messages})
         envelopes = dict(zip(origins, read, strict=True))
@@ -53,8 +60,7 @@ class ScoreStage:
             results.append(scored)
 
         self._quarantine.score(self._scorer, envelopes, take, origins)
-        for scored in results:
-            await self._publish(scored)
+        return results
 
     async def pass_time(self, seconds: float) -> None:
         await self._publish(self._quarantine.pass_time(self._scorer, seconds))
