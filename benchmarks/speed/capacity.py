@@ -21,6 +21,7 @@ from benchmarks.speed.harness import (
     as_messages,
     await_commits,
     produce,
+    read_since,
 )
 from gh_stream.recording import send
 from gh_stream.recording.transports.kafka import partition_of
@@ -83,13 +84,14 @@ def live(
 
 def _longest_pause(kafka: Kafka, since: float) -> float:
     """The longest time for which steps were waiting, and SCORE published no totals."""
-    sent = {(m.partition, m.offset): m.timestamp / 1000 for m in kafka.read("steps")}
-    longest, published_at, next_offsets = 0.0, since, dict.fromkeys(range(PARTITIONS), 0)
-    for message in kafka.read("totals"):
+    steps = read_since(kafka, "steps", PARTITIONS, since)
+    sent = {(message.partition, message.offset): message.timestamp / 1000 for message in steps}
+    longest, published_at, next_offsets = 0.0, since, dict(sorted(sent, reverse=True))
+    for message in read_since(kafka, "totals", 1, since):
         if position := TOTALS.decode(message.value).position:
             waiting_since = min(sent.get(each, np.inf) for each in next_offsets.items())
             longest = max(longest, message.timestamp / 1000 - max(published_at, waiting_since))
-            published_at = max(message.timestamp / 1000, since)
+            published_at = message.timestamp / 1000
             next_offsets[position[0]] = position[1] + 1
     return longest
 

@@ -13,12 +13,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 
 from benchmarks.speed.workload import CONFIG_PATH
+from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.recording.transports.kafka import partition_of
 from gh_stream.records.envelope import ENVELOPE, Envelope
 from gh_stream.records.frame import Frame
+from gh_stream.runtime.kafka.cluster import read_range
 from tests.support.kafka import Kafka
 from tests.support.serve import Evaluator
 from tests.support.services import GH_STREAM, ROOT, eventually, free_port
@@ -155,6 +157,21 @@ def produce(kafka: Kafka, name: str, messages: Messages) -> None:
 
     topic = kafka.topic(name)
     asyncio.run(run())
+
+
+def read_since(kafka: Kafka, name: str, partitions: int, since: float) -> list[ConsumerRecord]:
+    """The messages from this Unix time on."""
+
+    async def run() -> list[ConsumerRecord]:
+        async with AIOKafkaConsumer(bootstrap_servers=kafka.servers) as consumer:
+            starts = await consumer.offsets_for_times(dict.fromkeys(sources, int(since * 1000)))
+            ends = await consumer.end_offsets(sources)
+        ranges = (read_range(address, each, starts[each].offset, ends[each]) for each in sources)
+        return [message for each in ranges async for batch in each for message in batch]
+
+    sources = [TopicPartition(kafka.topic(name), number) for number in range(partitions)]
+    address = KafkaAddress.parse(kafka.url)
+    return asyncio.run(run())
 
 
 def await_commits(kafka: Kafka, group: str, name: str) -> None:

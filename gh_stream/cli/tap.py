@@ -57,9 +57,10 @@ def tap(
       gh-stream tap --kafka 127.0.0.1:9092 --topic telemetry --config fields.yaml
     """
     from gh_stream.config.loading import load_config
+    from gh_stream.recording.kafka_clients import keep_records_bare
     from gh_stream.runtime.kafka.process import run_service
     from gh_stream.runtime.kafka.reordering import ReorderBuffer
-    from gh_stream.runtime.kafka.tap_service import TapSettings, keep_records_bare, run_tap
+    from gh_stream.runtime.kafka.tap_service import TapSettings, run_tap
 
     reader = plain_reader(load_config(config_path), game, agent)
     settings = TapSettings(address, topic, start, session_seconds, stall_seconds)

@@ -19,6 +19,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.client import AIOKafkaClient, ConnectionGroup
 from aiokafka.conn import AIOKafkaConnection, CloseReason, collect_hosts, create_conn
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaConnectionError, KafkaError
 from aiokafka.protocol.metadata import MetadataRequest
 
@@ -170,3 +171,11 @@ async def _first_answer(asks: Iterable[Callable[[], Coroutine[Any, Any, T]]]) ->
         for task in running:
             task.cancel()
             task.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+
+def keep_records_bare() -> None:
+    """Have this process's consumers give records as parsed, with no topic, partition or sizes.
+
+    aiokafka's wrapper for each is a seventh of the tap's work.
+    """
+    PartitionRecords._consumer_record = lambda self, partition, record: record

@@ -26,6 +26,11 @@ from gh_stream.state import State
 _ROWS_SHARE = 0.5
 _SUMMARY_SHARE = 0.1
 _QUIET_SUMMARY_SECONDS = 5.0  # with no new matches, time alone can still end a drop
+_STALE_SECONDS = 60.0
+_STALE = (
+    "Verdicts, drops and ratings are over a minute older than the rows. If the process is busy, "
+    "give `--role aggregate` a worker of its own, or lower `watch.agents_per_game`."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +123,7 @@ class _Session:
         self._oldest_unshown = inf
         self._summarized: Results | None = None
         self._summarized_at = 0.0
+        self._summary_as_of = inf  # when the latest summary read the table, or the first began to
         rows = Job("rows", self._refresh_rows, _ROWS_SHARE, self.closed)
         summary = Job("summary", self._refresh_summary, _SUMMARY_SHARE, self.closed, after=rows)
         self._reporter = Reporter(config, rows.give_way)
@@ -151,6 +157,8 @@ class _Session:
             incidents = dict(self._incidents.latest)
         report, old = self._reporter.report(results), self.snapshot
         report.warnings[:0] = self._live.warnings
+        if time.monotonic() - self._summary_as_of > _STALE_SECONDS:
+            report.warnings.insert(0, _STALE)
         if old and report == old.report and results.versions == old.results.versions:
             return
         now = time.time()
@@ -171,7 +179,10 @@ class _Session:
         is_recent = time.monotonic() - self._summarized_at < _QUIET_SUMMARY_SECONDS
         if is_recent and self._summarized and results.versions == self._summarized.versions:
             return
+        began = time.monotonic()
+        self._summary_as_of = min(self._summary_as_of, began)
         summary = self._summarizer.summarize(results)
+        self._summary_as_of = began
         self._summarized, self._summarized_at = results, time.monotonic()
         self._timeline.add(summary, rows, results.versions, time.time())
         patience = self.aggregator.config.watch.drop_quiet_seconds

@@ -10,7 +10,7 @@ from gh_stream.config import Config
 from gh_stream.config.loading import parse_config
 from gh_stream.errors import ConfigError
 from gh_stream.results import Reporter
-from gh_stream.runtime import background
+from gh_stream.runtime import background, live_results
 from gh_stream.runtime.live_results import LiveResults
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
@@ -44,7 +44,7 @@ def live(monkeypatch):
     live.results.close()
 
 
-def test_a_slow_summary_holds_up_no_rows(live, monkeypatch):
+def test_a_slow_summary_holds_up_no_rows_and_the_report_says_that_it_lags(live, monkeypatch):
     began, released, summarize = threading.Event(), threading.Event(), Summarizer.summarize
     monkeypatch.setattr(
         Summarizer,
@@ -56,8 +56,12 @@ def test_a_slow_summary_holds_up_no_rows(live, monkeypatch):
     live.send(games("v2", [0] * 50))
     live.results.pass_time(5)
     assert not live.showing(100).summary.comparisons
+    with monkeypatch.context() as patch:
+        patch.setattr(live_results, "_STALE_SECONDS", 0)
+        eventually(lambda: "older than the rows" in "".join(live.results.snapshot.report.warnings))
     released.set()
     assert eventually(lambda: live.results.snapshot.summary.comparisons)[0].verdict == "worse"
+    eventually(lambda: not live.results.snapshot.report.warnings)
 
 
 def test_the_snapshot_stays_the_same_object_while_nothing_changes(live, monkeypatch):

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from aiokafka import TopicPartition
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import IllegalStateError
 
 from gh_stream.errors import BadRecordError, GhStreamError
@@ -55,14 +54,6 @@ async def run_tap(settings: TapSettings, buffer: ReorderBuffer, stopping: asynci
     if not stopping.is_set():
         async with Publisher(settings.address) as publisher:
             await _Tap(settings, buffer, publisher).run(stopping)
-
-
-def keep_records_bare() -> None:
-    """Have this process's consumers give records as parsed, with no topic, partition or sizes.
-
-    aiokafka's wrapper for each is a seventh of the tap's work.
-    """
-    PartitionRecords._consumer_record = lambda self, partition, record: record
 
 
 async def _prepare(settings: TapSettings, stopping: asyncio.Event) -> None:
