@@ -31,6 +31,7 @@ _METADATA_AGE_MS = 3_000  # how soon a dropped broker or an added partition is n
 _HEAD_START_SECONDS = 0.5
 _CONNECT_SECONDS = 8
 _METADATA_SECONDS = 10
+_READ_BYTES = 2**22
 
 _random = random.SystemRandom()  # the module's own generator belongs to the game
 
@@ -45,6 +46,7 @@ def admin_client(options: dict[str, Any]) -> AIOKafkaAdminClient:
 def consumer_client(options: dict[str, Any], **settings: Any) -> AIOKafkaConsumer:
     consumer = AIOKafkaConsumer(**options, **settings, metadata_max_age_ms=_METADATA_AGE_MS)
     _Client.adopt(consumer._client, options)
+    consumer._client._fetches = True
     return consumer
 
 
@@ -72,6 +74,7 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
     _connecting: defaultdict[tuple[int, int], asyncio.Lock]
     _login: dict[str, Any]
     _answering: int | None = None  # the broker that last gave metadata
+    _fetches = False
 
     @classmethod
     def adopt(cls, client: AIOKafkaClient, options: dict[str, Any]) -> None:
@@ -99,9 +102,13 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
             return connection
         try:
             async with asyncio.timeout(_CONNECT_SECONDS), self._connecting[node_id, group]:
-                return await super()._get_conn(node_id, group=group)
+                connection = await super()._get_conn(node_id, group=group)
         except TimeoutError:
             return None
+        if self._fetches and connection and connection.connected():
+            # Otherwise a fetch comes 256 KiB at a time, and each piece interrupts scoring.
+            connection._writer.transport.max_size = connection._reader._limit = _READ_BYTES
+        return connection
 
     async def _metadata_update(self, cluster_metadata: Any, topics: Collection[str] | None) -> bool:
         request = MetadataRequest(None if topics is None else list(topics))

@@ -25,7 +25,7 @@ from gh_stream.scoring.moves import hash_moves
 
 _MAX_FIELDS = 128
 # A batch's columns should stay in the processor's cache.
-_BATCH_BYTES = 2**22
+_BATCH_BYTES = 2**23
 _BATCH_EPISODES = 256
 _flags_of = attrgetter("flags")
 

@@ -10,7 +10,7 @@ from gh_stream.runtime.kafka.process import pause
 _IDLE_SECONDS = 0.1
 _STRAGGLER_SECONDS = 0.02  # one flush of a sender comes in several fetches
 _LONGEST_FETCHING_SECONDS = 0.3
-_LEAST_BYTES, _MOST_BYTES = 8 * 2**20, 64 * 2**20
+_LEAST_BYTES, _MOST_BYTES = 24 * 2**20, 64 * 2**20
 _MESSAGE_BYTES = 2048  # what a waiting message is taken to cost beside its value
 
 

@@ -19,6 +19,7 @@ from gh_stream.runtime.hangup import ignore_hangup
 _log = logging.getLogger(__name__)
 
 _STOP_SECONDS = 15
+_REUSED_BYTES = 31 * 2**20
 
 
 def import_faust() -> None:
@@ -40,6 +41,8 @@ def run_service(service: Callable[[asyncio.Event], Awaitable[None]]) -> None:
     # Batches hold many young objects and no cycles; collecting them often is wasted work.
     gc.freeze()
     gc.set_threshold(200_000)
+    # Once glibc has freed a block this large, it reuses smaller ones and does not map each anew.
+    bytes(_REUSED_BYTES)
     # Not uvloop: there a write to a connection that was just reset raises RuntimeError, which ends
     # aiokafka's metadata task for good.
     asyncio.run(_supervise(service))
