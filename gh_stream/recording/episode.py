@@ -42,12 +42,13 @@ class Episode:
     As a context manager it ends when the block does, or is abandoned if the block raises.
     """
 
-    __slots__ = ("_buffer", "_next_id", "_track")
+    __slots__ = ("_buffer", "_has_own_clock", "_next_id", "_track")
 
     def __init__(self, buffer: Buffer, track: EpisodeTrack) -> None:
         self._buffer = buffer
         self._track = track
         self._next_id = 0
+        self._has_own_clock = False
 
     @property
     def match_id(self) -> str:
@@ -100,8 +101,10 @@ class Episode:
             event_flag = self._copy("event_flag", event_flag)[0]
             outcome = outcome or outcome_among(event_flag or ())
         if timestamp is _NOW:
-            timestamp = perf_counter()
+            # The gap between two clocks would pass for a decision's latency.
+            timestamp = None if self._has_own_clock else perf_counter()
         elif timestamp is not None:
+            self._has_own_clock = True
             timestamp = self._copy("timestamp", timestamp)[0]
         numbers = 0
         if (

@@ -118,6 +118,14 @@ def test_values_are_taken_as_they_come(recorder, recorded, fields, column, expec
     assert recorded()[0][column] == [expected]
 
 
+def test_the_recorders_clock_never_follows_a_games_own(recorder, recorded):
+    with recorder.episode() as episode:
+        episode.step(timestamp=1.5)
+        episode.step()
+        episode.step(timestamp=2.5)
+    assert recorded()[0]["timestamp"] == [1.5, None, 2.5]
+
+
 def test_a_game_may_reuse_its_objects(recorder, recorded):
     state, probabilities, nested, flags = (
         np.zeros(2, "f4"),

@@ -51,7 +51,8 @@ def test_live_sent_and_reported_figures_are_the_same(tmp_path):
     assert done.stdout == (
         "Sent 552 steps, 12 episodes and 0 decisions; 12 records were rejected.\n"
     )
-    assert {row["metric"]: row["mean"] for row in live["rows"]}["win_rate"] == pytest.approx(8 / 12)
+    means = {row["metric"]: row["mean"] for row in live["rows"]}
+    assert (means["win_rate"], means["decision_latency"]) == pytest.approx((8 / 12, 1 / 30))
     assert live["rows"] == again["rows"] == reported["rows"]
 
 
