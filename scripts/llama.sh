@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install llama.cpp and a tiny chat model into the cache folder, to test the judge on a real
+# Install llama.cpp and a tiny language model into the cache folder, to test the judge on a real
 # server. Needs micromamba and python3. What is already there is left as it is.
 #
 #   scripts/llama.sh               install
@@ -8,7 +8,7 @@ set -eu
 
 folder="${XDG_CACHE_HOME:-$HOME/.cache}/gh-stream/llama"
 program="$folder/env/bin/llama-server"
-model="$folder/smollm2-135m-instruct.gguf"
+model="$folder/distilgpt2.gguf"
 
 case "${1:-install}" in
     install | serve) ;;
@@ -26,14 +26,14 @@ if [ ! -e "$folder/env/installed" ]; then
 fi
 
 if [ ! -e "$model" ]; then
-    echo "Fetching and converting SmolLM2-135M-Instruct" >&2
+    echo "Fetching and converting DistilGPT2" >&2
     scratch="$(mktemp -d "$folder/scratch.XXXXXX")"
     trap 'rm -rf "$scratch"' EXIT
     # In an environment of its own, since huggingface_hub and Faust want different clicks.
     python3 -m venv "$scratch/venv"
     "$scratch/venv/bin/pip" install --quiet --no-compile --disable-pip-version-check \
-        'gguf>=0.19,<0.20' huggingface_hub ml_dtypes safetensors
-    "$scratch/venv/bin/python" "$(dirname "$0")/smollm_to_gguf.py" "$scratch/model.gguf"
+        'gguf>=0.19,<0.20' huggingface_hub safetensors
+    "$scratch/venv/bin/python" "$(dirname "$0")/gpt2_to_gguf.py" "$scratch/model.gguf"
     mv "$scratch/model.gguf" "$model"
     rm -rf "$scratch"
 fi
@@ -41,6 +41,6 @@ fi
 if [ "${1:-}" = serve ]; then
     # One slot, so that a request has the whole context to itself. One thread, since several
     # wait for each other at every layer, and crawl on a busy machine.
-    exec "$program" --model "$model" --alias smollm2 --host 127.0.0.1 --port "${2:-8080}" \
-        --ctx-size 2048 --parallel 1 --threads 1
+    exec "$program" --model "$model" --alias distilgpt2 --host 127.0.0.1 --port "${2:-8080}" \
+        --ctx-size 1024 --parallel 1 --threads 1
 fi

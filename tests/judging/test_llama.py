@@ -22,7 +22,7 @@ from tests.support.werewolf import JUDGE_ALL, SEER, WOLF_2, Game
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 KEY = "the-test-servers-key"
-# conda-forge's build writes about ten tokens a second, so the model is nudged to be brief: it
+# conda-forge's build writes slowly, so the model is nudged to be brief: it
 # favours the tokens of compact JSON with empty remarks.
 BREVITY = {'","': 30, '":"': 25, '{"': 25, '":': 20, '"}': 20, ',"': 20, "],": 20}
 SAMPLING = {"temperature": 0, "logit_bias": list(BREVITY.items())}
@@ -30,7 +30,7 @@ SAMPLING = {"temperature": 0, "logit_bias": list(BREVITY.items())}
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    if not (CACHE / "gh-stream/llama/smollm2-135m-instruct.gguf").exists():
+    if not (CACHE / "gh-stream/llama/distilgpt2.gguf").exists():
         unavailable("llama.cpp is not installed: run scripts/llama.sh")
     port = free_port()
     log = tmp_path_factory.mktemp("llama") / "server.log"
@@ -45,7 +45,7 @@ def configure(url, tmp_path, monkeypatch):
     monkeypatch.setenv(API_KEY_VARIABLE, KEY)
     return lambda **settings: JudgeConfig(
         url=url,
-        model="smollm2",
+        model="distilgpt2",
         cache=str(tmp_path / "verdicts.sqlite"),
         concurrency=1,
         timeout_seconds=240,
@@ -55,14 +55,10 @@ def configure(url, tmp_path, monkeypatch):
 
 
 def test_the_converted_model_still_knows_things(url):
+    asked = {"prompt": "January, February, March,", "temperature": 0, "max_tokens": 3}
     with openai.OpenAI(base_url=url, api_key=KEY) as client:
-        reply = client.chat.completions.create(
-            model="smollm2",
-            messages=[{"role": "user", "content": "What is the capital of France?"}],
-            temperature=0,
-            max_tokens=12,
-        )
-    assert "Paris" in reply.choices[0].message.content
+        reply = client.post("/completions", body=asked, cast_to=object)
+    assert reply["choices"][0]["text"] == " April, May"
 
 
 def test_both_tiers_give_scores(configure):
@@ -94,7 +90,7 @@ def test_the_refusal_of_a_long_prompt_is_recognised(configure):
     async def ask():
         client = Client(configure())
         try:
-            await client.complete(request_body("smollm2", prompt, "text", {}))
+            await client.complete(request_body("distilgpt2", prompt, "text", {}))
         finally:
             await client.close()
 

@@ -74,7 +74,7 @@ def test_a_refusing_judge_is_named_and_its_answers_are_found_from_the_cascade(pa
 
 
 def test_a_real_judge_that_goes_down_shows_on_the_page(page, tmp_path):
-    if not (CACHE / "gh-stream/llama/smollm2-135m-instruct.gguf").exists():
+    if not (CACHE / "gh-stream/llama/distilgpt2.gguf").exists():
         unavailable("llama.cpp is not installed: run scripts/llama.sh")
     port = free_port()
     url = f"http://127.0.0.1:{port}"
