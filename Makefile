@@ -13,7 +13,7 @@ demo: .venv/games  ## Real self-play into the embedded evaluator
 test: lint  ## All checks. A missing service skips its tests, and fails them under CI=true
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-quick: lint  ## The tests that start no service and no other process, in under a minute
+quick: lint  ## The tests that start no service and no other process, in about a minute
 	$(BIN)/pytest --numprocesses 2 --quick --quiet $(ARGS)
 
 lint: .venv/dev
