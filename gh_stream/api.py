@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from gh_stream.analysis import Summarizer, Summary
 from gh_stream.analysis.checkpoint_names import fits
+from gh_stream.analysis.deciding import check_names
 from gh_stream.analysis.findings import WindowSampler, explain
-from gh_stream.analysis.gate_games import gate_games
+from gh_stream.analysis.gate import gate_result
 from gh_stream.analysis.league import League
 from gh_stream.analysis.sliced_comparison import compare_slices
 from gh_stream.analysis.suite import suite_of
@@ -28,6 +29,7 @@ from gh_stream.outputs.provenance import provenance
 from gh_stream.outputs.row_tables import input_losses
 from gh_stream.records.scores import Scores
 from gh_stream.results import Results
+from gh_stream.results.selection import Selection, Time, Where
 from gh_stream.runtime.offline import run_stages
 from gh_stream.runtime.replay import finished_matches
 from gh_stream.scoring.catalog import Catalog
@@ -52,6 +54,10 @@ def evaluate(
     *,
     game: str | None = None,
     agent: str | None = None,
+    since: Time = None,
+    until: Time = None,
+    where: Where = (),
+    in_order: bool = False,
     keep_windows: bool = True,
 ) -> Evaluation:
     """Score finished play, as `gh-stream report` does.
@@ -60,6 +66,9 @@ def evaluate(
     the path of a config file, or what it would hold as a dict. `by` names labels to slice by.
     `game` and `agent` stand for those of records that name none. Without `keep_windows`, a large
     log takes less memory, and the result has no `windows` or `decisions`.
+
+    `since` and `until` select matches by time, and `where` by labels, as in `{"map": "dust"}`.
+    `in_order` says that records with no times are in the order of play.
     """
     config, data = _config(config, by), _paths_or_table(data, source)
     catalog = Catalog(config)
@@ -70,10 +79,11 @@ def evaluate(
         if keep_windows:
             kept.append(scores)
 
-    read = partial(_read, data, config, source, game, agent)
-    report, results = run_stages(read(), config, on_scores)
+    selection = Selection.of(since, until, where)
+    read = partial(_read, data, config, source, game, agent, selection, in_order)
+    report, results = run_stages(read(), config, on_scores, selection)
     files = list_files(data, source) if isinstance(data, list) else []
-    made_by = provenance(files, config, source=source, game=game, agent=agent)
+    made_by = provenance(files, config, selection, in_order, source=source, game=game, agent=agent)
     explained = explain(report, results, sampler, config)
     summary = summarizer.summarize_leaders(results)
     matches = finished_matches(read, config, results, summary)
@@ -94,6 +104,10 @@ def compare(
     primary: str | None = None,
     guardrails: str | Sequence[str] = (),
     unit: Unit | None = None,
+    since: Time = None,
+    until: Time = None,
+    where: Where = (),
+    in_order: bool = False,
 ) -> ComparisonReport:
     """Is the candidate better than the baseline, on each game that both played?
 
@@ -101,36 +115,25 @@ def compare(
     come from the config.
     """
     names, config = _two(candidate, baseline), _config(config, by)
-    if unit not in (None, "match", "run"):
-        raise GhStreamError(f"unit is 'match' or 'run', not {unit!r}")
-    rules = [
-        replace(
-            rule,
-            primary=primary or rule.primary,
-            guardrails=[*_names(guardrails), *rule.guardrails],
-            unit=unit or rule.unit,
-        )
-        for rule in (*config.comparisons, ComparisonConfig())
-        if fits(candidate, rule.agent) and rule.baseline in (None, baseline)
-    ]
-    Summarizer(Catalog(config))  # refuses a wrong name in any of the config's comparisons
-    catalog = Catalog(replace(config, comparisons=rules))
+    catalog = _catalog_for(names, config, primary, guardrails, unit)
     summarizer = Summarizer(catalog, is_live=False)
-    reading = _read(_paths_or_table(data, source), config, source, game, agent)
-    report, results = run_stages(reading, replace(config, slices=[]))
+    selection = Selection.of(since, until, where)
+    reading = _read(_paths_or_table(data, source), config, source, game, agent, selection, in_order)
+    report, results = run_stages(reading, replace(config, slices=[]), selection=selection)
     games, warnings = _common_games(names, results)
     summary, slices, pairs = Summary(), [], []
     for name in games:
         analysis = summarizer.analysis(results, name)
-        rule = next(rule for rule in rules if fits(name, rule.game))
+        rule = analysis.league.rules[0]
         comparison, feedback = analysis.compare(*names, rule)
         summary.comparisons.append(comparison)
         summary.drops.extend(analysis.drops(agents=list(names)))
+        summary.shifts.extend(analysis.shifts)
         summary.self_play.extend(filter(None, [analysis.self_play]))
         summary.feedback.extend(filter(None, [feedback]))
         summary.win_chances.extend(filter(None, [analysis.win_chance]))
         if config.slices:
-            compared, left_out = compare_slices(analysis.league, names, rule, catalog)
+            compared, left_out = compare_slices(analysis.league, names, rule)
             slices += compared
             warnings += left_out
         if len(games) > 1:
@@ -149,15 +152,25 @@ def run_gate(
     *,
     game: str | None = None,
     agent: str | None = None,
+    primary: str | None = None,
+    since: Time = None,
+    until: Time = None,
+    where: Where = (),
+    in_order: bool = False,
 ) -> GateReport:
     """Give the gate every game that the two played against each other."""
-    names, catalog = _two(candidate, baseline), Catalog(config)
-    report, results = run_stages(read_paths(paths, source, config, game, agent), config)
-    leagues = (
-        League(name, results.episodes(name), catalog, None)
-        for name in _common_games(names, results)[0]
-    )
-    met = {each.game: found for each in leagues if (found := gate_games(each, *names)).samples}
+    names, selection = _two(candidate, baseline), Selection.of(since, until, where)
+    catalog = _catalog_for(names, config, primary)
+    check_names(catalog)
+    reading = _read(list(paths), config, source, game, agent, selection, in_order)
+    report, results = run_stages(reading, config, selection=selection)
+
+    met = {}
+    for name in _common_games(names, results)[0]:
+        episodes = results.whole_matches(name)
+        league = League(name, episodes, catalog, None, results.is_in_order, selection)
+        if found := gate_result(gate, HeadToHead(league, *names, league.rules[0])):
+            met[name] = found
     if not met:
         raise GhStreamError(
             f"the files have no result of {candidate!r} against {baseline!r}. For agents that "
@@ -165,12 +178,33 @@ def run_gate(
         )
     if len(met) > 1 and game not in met:
         raise GhStreamError(f"they met in {_listed(met)}: choose one with --game")
-    game = game if game in met else next(iter(met))
-    samples, warnings = met[game]
-    for scores in samples:
-        (gate.add_pair if len(scores) == 2 else gate.add)(*scores)
-    warnings = [*input_losses(report.input), *warnings, *report.warnings]
-    return GateReport(game, *names, gate, samples, warnings)
+    result = met[game] if game in met else next(iter(met.values()))
+    warnings = [*input_losses(report.input), *result.notes, *report.warnings]
+    return GateReport(*names, gate, result, warnings)
+
+
+def _catalog_for(
+    names: tuple[str, str],
+    config: Config,
+    primary: str | None,
+    guardrails: str | Sequence[str] = (),
+    unit: Unit | None = None,
+) -> Catalog:
+    """With only the comparisons that fit these two, and with what was given in place of theirs."""
+    if unit not in (None, "match", "run"):
+        raise GhStreamError(f"unit is 'match' or 'run', not {unit!r}")
+    check_names(Catalog(config))
+    rules = [
+        replace(
+            rule,
+            primary=primary or rule.primary,
+            guardrails=[*_names(guardrails), *rule.guardrails],
+            unit=unit or rule.unit,
+        )
+        for rule in (*config.comparisons, ComparisonConfig())
+        if fits(names[0], rule.agent) and rule.baseline in (None, names[1])
+    ]
+    return Catalog(replace(config, comparisons=rules))
 
 
 def _config(given: ConfigLike, by: str | Sequence[str]) -> Config:
@@ -223,11 +257,21 @@ def _paths_or_table(data: Data, source: str) -> "list[Path] | pa.Table":
 
 
 def _read(
-    data: "list[Path] | pa.Table", config: Config, source: str, game: str | None, agent: str | None
+    data: "list[Path] | pa.Table",
+    config: Config,
+    source: str,
+    game: str | None,
+    agent: str | None,
+    selection: Selection | None,
+    in_order: bool,
 ) -> Reading:
+    labels = list(selection.where) if selection else []
     if isinstance(data, list):
-        return read_paths(data, source, config, game, agent)
-    return read_table(data, config, game, agent)
+        reading = read_paths(data, source, config, game, agent, labels=labels)
+    else:
+        reading = read_table(data, config, game, agent, labels)
+    reading.is_in_order = in_order
+    return reading
 
 
 def _common_games(names: tuple[str, str], results: Results) -> tuple[list[str], list[str]]:
@@ -247,11 +291,10 @@ def _common_games(names: tuple[str, str], results: Results) -> tuple[list[str], 
 
 
 def _games_of(name: str, results: Results) -> set[str]:
-    """Those that the agent played, or has a result in as someone's opponent."""
+    """Those that the agent played, or is named in as someone's opponent."""
     games = {game for game, agent in results.versions if agent == name}
-    for game in {game for game, _ in results.versions} - games:
-        episodes = results.episodes(game)
-        if (episodes.points[episodes.opponent == name] >= 0).any():
+    for game in set(results.games) - games:
+        if (results.episodes(game).opponent == name).any():
             games.add(game)
     if not games:
         agents = _listed({agent for _, agent in results.versions})

@@ -1,6 +1,7 @@
-"""Everything that users may write programs against. Lines are added to the list, never removed.
+"""Everything that users may write programs against, so that no change to it is an accident.
 
-To list a new name: python -m tests.test_public_surface
+A line that the user docs show may go only with an upgrade step in CHANGELOG.md. To list new names:
+ python -m tests.test_public_surface
 """
 
 import inspect

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from math import isnan
 
 _WORDS = (
@@ -14,6 +15,7 @@ _WORDS = (
 _CHECKPOINT = re.compile(
     rf"(?<![a-z])({_WORDS})[-_. =]?\d|\d{{5}}|(?<!\d)0\d\d|\d[-_]?steps?\b", re.I
 )
+_NAMED_SO = re.compile(rf"(?<![a-z0-9])({_WORDS})[-_. =]?\d+(?![a-z0-9])", re.I)
 _SEED = re.compile(r"(?<![a-z])(?:seed|run|s)[-_. =]?\d+", re.I)
 
 
@@ -28,6 +30,23 @@ def is_checkpoint(name: str, pattern: str | None) -> bool:
     [True, True, True, False, False]
     """
     return bool(_CHECKPOINT.search(name)) if pattern is None else fits(name, pattern)
+
+
+def is_surely_a_checkpoint(name: str, pattern: str | None, agents: frozenset[str]) -> bool:
+    """A long number alone may be an account's, unless one of the `agents` is named alike.
+
+    >>> agents = frozenset(["ppo_50000"])
+    >>> [is_surely_a_checkpoint(name, None, agents) for name in ("v7", "ppo_10000", "user-48213")]
+    [True, True, False]
+    """
+    if pattern is not None or _NAMED_SO.search(name):
+        return is_checkpoint(name, pattern)
+    return is_checkpoint(name, None) and _words(name) in _families(agents)
+
+
+@lru_cache(maxsize=4)
+def _families(names: frozenset[str]) -> set[tuple[str, ...]]:
+    return set(map(_words, names))
 
 
 def learners(training_steps: Mapping[str, float], pattern: str | None) -> list[list[str]]:

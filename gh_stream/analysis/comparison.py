@@ -1,96 +1,127 @@
-"""A head-to-head as users see it: the verdict, its unit, the Elo gap, and what it left out."""
+"""A head-to-head as users see it: the verdict, its unit, the Elo gap, and what it rests on."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
+from math import isnan
 
 import numpy as np
 
+from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.ratings import Ratings
 from gh_stream.analysis.summary import Comparison, EloDifference, Verdict
-from gh_stream.analysis.verdicts import Evidence, HeadToHead
+from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.records.frame import Bools
 from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.clusters import NEIGHBOURS
+from gh_stream.stats.evidence import Evidence
+from gh_stream.stats.grouping import compact
 from gh_stream.stats.ratings import elo_of
 
-_OUTLIERS_NAMED = 3
+_UNEVEN = 0.6  # the share of their matches in one role from which that is said
+_WHY_THIS_UNIT = {
+    "run": (
+        "The runs differ beyond chance, as training seeds do, so the run is the unit. More runs "
+        "would tell more; `--unit match` compares only these very runs."
+    ),
+    "seed": "Matches on one seed are alike beyond chance, so the seed is the unit.",
+    "player": "Matches against one player are alike beyond chance, so the player is the unit.",
+    NEIGHBOURS: (
+        "Matches that follow one another are alike beyond chance, so the interval rests on blocks "
+        "of them."
+    ),
+}
 
 
 def comparison_of(
     head_to_head: HeadToHead, configured: bool, ratings: Ratings | None
 ) -> Comparison:
-    league, rule, pairing = head_to_head.league, head_to_head.rule, head_to_head.pairing
+    league, rule = head_to_head.league, head_to_head.rule
     verdict, decided_by = head_to_head.verdict()
     main = decided_by or next(iter(head_to_head.deciding or head_to_head.measures), None)
-    evidence = head_to_head.evidence[main] if main else None
-    matches = pairing.matches
-    sides = [pairing.used & (pairing.is_b == is_b) for is_b in (False, True)]
-    if evidence and evidence.by_run:
-        unit, units = "run", [len(set(matches.run_id[side].tolist())) for side in sides]
-    else:
-        unit, units = "match", [int((side & pairing.is_original).sum()) for side in sides]
-        if matches.stands_in.any():
-            unit = "block"
-        elif not pairing.is_original.all():
-            unit = "distinct game"
+    evidence = head_to_head.evidence(main) if main else None
+    unit, units = _units(head_to_head.pairing, evidence)
+    in_doubt = head_to_head.deciding if verdict == "undecided" else []
     return Comparison(
         game=league.game,
         agent=head_to_head.names[0],
         baseline=head_to_head.names[1],
         configured=configured,
         verdict=verdict,
+        doubts=tuple(each for m in in_doubt for each in head_to_head.doubts.get(m, ())),
         decided_by=decided_by.metric if decided_by else None,
         decided_on=decided_by.horizon if decided_by else None,
         primary=rule.primary,
         error_rate=rule.error_rate,
         unit=unit,
-        units=(units[0], units[1]),
+        units=units,
         waiting=max(league.waiting.get(name, 0) for name in head_to_head.names),
         elo=_elo(head_to_head, ratings),
         rows=list(head_to_head.rows.values()),
         notes=(
-            *_why_no_verdict(head_to_head, verdict),
-            *_what_counts(head_to_head, evidence),
-            *_what_is_left_out(head_to_head),
+            *_why_no_verdict(head_to_head, verdict, evidence),
+            *seating_notes(head_to_head.pairing, head_to_head.names),
             *_what_disagrees(head_to_head, verdict, decided_by),
+            *since_notes(head_to_head),
+            *_what_it_rests_on(head_to_head, verdict, evidence),
+            *_what_has_no_say(head_to_head, evidence),
         ),
     )
 
 
+def _units(pairing: Pairing, evidence: Evidence | None) -> tuple[str, tuple[int, int]]:
+    """What was repeated, and how many of those each agent has behind the figures."""
+    if evidence is None:
+        return "match", (0, 0)
+    unit, samples = evidence.units.chosen, pairing.samples.take(evidence.contrast.rows)
+    if unit.name not in ("match", NEIGHBOURS):
+        return unit.name, evidence.contrast.counts(unit.clusters)
+    games = evidence.contrast.counts(evidence.units.match.clusters)
+    if samples.is_block.any():
+        return "block", games
+    has_copies = games != evidence.contrast.counts(compact(samples.match))
+    return "distinct game" if has_copies else "match", games
+
+
 def _elo(head_to_head: HeadToHead, ratings: Ratings | None) -> EloDifference | None:
     """From the matches behind the verdict, or where others took part, from ratings that agree."""
+    league, result = head_to_head.league, head_to_head.result
     rated = ratings.difference(*head_to_head.names) if ratings else None
-    rows = (row for row in head_to_head.rows.values() if row.metric == "match_score")
-    row, pairing, result = next(rows, None), head_to_head.pairing, head_to_head.result
-    if not row or not row.ci or row.difference is None or (result and result.metric == "rank"):
+    measure = next((m for m in head_to_head.measures if m.metric == "match_score"), None)
+    evidence = head_to_head.evidence(measure) if measure else None
+    if not measure or not evidence or league.stakes or (result and result.metric == "rank"):
         return rated
-    met = float(np.mean(pairing.met[pairing.used]))
-    if rated and met < 1 and (np.sign(rated.ci) == np.sign(row.ci)).all():
+    row = head_to_head.rows[measure]
+    if not row.ci or row.difference is None:
+        return rated
+    met = float(np.mean(head_to_head.pairing.together[evidence.contrast.rows]))
+    agrees = rated and (np.sign(rated.ci) == np.sign(row.ci)).all()
+    if agrees and met < 1 and head_to_head.since is None:
         return rated
     middle = (row.agent_mean + row.baseline_mean) / 2
 
     def in_elo(gap: float, least: float) -> float:
-        ours, theirs = (min(max(middle + half, least), 1 - least) for half in (gap / 2, -gap / 2))
+        ours, theirs = np.clip([middle + gap / 2, middle - gap / 2], least, 1 - least).tolist()
         # In a match between the two, both scores show the same gap.
         return (elo_of(ours) - elo_of(theirs)) / (1 + met)
 
     # An imagined draw keeps a clean sweep finite. Its interval reaches well beyond that.
     least = 0.5 / (row.matches + 1)
-    value, (low, high) = in_elo(row.difference, least), (in_elo(end, least / 20) for end in row.ci)
+    value = in_elo(row.difference, least)
+    low, high = (in_elo(end, least / 20) for end in row.ci)
     return EloDifference(difference=value, ci=(min(low, value), max(high, value)))
 
 
-def _why_no_verdict(head_to_head: HeadToHead, verdict: Verdict) -> Iterator[str]:
-    (agent, baseline), pairing, primary = (
-        head_to_head.names,
-        head_to_head.pairing,
-        head_to_head.rule.primary,
-    )
-    if not pairing.used.any():
+def _why_no_verdict(
+    head_to_head: HeadToHead, verdict: Verdict, evidence: Evidence | None
+) -> Iterator[str]:
+    (agent, baseline), primary = head_to_head.names, head_to_head.rule.primary
+    if not head_to_head.measures:
+        yield "No metric has a value for both agents."
+    elif evidence is None:
         yield (
             f"No common ground: {agent} and {baseline} have not played against the same "
             "opponents in the same roles, or each other in both roles."
         )
-    elif not head_to_head.measures:
-        yield "No metric has a value for both agents."
     elif primary and not head_to_head.deciding:
         yield f"The primary metric {primary} has no value for both agents."
     elif not head_to_head.deciding:
@@ -100,118 +131,138 @@ def _why_no_verdict(head_to_head: HeadToHead, verdict: Verdict) -> Iterator[str]
         )
     elif verdict == "different" and len(head_to_head.deciding) > 1:
         yield "With no outcome or return to decide, each is better on some metrics."
-    if seats := pairing.fixed_seats:
-        yield (
-            f"{agent} always played {seats[0]} against {baseline}'s {seats[1]}, so an advantage of "
-            "the seat can't be told from skill. If seats don't matter, leave `role` out of "
-            "`watch.conditions`."
-        )
-    if uneven := pairing.uneven_seats:
-        yield (
-            f"{agent} played {uneven[0]} in {uneven[1]:,} of their {uneven[2]:,} matches. The "
-            "verdict weighs both seatings alike, and the plain score does not."
-        )
-    if pairing.as_mates.any():
-        count = int(pairing.as_mates.sum()) // 2
-        yield f"They were team-mates in {count:,} matches, whose results count for neither."
+    elif evidence.units.chosen.error.value == np.inf and head_to_head.rule.unit == "run":
+        yield "Each agent has one run, and a verdict by run needs several."
 
 
-def _what_counts(head_to_head: HeadToHead, evidence: Evidence | None) -> Iterator[str]:
-    league, pairing = head_to_head.league, head_to_head.pairing
-    for name in head_to_head.names:
-        if earlier := len(league.played(name)) - len(league.current(name)):
-            yield (
-                f"{name}'s results changed near its match {league.current(name).turn[0]:,}, so its "
-                f"{earlier:,} earlier matches no longer count."
-            )
-    if evidence and evidence.by_run:
-        if evidence.by_run.interval() is None:
-            yield "Each agent has one run, and a verdict by run needs several."
-        elif head_to_head.rule.unit is None:
-            yield (
-                "An agent's runs differ beyond chance, as training seeds do, so each run counts "
-                "once. More runs would tell more; `--unit match` compares only these very runs."
-            )
-    if pairing.matches.stands_in.any():
-        yield "Blocks of an endless episode serve as matches: the verdict is about this play alone."
-    if not pairing.is_original.all():
-        games = pairing.matches.game_played
-        matches, distinct = len(np.unique(pairing.matches.match)), len(np.unique(games))
+def seating_notes(pairing: Pairing, names: tuple[str, str]) -> Iterator[str]:
+    """Of the matches that the two played against each other, where those are most of theirs."""
+    agent, baseline = names
+    own = pairing.as_rivals & pairing.is_first
+    met = pairing.match_count(own)
+    if 2 * met <= min(map(pairing.match_count, pairing.sides)):
+        return
+    if roles := pairing.fixed_roles:
         yield (
-            f"The {matches:,} matches are {distinct:,} distinct games: copies of a game, with the "
-            "same moves, add no evidence. Vary the openings or the seeds."
+            f"In all {met:,} of their matches, {agent} played {roles[0]} against {baseline}'s "
+            f"{roles[1]}, so an advantage of the seat can't be told from skill. If seats don't "
+            "matter, leave `role` out of `watch.conditions`."
+        )
+        return
+    played, counts = np.unique(pairing.samples.role[own], return_counts=True)
+    is_weighed = len(played) == 2 and "role" in pairing.league.config.watch.conditions
+    if is_weighed and counts.sum() == met and counts.max() > _UNEVEN * met + 1:
+        yield (
+            f"{agent} played {pairing.role_name(played[counts.argmax()])} in {counts.max():,} of "
+            f"their {met:,} matches. The verdict weighs both seatings alike, and the plain score "
+            "does not."
         )
 
 
-def _what_is_left_out(head_to_head: HeadToHead) -> Iterator[str]:
-    league, pairing, matches = (
-        head_to_head.league,
-        head_to_head.pairing,
-        head_to_head.pairing.matches,
+def since_notes(head_to_head: HeadToHead) -> Iterator[str]:
+    if head_to_head.since is None:
+        return
+    samples, all_time = head_to_head.pairing.samples, head_to_head.all_time.samples
+    first = int(samples.moment.argmin())
+    when = f"match {samples.match_id[first]}"
+    if not isnan(time := samples.time[first]):
+        when += f" ({datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC)"
+    yield (
+        f"The difference between them changed near {when}. The figures are of the "
+        f"{samples.match_count:,} matches since then, and not of the "
+        f"{all_time.match_count - samples.match_count:,} before."
     )
-    for is_b, name in enumerate(head_to_head.names):
-        own: Bools = pairing.is_b == is_b
-        played = int(own.sum())
-        if pairing.used.any() and (unused := int((own & ~pairing.used).sum())):
-            yield f"Left out for want of a like match: {unused:,} of {name}'s {played:,}."
-        if forfeits := int(matches.forfeit[own].sum()):
+
+
+def _what_it_rests_on(
+    head_to_head: HeadToHead, verdict: Verdict, evidence: Evidence | None
+) -> Iterator[str]:
+    if evidence is None:
+        return
+    agent, baseline = head_to_head.names
+    samples, contrast = head_to_head.pairing.samples.take(evidence.contrast.rows), evidence.contrast
+    if evidence.is_by_period:
+        yield "Who played, or how all fared, varied over time, so they are compared by period."
+    if evidence.design.are_apart:
+        yield (
+            f"{agent} and {baseline} never played in the same period, so they are compared whole. "
+            "A change in the game between the two would count as a difference."
+        )
+
+    unit = evidence.units.chosen.name
+    if unit in _WHY_THIS_UNIT and unit != head_to_head.rule.unit:
+        yield _WHY_THIS_UNIT[unit]
+    runs = compact(samples.run)
+    if verdict != "undecided" and runs.max() == 1 and contrast.counts(runs) == (1, 1):
+        yield (
+            "The verdict rests on one run a side. It is about these two agents, and not about how "
+            "they were trained: another seed of each might change it."
+        )
+    if samples.is_block.any():
+        yield "Blocks of an endless episode serve as matches: the verdict is about this play alone."
+    if (distinct := len(np.unique(samples.distinct_game))) < samples.match_count:
+        yield (
+            f"The {samples.match_count:,} matches are {distinct:,} distinct games: play is "
+            "deterministic, and copies of a game add no evidence. Vary the openings or the seeds."
+        )
+
+
+def _what_has_no_say(head_to_head: HeadToHead, evidence: Evidence | None) -> Iterator[str]:
+    league, pairing = head_to_head.league, head_to_head.pairing
+    samples, count = pairing.samples, pairing.match_count
+    if mates := count(pairing.as_mates):
+        yield f"They were team-mates in {mates:,} matches, whose results count for neither."
+
+    has_no_like: Bools = np.zeros(len(samples), np.bool_)
+    if evidence:
+        has_no_like = evidence.has_value & ~np.isin(np.arange(len(samples)), evidence.contrast.rows)
+    for name, own in zip(head_to_head.names, pairing.sides, strict=True):
+        played = count(own)
+        if unused := count(own & has_no_like):
+            yield f"{unused:,} of {name}'s {played:,} matches have no like match to be set beside."
+        if mirrors := count(own & samples.is_mirror):
+            yield f"{name} played itself in {mirrors:,} matches, whose results say nothing of it."
+        if forfeits := count(own & samples.is_forfeit):
             yield (
                 f"{name} has no result in {forfeits:,} of {played:,} matches that another player "
                 "won. They count as forfeits; its other metrics may leave them out."
             )
-        if unfinished := int(matches.unfinished[own].sum()):
+        if unfinished := count(own & samples.is_unfinished):
             yield f"{unfinished:,} of {name}'s {played:,} matches never ended, and have no result."
         if waiting := league.waiting.get(name):
             yield f"{waiting:,} of {name}'s matches wait for earlier ones that are still running."
-    named: dict[int, list[str]] = {}
-    for measure, evidence in head_to_head.evidence.items():
-        for row in evidence.outliers.tolist():
-            named.setdefault(row, []).append(f"{measure.metric} {evidence.values[row]:,.10g}")
-    for row in list(named)[:_OUTLIERS_NAMED]:
-        run = f" of run {matches.run_id[row]}" if matches.run_id[row] else ""
-        yield (
-            f"An outlier is left out: {matches.agent[row]}'s match {matches.match_id[row]}{run} "
-            f"has {' and '.join(named[row])}, far from all others. If it is real, the means differ."
-        )
-    if len(named) > _OUTLIERS_NAMED:
-        yield f"So are {len(named) - _OUTLIERS_NAMED:,} more outliers."
 
 
 def _what_disagrees(
     head_to_head: HeadToHead, verdict: Verdict, decided_by: Measure | None
 ) -> Iterator[str]:
     """A sentence for each figure that a reader would take to contradict the verdict."""
-    if decided_by is None:
+    if decided_by is None or head_to_head.doubts.get(decided_by):
         return
     row, agent = head_to_head.rows[decided_by], head_to_head.names[0]
     opposite = {"better": "worse", "worse": "better"}.get(verdict)
-    against = [
-        (m, r.verdict)
-        for m, r in head_to_head.rows.items()
-        if r.verdict == opposite or (not opposite and r.verdict in ("better", "worse"))
-    ]
     is_veto = decided_by not in head_to_head.deciding
-    for word in ("better", "worse"):
-        if names := ", ".join(dict.fromkeys(m.metric for m, found in against if found == word)):
+    for word in [opposite] if opposite else ["better", "worse"]:
+        against = (m.metric for m, other in head_to_head.rows.items() if other.verdict == word)
+        if names := ", ".join(dict.fromkeys(against)):
             reason = "is a guardrail" if is_veto else "decides"
             yield f"{agent} is {word} on {names}, but {decided_by.metric} {reason}."
     if not opposite or row.difference is None:
         return
-    pairing, side = head_to_head.pairing, 1 if verdict == "better" else -1
-    points = np.nan_to_num(pairing.matches.points) * (pairing.met & ~pairing.as_mates)
-    ours, theirs = points[~pairing.is_b].sum(), points[pairing.is_b].sum()
-    if (ours - theirs) * side < 0 and not is_veto and not pairing.uneven_seats:
+
+    pairing, sign = head_to_head.pairing, 1 if verdict == "better" else -1
+    points = np.nan_to_num(pairing.samples.points) * pairing.as_rivals
+    ours, theirs = (points[side].sum() for side in pairing.sides)
+    if (ours - theirs) * sign < 0 and not is_veto and not pairing.as_rivals.all():
         yield (
             f"Between the two, {agent} scored {ours:,g} to {theirs:,g}. The verdict also counts "
-            "their play against others, or goes by another metric."
+            "their play against others."
         )
-    evidence = head_to_head.evidence[decided_by]
-    recent = (
-        head_to_head.league.config.rolling_matches if head_to_head.league.clock is not None else 0
-    )
-    a, b = (evidence.values[evidence.rows_of(is_b)][-recent:].mean() for is_b in (False, True))
-    if (a - b) * row.difference < 0:
-        yield (
-            f"Their plain means of {decided_by.metric} point the other way. The verdict sets like "
-            "beside like, over all the matches that count."
-        )
+    if head_to_head.since is None:
+        sums, weights = pairing.samples.sums(decided_by), pairing.samples.weights(decided_by)
+        ours, theirs = (sums[side].sum() / weights[side].sum() for side in pairing.sides)
+        if (ours - theirs) * row.difference < 0:
+            yield (
+                f"Their plain means of {decided_by.metric} point the other way. The verdict sets "
+                "like beside like."
+            )

@@ -1,89 +1,113 @@
-"""A game's agents in order of strength."""
+"""A game's agents in order of what is known of their strength: by a lower confidence bound."""
 
 from collections.abc import Iterable
-from math import inf
 
 import numpy as np
 
-from gh_stream.analysis.deciding import has_a_say, named_metrics, result_measure
+from gh_stream.analysis.deciding import PLACINGS, has_a_say, named_metrics, result_measure
 from gh_stream.analysis.league import League
 from gh_stream.analysis.ratings import Ratings
+from gh_stream.analysis.samples import Samples
 from gh_stream.analysis.summary import Leaderboard, Place
-from gh_stream.results.matches import Matches
+from gh_stream.records.frame import Floats
+from gh_stream.results.rows import row_seed
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.estimate import MIN_MATCHES, estimate
-from gh_stream.stats.grouping import group
-from gh_stream.stats.outliers import outliers
+from gh_stream.stats.estimate import work_out
+from gh_stream.stats.grouping import add_up, compact
 
 # What best stands for play, where there is no result and the config names no primary metric.
 TELLING = (
     *("reward_rate", "goal_rate", "resource_efficiency", "action_deviation"),
     *("review_score", "vote_skill", "vote_score"),
 )
+_Z = 1.959964
 
 
 def leaderboard_of(
-    league: League, agents: Iterable[str], ratings: Ratings | None, primary: str | None
+    league: League, agents: Iterable[str], ratings: Ratings | None, rated_on: Measure | None
 ) -> Leaderboard | None:
     """By rating where matches link the agents, and otherwise by mean. None if no metric has a say.
 
-    An agent's figures are those since it last changed. Agents with few matches come last.
+    `rated_on` is the payoff that the ratings go by, if they don't go by the outcome.
     """
-    if (measure := _telling_measure(league, primary)) is None:
+    if (measure := _telling_measure(league)) is None:
         return None
+    played = {agent: league.contested(league.played(agent), measure) for agent in agents}
+    played = {agent: own for agent, own in played.items() if len(own)}
+    estimates = {
+        agent: own.estimate(measure, row_seed(league.config.seed, league.game, agent, "", measure))
+        for agent, own in played.items()
+    }
+    work_out(estimates.values())
+
     rated = {each.agent: each for each in ratings.ratings} if ratings else {}
     places = []
-    for agent in agents:
-        if len(own := _scored(league.current(agent), measure)):
-            sums, weights, windows = own.scores[measure.definition].T
-            found = estimate(
-                sums,
-                weights,
-                units=group(own.game_played),
-                windows=windows.sum(),
-                bounds=measure.bounds,
-                seed=league.config.seed,
-            )
-            rating = rated.get(agent)
-            places.append(
-                Place(agent=agent, mean=found.mean, ci=found.ci, matches=len(own), rating=rating)
-            )
-    seasoned = [place for place in places if place.matches >= MIN_MATCHES] or places
-    groups = {place.rating.group if place.rating else None for place in seasoned}
-    by_rating = (
-        measure.metric in ("rank", "match_score", "win_rate")
-        and len(groups - {None}) == len(groups) == 1
-    )
+    for agent, found in estimates.items():
+        correction = league.corrections.get((league.numbers[agent], measure.definition))
+        ci = correction.widen(found.mean, found.ci) if correction and found.ci else found.ci
+        matches, rating = played[agent].match_count, rated.get(agent)
+        places.append(Place(agent=agent, mean=found.mean, ci=ci, matches=matches, rating=rating))
 
-    def order(place: Place) -> tuple[bool, float, str]:
-        strength = measure.merit * place.mean
-        if by_rating:
-            strength = place.rating.elo if place.rating and place.rating.group in groups else -1e9
-        return place.matches < MIN_MATCHES, -strength, place.agent
-
+    # Ratings give the order if one group of them holds nearly all of the play.
+    groups = [place.rating.group if place.rating else -1 for place in places]
+    sizes = np.bincount(np.array(groups, np.int64) + 1, [place.matches for place in places], 2)
+    largest = int(sizes[1:].argmax())
+    is_rated = measure == rated_on if rated_on else measure.metric in PLACINGS
+    by_rating = bool(is_rated and places and sizes[largest + 1] >= 0.95 * sizes.sum())
+    if by_rating:
+        bounds = [
+            place.rating.ci[0] if place.rating and group == largest else -np.inf
+            for place, group in zip(places, groups, strict=True)
+        ]
+    else:
+        bounds = _lower_bounds(list(played.values()), measure).tolist()
+    bound_of = {place.agent: _level(bound) for place, bound in zip(places, bounds, strict=True)}
+    places.sort(key=lambda each: (-bound_of[each.agent], -measure.merit * each.mean, each.agent))
     return Leaderboard(
         game=league.game,
         horizon=measure.horizon,
         metric=measure.metric,
         by_rating=by_rating,
-        places=sorted(places, key=order),
+        places=places,
     )
 
 
-def _telling_measure(league: League, primary: str | None) -> Measure | None:
+def _lower_bounds(played: list[Samples], measure: Measure) -> Floats:
+    """Each agent's mean less two standard errors, turned so that higher is better.
+
+    Its variance is shrunk towards the typical agent's by two imagined matches, so that a few equal
+    results are not taken for certainty.
+    """
+    if not played:
+        return np.empty(0)
+    scale = max(float(np.abs(own.values(measure)).max()) for own in played) or 1.0
+    means, squares, counts = np.zeros((3, len(played)))
+    for at, own in enumerate(played):
+        games = compact(own.distinct_game)
+        sums, weights = (
+            add_up(games, own.sums(measure) / scale),
+            add_up(games, own.weights(measure)),
+        )
+        means[at], counts[at] = sums.sum() / weights.sum(), len(sums)
+        squares[at] = (((sums - means[at] * weights) / weights.mean()) ** 2).sum()
+
+    varies = squares > 0
+    typical = np.median(squares[varies] / (counts[varies] - 1).clip(1)) if varies.any() else 0.0
+    bounds = means - measure.merit * _Z * np.sqrt(squares + 2 * typical) / counts
+    return measure.merit * np.clip(bounds, *np.divide(measure.bounds, scale))
+
+
+def _level(bound: float) -> float:
+    """Bounds that differ only by rounding are a tie."""
+    return float(f"{bound:.10g}")
+
+
+def _telling_measure(league: League) -> Measure | None:
     named = named_metrics(league.config)
     measures = [measure for measure in league.measures if has_a_say(measure, named)]
-    chosen = next((measure for measure in measures if measure.is_named(primary or "")), None)
     telling = (measure for name in TELLING for measure in measures if measure.metric == name)
     return (
-        chosen
-        or result_measure(measures, [league.matches])
+        (league.primary if league.primary in measures else None)
+        or result_measure(measures, [league.samples])
         or next(telling, next(iter(measures), None))
     )
-
-
-def _scored(own: Matches, measure: Measure) -> Matches:
-    own = own.take(own.scores[measure.definition][:, 1] > 0)
-    if measure.bounds[1] - measure.bounds[0] < inf:
-        return own
-    return own.take(np.delete(np.arange(len(own)), outliers(own.values(measure.definition))))

@@ -30,7 +30,7 @@ def telling_rows(
     for row in rows:
         label = row.horizon, row.metric
         measure = Measure(*label, "", better=row.better, diagnostic=label in diagnostic)
-        if row.metric in standing_in or has_a_say(measure, named):
+        if row.metric in standing_in or has_a_say(measure, named) or row.metric == board.metric:
             horizons.setdefault(row.horizon, {}).setdefault(row.metric, []).append(row)
 
     def claim(own: list[Row]) -> tuple[bool, bool, int]:

@@ -1,110 +1,164 @@
-"""One game's matches by agent, as far as they are ready to be compared."""
+"""One game's samples by agent, as far as they are ready to be compared."""
+
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from gh_stream.analysis.checkpoint_names import is_checkpoint
-from gh_stream.analysis.deciding import result_measure
+from gh_stream.analysis.checkpoint_names import fits
+from gh_stream.analysis.deciding import RESULT_METRICS, with_judged_speech
+from gh_stream.analysis.samples import Samples, samples_of
 from gh_stream.records.frame import Bools, Ints
-from gh_stream.results.episodes import Episodes
-from gh_stream.results.matches import Matches, fold, games_played, sides_of
-from gh_stream.scoring.catalog import Catalog
-from gh_stream.stats.change import proven_changes
-from gh_stream.stats.grouping import group, rows_by_group, turn_in_group
-
-_STALLED_SECONDS = 60.0
-_RETURNING = 5  # matches, from which a setting is one of its own
+from gh_stream.results.episodes import Episodes, objects
+from gh_stream.results.selection import Selection
+from gh_stream.scoring.catalog import Catalog, Measure
+from gh_stream.stats.clusters import NONE
+from gh_stream.stats.grouping import compact, count_distinct, crossed, group, rows_by_group
+from gh_stream.stats.thresholds import MIN_MATCHES, STALLED_SECONDS
 
 
 class League:
-    """`clock` is the aggregator's, and None for finished logs."""
+    """The table of samples, with the names and settings that go with it.
+
+    `clock` is the aggregator's, and None for finished logs. `episodes` are whole matches, of which
+    the `selection` may take only some seats.
+    """
 
     def __init__(
-        self, game: str, episodes: Episodes, catalog: Catalog, clock: float | None
+        self,
+        game: str,
+        episodes: Episodes,
+        catalog: Catalog,
+        clock: float | None = None,
+        is_in_order: bool = True,
+        selection: Selection | None = None,
     ) -> None:
-        self.game, self.episodes, self.clock = game, episodes, clock
-        self.config = catalog.config
-        self.measures = episodes.measures(catalog, game)
-        self.sides, self.games_played = sides_of(episodes), games_played(episodes)
-        self.matches = fold(episodes, self.sides, self.games_played)
-        self.settled: dict[str, Matches] = {}
-        self.waiting: dict[str, int] = {}  # matches that are over, and wait for earlier ones
-        for rows in rows_by_group(group(self.matches.agent)):
-            own = self.matches.take(rows)
-            ready = _settled(own, clock or 0.0)
-            self.settled[own.agent[0]] = own if ready.all() else own.take(ready)
-            self.waiting[own.agent[0]] = int(np.count_nonzero(~ready & ~own.running))
+        self.game, self.clock, self.is_in_order = game, clock, is_in_order
+        self.catalog, self.config = catalog, catalog.config
+        # Without an order of play, that of the ids makes every sum the same for any order of rows.
+        self.episodes = episodes if is_in_order else episodes.take(episodes.order_by_id())
+        measures = self.episodes.measures(catalog, game)
+        self.rules = [rule for rule in self.config.comparisons if fits(game, rule.game)]
+        primaries = (m for rule in self.rules for m in measures if m.is_named(rule.primary or ""))
+        primary = next(primaries, None)
+
+        sampled = samples_of(self.episodes, measures, self.config, is_in_order, primary)
+        samples, self.names, self.roles, self.stakes, self.corrections = sampled
+        self.numbers = {name: number for number, name in enumerate(self.names)}
+        self.measures = with_judged_speech(measures, self.corrections)
+        self.primary = next((m for m in self.measures if primary and m[:3] == primary[:3]), None)
+        self._has_let_go = clock is not None and selection is None
+        if selection:
+            samples = samples.take(self._is_selected(samples, selection))
+
+        is_ready = _settled(samples, clock or 0.0)
+        waits = samples.take(~is_ready & ~samples.is_running)
+        self.waiting = {  # the matches that are over, and wait for earlier ones
+            self.names[waits.agent[rows[0]]]: waits.take(rows).match_count
+            for rows in rows_by_group(waits.agent)
+        }
+        self.samples = samples if is_ready.all() else samples.take(is_ready)
+        self._rows = {
+            self.names[self.samples.agent[rows[0]]]: rows
+            for rows in rows_by_group(self.samples.agent)
+        }
+        # Those with a row of their own, ready or not. Other names have only been opponents.
+        self.agents = {self.names[agent] for agent in np.unique(samples.agent[samples.is_recorded])}
+        self._played: dict[str, Samples] = {}
         self._fingerprints: dict[str, int] = {}
-        self._changes: dict[str, int] = {}
 
-    def played(self, agent: str) -> Matches:
-        """Its settled matches. A name that has only been an opponent has none."""
-        return self.settled.get(agent) or self.matches.take(slice(0))
+    def rows_of(self, name: str) -> Ints:
+        """Its rows of `samples`, those that its opponents' results imply included."""
+        return self._rows.get(name, np.empty(0, np.int64))
 
-    def fingerprint(self, agent: str) -> int:
-        """The same for as long as all that can be said of the agent's settled matches is."""
-        if agent not in self._fingerprints:
-            own = self.played(agent)
-            columns = own.order, own.side, own.points, own.unfinished, *own.scores.values()
-            data = (column.tobytes() for column in columns)
-            self._fingerprints[agent] = hash((self.waiting.get(agent), *own.opponents, *data))
-        return self._fingerprints[agent]
+    def played(self, agent: str) -> Samples:
+        """The samples that it recorded itself."""
+        if agent not in self._played:
+            rows = self.rows_of(agent)
+            self._played[agent] = self.samples.take(rows[self.samples.is_recorded[rows]])
+        return self._played[agent]
 
-    def changed_at(self, agent: str) -> int:
-        """The `order` of the first match since the agent's results last changed; 0 if never."""
-        if agent not in self._changes:
-            own, self._changes[agent] = self.played(agent), 0
-            if measure := result_measure(self.measures, [own]):
-                own = self.distinct(own, measure.definition)
-                if places := proven_changes(own.values(measure.definition), self.pools(own)):
-                    self._changes[agent] = int(own.order[places[-1]])
-        return self._changes[agent]
+    def let_go(self, agent: str) -> int:
+        """How many of its earliest matches a live evaluator no longer keeps."""
+        turns = self.played(agent).turn
+        return int(turns.min()) - 1 if self._has_let_go and len(turns) else 0
 
-    def current(self, agent: str) -> Matches:
-        """Its settled matches since it last changed."""
-        own = self.played(agent)
-        return own.take(slice(int(own.order.searchsorted(self.changed_at(agent))), None))
+    def contested(self, samples: Samples, measure: Measure) -> Samples:
+        """Those whose value says something of strength: all but the results of mirror games."""
+        own = samples.having(measure)
+        return own.take(~own.is_mirror) if self.is_result(measure) and own.is_mirror.any() else own
 
-    @staticmethod
-    def distinct(own: Matches, definition: str) -> Matches:
-        """The matches that have a value, without further copies of a game."""
-        has_value = own.scores[definition][:, 1] > 0
-        return own.take(has_value & (turn_in_group(own.game_played) == 0))
+    def is_result(self, measure: Measure) -> bool:
+        return measure.metric in RESULT_METRICS or measure == self.stakes
 
-    def pools(self, own: Matches) -> Ints:
-        """Which of one agent's matches would be alike, in any order, if it never changed.
+    def conditions(self, samples: Samples, blind_to: Sequence[str] = ()) -> dict[str, Ints]:
+        """For each of `watch.conditions`, a number that like samples share."""
+        columns = {}
+        for name in self.config.watch.conditions:
+            if name in ("opponent", "role"):
+                columns[name] = samples.line_up if name == "opponent" else samples.role
+            else:
+                columns[name] = group(objects(own.get(name, "") for own in samples.labels.tolist()))
+        return {name: column for name, column in columns.items() if name not in blind_to}
 
-        They agree on the conditions and the run. Each run's first match is pooled with those of
-        other runs instead. Opponents who are no agents and never come back, such as people, are
-        one pool.
-        """
-        conditions = self.config.watch.conditions
-        setting = group(np.zeros(len(own)), *own.setting(conditions))
-        is_rare = np.bincount(setting)[setting] < _RETURNING if len(own) else np.zeros(0, np.bool_)
-        if is_rare.any():
-            is_rare[is_rare] = [
-                not any(map(self.is_agent, names)) for names in own.opponents[is_rare]
-            ]
-            others = own.setting([name for name in conditions if name != "opponent"])
-            setting = np.where(is_rare, -1 - group(np.zeros(len(own)), *others), setting)
-        runs = group(setting, own.run_id)
-        if len(own) and runs.max() + 1 == len(np.unique(setting)):
-            return runs
-        return group(setting, np.where(turn_in_group(runs) == 0, -1, runs))
+    def strata(self, samples: Samples, blind_to: Sequence[str] = ()) -> Ints:
+        """One number for the samples that agree on all conditions."""
+        return crossed(
+            np.zeros(len(samples), np.int64), *self.conditions(samples, blind_to).values()
+        )
 
-    def is_agent(self, name: str) -> bool:
-        return name in self.settled or is_checkpoint(name, self.config.watch.checkpoints)
+    def strata_within_runs(self, samples: Samples) -> Ints:
+        """The same, for an agent beside its own past. A new run is not set beside an old one."""
+        is_long = count_distinct(crossed(samples.agent, samples.run), samples.match) >= MIN_MATCHES
+        return crossed(samples.agent, self.strata(samples), np.where(is_long, samples.run, NONE))
+
+    def fingerprint(self, name: str) -> int:
+        """The same for as long as all that can be said of the name's settled matches is."""
+        if name not in self._fingerprints:
+            own = self.samples.take(self.rows_of(name))
+            numbers = own.order, compact(own.moment), group(own.line_up), group(own.distinct_game)
+            columns = *numbers, own.points, own.is_unfinished, *own.scores.values()
+            self._fingerprints[name] = hash(
+                (self.waiting.get(name), *(c.tobytes() for c in columns))
+            )
+        return self._fingerprints[name]
+
+    @cached_property
+    def match_counts(self) -> Ints:
+        """How many matches each name has, by its number."""
+        counts = np.zeros(len(self.names), np.int64)
+        counts[self.samples.agent] = count_distinct(self.samples.agent, self.samples.match)
+        return counts
+
+    def _is_selected(self, samples: Samples, selection: Selection) -> Bools:
+        """A seat that another implies has a role and an opponent of its own."""
+        seats = self.episodes.take(samples.episode)
+        is_chosen = selection.rows(seats)
+        if not samples.is_recorded.all():
+            roles = objects([*self.roles, ""])[samples.role]
+            opposite = selection.rows(seats.replacing(role=roles, opponent=seats.agent))
+            is_chosen = np.where(samples.is_recorded, is_chosen, opposite)
+        return is_chosen
 
 
-def _settled(own: Matches, clock: float) -> Bools:
+def _settled(samples: Samples, clock: float) -> Bools:
     """The ended matches that can count without favouring short games.
 
-    They count in the order they began, up to one that is still running. A few running ones are
-    passed over, as long as they could not move a result by more than half its standard error. So is
-    one that has been silent for a minute.
+    An agent's matches count in the order they began, up to one that is still running. A few running
+    ones are passed over, as long as they could not move a result by more than half its standard
+    error. So is one that has stalled. A match counts for all of its players, or for none.
     """
-    if not own.running.any():
-        return ~own.running
-    holds_up = own.running & (clock - own.changed_at < _STALLED_SECONDS)
-    passed_over, ended = holds_up.cumsum(), (~own.running).cumsum()
-    fair = np.flatnonzero(passed_over <= np.sqrt(ended) / 4)
-    return ~own.running & (np.arange(len(own)) <= fair.max(initial=-1))
+    is_ready = ~samples.is_running
+    if is_ready.all():
+        return is_ready
+    holds_up = samples.is_running & (clock - samples.changed_at < STALLED_SECONDS)
+    by_order = np.argsort(samples.order, kind="stable")
+    by_order = by_order[samples.is_recorded[by_order]]
+    for own in rows_by_group(samples.agent[by_order]):
+        rows = by_order[own]
+        is_new_match = np.diff(samples.order[rows], prepend=-1) > 0
+        passed_over = (holds_up[rows] & is_new_match).cumsum()
+        ended = (~samples.is_running[rows] & is_new_match).cumsum()
+        last_fair = np.flatnonzero(passed_over <= np.sqrt(ended) / 4).max(initial=-1)
+        is_ready[rows[last_fair + 1 :]] = False
+    return ~np.isin(samples.match, samples.match[~is_ready])

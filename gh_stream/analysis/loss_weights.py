@@ -28,7 +28,7 @@ def feedback_of(head_to_head: HeadToHead, chance: WinChance | None = None) -> Fe
         if row.ci and row.difference is not None and measure in counted:
             leads = [measure.merit * lead for lead in (row.difference, *row.ci[:: measure.merit])]
             least = max(_ROUNDING * abs(row.agent_mean), 1e-300)
-            deviation = max(head_to_head.evidence[measure].deviation, least)
+            deviation = max(head_to_head.deviation(measure), least)
             by_horizon[measure.horizon].append([_standing(lead, deviation) for lead in leads])
     weights = np.array([horizon_weights.get(horizon, 1.0) for horizon in by_horizon])
     if not weights.any():
@@ -41,7 +41,7 @@ def feedback_of(head_to_head: HeadToHead, chance: WinChance | None = None) -> Fe
         game=head_to_head.league.game,
         agent=head_to_head.names[0],
         baseline=head_to_head.names[1],
-        matches=int((pairing.used & ~pairing.is_b).sum()),
+        matches=pairing.match_count(pairing.is_first),
         composite=float(composite[0]),
         ci=_ends(composite),
         horizons=[

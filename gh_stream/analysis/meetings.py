@@ -1,143 +1,176 @@
 """Who beat whom: every result between two sides of a match."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, combinations, compress
-from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gh_stream.analysis.deciding import PLACINGS
 from gh_stream.analysis.league import League
-from gh_stream.records.frame import Ints, Objects
-from gh_stream.results.episodes import objects
-from gh_stream.results.matches import NO_SIDE, Agents, last_blocks
-from gh_stream.scoring.cutting import ranks
-from gh_stream.stats.grouping import by_kind_of_group, first_rows, group, turn_in_group
-
-
-class Encounter(NamedTuple):
-    """What many meetings have in common."""
-
-    sides: tuple[Agents, Agents]  # an agent for each player
-    seats: tuple[str, str]  # a side's roles; empty where they are not known
-    score: float  # of the first side
-    weight: float  # in matches: one with many sides yields several meetings
+from gh_stream.analysis.samples import Samples
+from gh_stream.records.frame import Floats, Ints
+from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.clusters import NONE
+from gh_stream.stats.grouping import add_up, compact, count_distinct, crossed, first_rows, group
+from gh_stream.stats.hashing import mix
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 
 class Meetings(NamedTuple):
-    """An entry a meeting, in order."""
+    """An entry for each two sides that played each other. Each pair of arrays is of those two."""
 
-    encounters: list[Encounter]
-    encounter: Ints  # a place in `encounters`
-    order: Ints  # of its match
-    game_played: Ints  # copies of one game have the same
-    seed: Objects
+    # A sparse row an entry and a column a name: each player's share of its side.
+    players: tuple[Any, Any]
+    seats: tuple[Ints, Ints]  # places in `seat_names`; `NONE` where a side has no role
+    seat_names: list[str]
+    lead: Floats  # of the first side: 1, 0 or -1, or half the gap in a payoff
+    score: Floats  # the same on the scale of a match score
+    weight: Floats  # in matches: one with many sides yields several entries
+    match: Ints
+    distinct_game: Ints
+    cluster: Ints  # entries that depend on each other: a match, its copies, or an opening's games
+    payoff: Measure | None  # what decides, where that is not the outcome
 
-    def only(self, wanted: Iterable[bool]) -> "Meetings":
-        """Those of the encounters that are wanted."""
-        kept = np.fromiter(wanted, np.bool_)
-        rows = kept[self.encounter]
-        return Meetings(
-            list(compress(self.encounters, kept)),
-            (kept.cumsum() - 1)[self.encounter[rows]],
-            self.order[rows],
-            self.game_played[rows],
-            self.seed[rows],
+    def take(self, rows: Ints) -> "Meetings":
+        return self._replace(
+            players=(self.players[0][rows], self.players[1][rows]),
+            seats=(self.seats[0][rows], self.seats[1][rows]),
+            lead=self.lead[rows],
+            score=self.score[rows],
+            weight=self.weight[rows],
+            match=self.match[rows],
+            distinct_game=self.distinct_game[rows],
+            cluster=self.cluster[rows],
         )
 
-    def clusters(self) -> Ints:
-        """Numbers meetings that depend on each other: copies, and an opening from both seats."""
-        game = group(self.game_played)
-        first = first_rows(game)
-        seed, encounter = self.seed[first], self.encounter[first]
-        if not any(seed):
-            return game
-        who = group(objects(tuple(sorted(each.sides)) for each in self.encounters))
-        where = group(objects(frozenset(zip(*each[:2], strict=True)) for each in self.encounters))
-        opening = group(seed, who[encounter], np.where(seed == "", first, -1))
-        return group(opening, turn_in_group(group(opening, where[encounter])))[game]
+
+def payoff_scores(leads: Floats, spread: Floats | float | None = None) -> Floats:
+    """Leads in a payoff on the scale of a match score, where one deviation is a win or a loss.
+
+    An edge then has the Elo of a game of wins and losses in which it would be as easy to prove.
+
+    >>> payoff_scores(np.array([3.0, -3.0]))
+    array([1., 0.])
+    """
+    spread = _root_mean_square(leads) if spread is None else spread
+    return 0.5 + leads / spread / 2
 
 
-class _Player(NamedTuple):
-    agent: str
-    opponent: str
-    role: str
-    points: float
-    rank: float
-    side: int
+def payoff_of(league: League) -> Measure | None:
+    """What decides a meeting in place of the outcome: the primary metric, or else the stakes."""
+    payoff = league.primary or league.stakes
+    return payoff if payoff and payoff.merit and payoff.metric not in PLACINGS else None
 
 
 def meetings_of(league: League) -> Meetings:
-    """Of the matches that are settled for all who played in them."""
-    episodes, rows = league.episodes, last_blocks(league.episodes)
-    settled = np.concatenate([own.order for own in league.settled.values()])
-    unsettled = league.matches.order[~np.isin(league.matches.order, settled)]
-    has_result = ~np.isnan(episodes.points[rows]) | ~np.isnan(episodes.rank[rows])
-    has_rival = (league.sides[rows] != NO_SIDE) | (episodes.opponent[rows] != "")
-    rows = rows[has_result & has_rival & ~np.isin(episodes.match[rows], unsettled)]
-    rows = rows[np.argsort(episodes.match[rows], kind="stable")]
-    roles = sorted(set(episodes.role[rows].tolist()) - {""})
-    other_role = dict(zip(roles, roles[::-1], strict=True)) if len(roles) == 2 else {}
+    """They go by the primary metric if there is one, and otherwise by place, outcome or stakes."""
+    from scipy import sparse
 
-    def at_first_player(players: list[Any]) -> list[list[Encounter]]:
-        return [list(_in_match(list(map(_Player._make, players)), other_role))] + [[]] * (
-            len(players) - 1
-        )
+    samples = league.samples.take(league.samples.side != NONE)
+    side = compact(samples.side)
+    sides = samples.take(first_rows(side))
+    first, second = _opposite_sides(sides.meeting)
 
-    labels = episodes.agent, episodes.opponent, episodes.role
-    columns = [column[rows] for column in (*labels, episodes.points, episodes.rank, league.sides)]
-    found, at = by_kind_of_group(episodes.match[rows], columns, at_first_player)
-    owner, encounter = expand(np.array([len(each) for each in found], np.int64), at)
-    rows, encounters = rows[owner], list(chain.from_iterable(found))
+    if payoff := payoff_of(league):
+        totals, weights = add_up(side, samples.sums(payoff)), add_up(side, samples.weights(payoff))
+        values = np.divide(totals, weights, out=np.full(len(sides), np.nan), where=weights > 0)
+        lead = payoff.merit * (values[first] / 2 - values[second] / 2)
+    else:
+        lead = _outcome_leads(samples, side, first, second, league.primary)
+    has_result = ~np.isnan(lead)
+    first, second, lead = first[has_result], second[has_result], lead[has_result]
+
+    sizes = np.bincount(side)
+    shape = len(sides), len(league.names)
+    players = sparse.csr_array((1 / sizes[side], (side, samples.agent)), shape)
+    line_up = _sets(side, samples.agent)
+    seats, seat_names = _seats(league, samples, side)
+    pairs = crossed(*np.sort([line_up[first], line_up[second]], axis=0))
+
+    score = 0.5 + lead / 2
+    if payoff and len(lead):
+        # No seating of two sides may score past 0 or 1 on average, or its rating would be infinite.
+        cells = crossed(line_up[first], line_up[second], seats[first], seats[second])
+        spreads = np.full(pairs.max() + 1, _root_mean_square(lead))
+        np.maximum.at(spreads, pairs, np.abs(add_up(cells, lead) / np.bincount(cells))[cells])
+        score = payoff_scores(lead, spreads[pairs])
+
+    meeting, match = compact(sides.meeting), sides.match[first]
+    # Seats of one agent that each name the same absent opponent share one match between them.
+    repeats = np.bincount(own := crossed(match, pairs))[own]
+    is_duel = np.bincount(meeting)[meeting[first]] == 2
     return Meetings(
-        encounters, encounter, episodes.match[rows], league.games_played[rows], episodes.seed[rows]
+        players=(players[first], players[second]),
+        seats=(seats[first], seats[second]),
+        seat_names=seat_names,
+        lead=lead,
+        score=score,
+        weight=np.where(is_duel, 1 / repeats, 2 / np.bincount(meeting)[meeting[first]]),
+        match=match,
+        distinct_game=sides.distinct_game[first],
+        cluster=_clusters(samples, sides.take(first)),
+        payoff=payoff,
     )
 
 
-def expand(counts: Ints, at: Ints) -> tuple[Ints, Ints]:
-    """Each of `at` names a list of `counts` items. For each item in turn: its entry in `at`, and
-    its place among the items of all lists.
-
-    >>> expand(np.array([2, 0, 1]), np.array([2, 0]))
-    (array([0, 1, 1]), array([2, 0, 1]))
-    """
-    owner = np.repeat(np.arange(len(at)), counts[at])
-    return owner, (counts.cumsum() - counts)[at[owner]] + ranks(counts[at])
-
-
-def _in_match(players: Sequence[_Player], other_role: dict[str, str]) -> Iterator[Encounter]:
-    present = Counter(player.agent for player in players)
-    sides: dict[int, list[_Player]] = {}
-    for player in players:
-        if player.opponent and player.opponent not in present:  # the other side was not recorded
-            seats = (
-                (player.role, other_role[player.role]) if player.role in other_role else ("", "")
-            )
-            if not isnan(player.points):
-                names = (player.agent,), (player.opponent,)
-                yield Encounter(names, seats, player.points, 1 / present[player.agent])
-        elif player.side != NO_SIDE:
-            sides.setdefault(player.side, []).append(player)
-    for ours, theirs in combinations(sides.values(), 2):
-        score, agents = _score(ours[0], theirs[0]), (_agents(ours), _agents(theirs))
-        if score is not None and agents[0] != agents[1]:
-            yield Encounter(agents, (_seat(ours), _seat(theirs)), score, 2 / len(sides))
+def _opposite_sides(meeting: Ints) -> tuple[Ints, Ints]:
+    """Each two sides of one meeting, whose sides are next to each other."""
+    firsts, seconds = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    first, distance = np.arange(len(meeting)), 1
+    while len(first := first[first + distance < len(meeting)]):
+        first = first[meeting[first] == meeting[first + distance]]
+        firsts.append(first)
+        seconds.append(first + distance)
+        distance += 1
+    return np.concatenate(firsts), np.concatenate(seconds)
 
 
-def _score(one: _Player, other: _Player) -> float | None:
-    lead = other.rank - one.rank
-    if isnan(lead) or (one.points - other.points) * lead < 0:  # that is no place in this match
-        lead = one.points - other.points
-        # Two who both lost, or both won, did not beat each other.
-        if isnan(lead) or (not lead and one.points != 0.5):
-            return None
-    return 1.0 if lead > 0 else 0.0 if lead < 0 else 0.5
+def _outcome_leads(
+    samples: Samples, side: Ints, first: Ints, second: Ints, primary: Measure | None
+) -> Floats:
+    """By place where that agrees with the outcome. Two who both lost did not beat each other."""
+    points, rank = np.full((2, side.max(initial=-1) + 1), np.nan)
+    np.fmax.at(points, side, samples.points)
+    np.fmin.at(rank, side, samples.rank)
+    by_points = np.sign(points[first] - points[second])
+    by_points[(by_points == 0) & (points[first] != 0.5)] = np.nan
+    if primary and primary.metric != "rank":
+        return by_points
+    by_place = np.sign(rank[second] - rank[first])
+    return np.where(np.isnan(by_place) | (by_place * by_points < 0), by_points, by_place)
 
 
-def _agents(side: Sequence[_Player]) -> Agents:
-    return tuple(sorted(player.agent for player in side))
+def _sets(groups: Ints, members: Ints) -> Ints:
+    """For each group, a number that those with the same members share."""
+    sums = np.zeros(groups.max(initial=-1) + 1, np.uint64)
+    np.add.at(sums, groups, mix((members + 2).astype(np.uint64)))
+    return crossed(sums.view(np.int64))
 
 
-def _seat(side: Sequence[_Player]) -> str:
-    return "+".join(sorted({player.role for player in side}))
+def _seats(league: League, samples: Samples, side: Ints) -> tuple[Ints, list[str]]:
+    """Each side's seat, which is its roles, and the seats' names."""
+    once = first_rows(crossed(side, samples.role))
+    owner, role = side[once], samples.role[once]
+    kinds = group(_sets(owner, role))
+    names = [
+        "+".join(league.roles[each] for each in role[owner == example] if each != NONE)
+        for example in first_rows(kinds)
+    ]
+    seat_names = sorted(set(names) - {""})
+    places = np.array([seat_names.index(name) if name else NONE for name in names], np.int64)
+    return places[kinds], seat_names
+
+
+def _clusters(samples: Samples, own: Samples) -> Ints:
+    """As in a verdict, the same players' games on one seed are a cluster, if seeds are many."""
+    match = compact(samples.match)
+    field = np.zeros(samples.match.max(initial=-1) + 1, np.int64)
+    field[samples.match] = _sets(match, samples.agent)[match]
+    game = compact(own.distinct_game)
+    field, seed = (column[first_rows(game)][game] for column in (field[own.match], own.seed))
+    by_seed = (seed != NONE) & (count_distinct(field, seed) >= MIN_MATCHES)
+    return crossed(by_seed, np.where(by_seed, crossed(field, seed), game))
+
+
+def _root_mean_square(values: Floats) -> float:
+    largest = float(np.abs(values).max(initial=0)) or 1.0  # so that no square overflows
+    return largest * float(np.sqrt(np.mean((values / largest) ** 2))) or 1.0

@@ -1,8 +1,6 @@
-"""Elo ratings for agents and seats, from a game's meetings."""
+"""Elo ratings for agents and seats: a Bradley-Terry fit to a game's meetings."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -10,9 +8,9 @@ import numpy as np
 
 from gh_stream.analysis.meetings import Meetings
 from gh_stream.analysis.summary import EloDifference, Rating, SeatAdvantage
-from gh_stream.records.frame import Floats, Ints, Objects, Range
-from gh_stream.results.episodes import objects
-from gh_stream.stats.grouping import first_rows, group
+from gh_stream.records.frame import Floats, Range
+from gh_stream.stats.clusters import NONE
+from gh_stream.stats.grouping import compact, count_distinct, rows_by_group
 from gh_stream.stats.ratings import Games, bradley_terry
 
 MEAN_ELO = 1500.0
@@ -34,107 +32,69 @@ class Ratings(NamedTuple):
         return EloDifference(difference=gap, ci=_around(gap, of_a[a] + of_b[b] - 2 * of_a[b]))
 
 
-def ratings_of(meetings: Meetings, changed_at: Callable[[str], int]) -> Ratings:
+def ratings_of(meetings: Meetings, names: Sequence[str]) -> Ratings:
+    """One fit for each group of players that meetings link. `names` are of the players' columns.
+
+    An agent that has only played itself gets no rating, and its games still rate the seats.
+    """
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
-    players, design, seated = _design(meetings, changed_at)
-    met = (seated[0].T @ seated[1]).toarray() > 0
-    met = (met | met.T) & ~np.eye(len(players), dtype=np.bool_)
-    in_match = sparse.csr_array(
-        (np.ones(len(meetings.order)), (group(meetings.order), np.arange(len(meetings.order))))
-    )
-    matches = ((in_match @ (seated[0] + seated[1])) > 0).sum(axis=0).tolist()
-    scores, weights = np.array([each[2:] for each in meetings.encounters])[meetings.encounter].T
-    sides = group(objects(each.sides for each in meetings.encounters))[meetings.encounter]
-    copies, clusters = group(meetings.game_played, sides), meetings.clusters()
-    repeats = np.bincount(copies)[copies].astype(np.float64)
-    seats = np.array([each.seats for each in meetings.encounters], object)
+    first, second = meetings.players
+    met = (first.T @ second).toarray() > 0
+    met = (met | met.T) & ~np.eye(len(names), dtype=np.bool_)
+    entries = np.arange(len(meetings.match))
+    in_match = sparse.csr_array((np.ones(len(entries)), (compact(meetings.match), entries)))
+    is_contest = abs(first - second).sum(axis=1) > 0
+    matches = ((in_match @ (first + second).multiply(is_contest[:, None])) > 0).sum(axis=0).tolist()
 
-    _, groups = connected_components(met, directed=False)
-    current = np.array([is_current for _, is_current in players])
-    by_name = sorted(zip(players, groups.tolist(), strict=True))
-    found = Ratings([], [], {})
-    for number, own_group in enumerate(dict.fromkeys(each for (_, now), each in by_name if now)):
-        members = np.flatnonzero(groups == own_group)
-        own = np.flatnonzero(seated[0] @ (groups == own_group))
-        strengths = design[own][:, members]
-        names, seat_design = _seats(seats, meetings.encounter[own], strengths)
-        together = sparse.hstack([strengths, seat_design], format="csr")
-        games = Games(together, scores[own], weights[own], clusters[own], repeats[own])
+    groups = connected_components(met, directed=False)[1]
+    group_of_entry = groups[first.indices[first.indptr[:-1]]]
+    found, number = Ratings([], [], {}), 0
+    for rows in rows_by_group(group_of_entry):
+        own, members = meetings.take(rows), np.flatnonzero(groups == group_of_entry[rows[0]])
+        strengths = (own.players[0] - own.players[1])[:, members]
+        seats, seat_design = _seat_terms(own, strengths)
+        if len(members) == 1 and not seats:
+            continue
+
+        design = sparse.hstack([strengths, seat_design], format="csr")
+        copies = count_distinct(own.distinct_game, own.match).astype(np.float64)
+        games = Games(design, own.score, own.weight, compact(own.cluster), copies)
         elo, covariance = bradley_terry(games, met[np.ix_(members, members)])
-        shown = np.flatnonzero(current[members])
-        centred = (np.eye(len(elo)) - np.isin(np.arange(len(elo)), shown) / len(shown))[shown]
-        own_elo, own_covariance = MEAN_ELO + centred @ elo, centred @ covariance @ centred.T
-        for at in np.argsort(-own_elo.round(6), kind="stable").tolist():
-            player, value = int(members[shown[at]]), float(own_elo[at])
-            agent, ci = players[player][0], _around(value, own_covariance[at, at])
+        size = len(members)
+        for at in np.argsort(-elo[:size].round(6), kind="stable").tolist() if size > 1 else ():
+            agent, value = names[members[at]], MEAN_ELO + float(elo[at])
+            ci = _around(value, covariance[at, at])
             found.ratings.append(
-                Rating(agent=agent, elo=value, ci=ci, matches=matches[player], group=number)
+                Rating(agent=agent, elo=value, ci=ci, matches=matches[members[at]], group=number)
             )
-            found.covariances[agent] = at, own_covariance[at]
-        if names:
-            rest = slice(len(members), None)
-            found.seats.extend(_advantages(names, elo[rest], covariance[rest, rest], number))
+            found.covariances[agent] = at, covariance[at]
+        if seats:
+            found.seats.extend(_advantages(seats, elo[size:], covariance[size:, size:], number))
+        number += size > 1
     return found
 
 
-def _design(
-    meetings: Meetings, changed_at: Callable[[str], int]
-) -> tuple[list[tuple[str, bool]], Any, list[Any]]:
-    """The players, the design of `Games`, and its two sides apart.
-
-    A player is an agent and whether it is as it is now. What it was before a change is another
-    player, who still links those that it met.
-    """
-    from scipy import sparse
-
-    changes = {n: changed_at(n) for each in meetings.encounters for n in chain(*each.sides)}
-    kinds = group(
-        meetings.encounter, np.searchsorted(sorted(changes.values()), meetings.order, "right")
-    )
-    players: dict[tuple[str, bool], int] = {}
-    cells: tuple[list[Any], list[Any]] = [], []
-    for kind, row in enumerate(first_rows(kinds).tolist()):
-        for side, own in zip(
-            meetings.encounters[meetings.encounter[row]].sides, cells, strict=True
-        ):
-            for agent in side:
-                player = agent, bool(meetings.order[row] >= changes[agent])
-                own.append((1 / len(side), kind, players.setdefault(player, len(players))))
-    shape = int(kinds.max()) + 1, len(players)
-    columns = (zip(*own, strict=True) for own in cells)
-    seated = [
-        sparse.csr_array((values, tuple(places)), shape)[kinds] for values, *places in columns
-    ]
-    return list(players), seated[0] - seated[1], seated
-
-
-def _seats(seats: Objects, encounter: Ints, strengths: Any) -> tuple[list[str], Any]:
-    """The commonest seats, and a column for each but the first. `seats` are of the encounters.
+def _seat_terms(meetings: Meetings, strengths: Any) -> tuple[list[str], Any]:
+    """The commonest seats, and a column of the design for each but the first.
 
     There are none if agents keep their seats, since a seat's worth then can't be told from skill.
     """
     from scipy import sparse
 
-    first, second = seats.T
-    played = (
-        np.bincount(encounter, minlength=len(seats))
-        * (first != "")
-        * (second != "")
-        * (first != second)
-    )
-    counts: Counter[str] = Counter()
-    for pair, count in zip(seats[played > 0].tolist(), played[played > 0].tolist(), strict=True):
-        counts.update(dict.fromkeys(pair, count))
-    names = [seat for seat, _ in counts.most_common(_MOST_SEATS)]
-    if columns := [((first == name) * 1.0 - (second == name)) * (played > 0) for name in names[1:]]:
-        design = sparse.csr_array(np.column_stack(columns))[encounter]
+    first, second = meetings.seats
+    is_seated = (first != NONE) & (second != NONE) & (first != second)
+    counts = np.bincount(np.r_[first[is_seated], second[is_seated]])
+    seats = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_SEATS)]
+    if len(seats) > 1:
+        columns = [((first == seat) * 1.0 - (second == seat)) * is_seated for seat in seats[1:]]
+        design = sparse.csr_array(np.column_stack(columns))
         overlap, own = (strengths.T @ design).toarray(), (strengths.T @ strengths).toarray()
         explained = overlap.T @ np.linalg.pinv(own, 1e-10, hermitian=True) @ overlap
         if design.power(2).sum() - np.trace(explained) > 0.5:
-            return names, design
-    return [], sparse.csr_array((len(encounter), 0))
+            return [meetings.seat_names[seat] for seat in seats], design
+    return [], sparse.csr_array((len(first), 0))
 
 
 def _advantages(

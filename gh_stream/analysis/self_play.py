@@ -1,118 +1,171 @@
 """A game's matchups and ratings, and the flags for cycles and forgetting."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 
 from gh_stream.analysis.league import League
-from gh_stream.analysis.meetings import Meetings, expand, meetings_of
+from gh_stream.analysis.meetings import Meetings, meetings_of
 from gh_stream.analysis.ratings import Ratings, ratings_of
 from gh_stream.analysis.summary import Forgetting, Matchup, SelfPlay
-from gh_stream.results.episodes import objects
-from gh_stream.stats.estimate import estimate
-from gh_stream.stats.grouping import add_up, first_rows, group, rows_by_group
+from gh_stream.records.frame import Floats, Ints
+from gh_stream.scoring.cutting import ranks
+from gh_stream.stats.estimate import estimate, work_out
+from gh_stream.stats.grouping import add_up, compact, crossed, first_rows, rows_by_group
 from gh_stream.stats.ratings import proves_lead
+from gh_stream.stats.thresholds import FLAG_ERROR_RATE
 
-FLAG_ERROR_RATE = 0.05  # shared among a game's matchups
+POOL = "(other opponents)"  # the name under which those who don't come back are rated as one
 
 
-def rated_meetings(league: League, agents: Collection[str], room: int) -> Meetings:
-    """Those among these agents, and the names that they have most often had as opponents."""
-    meetings, met = meetings_of(league), Counter[str]()
-    counts = np.bincount(meetings.encounter, minlength=len(meetings.encounters)).tolist()
-    for each, count in zip(reversed(meetings.encounters), reversed(counts), strict=True):
-        met.update({name: count for name in each.sides[1] if name not in league.settled})
-    names = {*agents, *(name for name, _ in met.most_common(room))}
-    return meetings.only(names.issuperset(sum(each.sides, ())) for each in meetings.encounters)
+class _Results(NamedTuple):
+    """An entry for each match of each two players on opposite sides, from the first's side."""
+
+    first: Ints
+    second: Ints
+    lead: Floats
+    score: Floats
+    seating: Ints
+    distinct_game: Ints
+    cluster: Ints
 
 
 def self_play_of(
-    league: League, meetings: Meetings, learners: Sequence[Sequence[str]]
-) -> tuple[SelfPlay, Ratings]:
-    ratings = ratings_of(meetings, league.changed_at)
-    matchups, evidence = _matchups(league, meetings)
+    league: League,
+    rated: Collection[str],
+    pooled: Collection[str],
+    learners: Sequence[Sequence[str]],
+) -> tuple[SelfPlay, Ratings] | None:
+    """Of the meetings among these names, with the `pooled` ones as one player. None if none met."""
+    names = sorted(rated) + [POOL] * bool(pooled)
+    columns = {name: at for at, name in enumerate(names)} | dict.fromkeys(pooled, len(rated))
+    meetings = _among(meetings_of(league), [columns.get(name, -1) for name in league.names])
+    if not len(meetings.match):
+        return None
+    ratings = ratings_of(meetings, names)
+    if not ratings.ratings and not ratings.seats:
+        return None
+
+    matchups, evidence = _matchups(meetings, names)
     error_rate = FLAG_ERROR_RATE / max(len(matchups) // 2, 1)
     defeats = [m for m in matchups if proves_lead(*evidence[m.opponent, m.agent], error_rate)]
-    places = {
-        name: (at, place) for at, names in enumerate(learners) for place, name in enumerate(names)
-    }
-    forgetting = [
-        Forgetting(agent=m.agent, loses_to=m.opponent, score=m.score, matches=m.matches)
-        for m in defeats
-        if m.agent in places
-        and (older := places.get(m.opponent))
-        and older[0] == places[m.agent][0]
-        and older < places[m.agent]
-    ]
+    earlier = {name: line[:place] for line in learners for place, name in enumerate(line)}
     found = SelfPlay(
         game=league.game,
+        metric=meetings.payoff.metric if meetings.payoff else None,
         ratings=ratings.ratings,
         seats=ratings.seats,
         matchups=matchups,
         cycles=list(_cycles(defeats)),
-        forgetting=forgetting,
+        forgetting=[
+            Forgetting(agent=m.agent, loses_to=m.opponent, score=m.score, matches=m.matches)
+            for m in defeats
+            if m.opponent in earlier.get(m.agent, ())
+        ],
     )
     return found, ratings
 
 
+def _among(meetings: Meetings, columns: list[int]) -> Meetings:
+    """With each name's players in its new column. Meetings of a name that has none are left out."""
+    from scipy import sparse
+
+    places = np.array(columns, np.int64)
+    kept = np.flatnonzero(places >= 0)
+    shape = len(places), places.max(initial=-1) + 1
+    moves = sparse.csr_array((np.ones(len(kept)), (kept, places[kept])), shape)
+    first, second = (players @ moves for players in meetings.players)
+    is_whole = np.isclose(first.sum(axis=1) + second.sum(axis=1), 2)
+    return meetings._replace(players=(first, second)).take(np.flatnonzero(is_whole))
+
+
+def _results(meetings: Meetings) -> _Results:
+    """The first player is the earlier in the order of names. Several seats make one result."""
+    ours, theirs = meetings.players
+    sizes = np.diff(theirs.indptr)
+    counts = np.diff(ours.indptr) * sizes
+    entry, place = np.repeat(np.arange(len(counts)), counts), ranks(counts)
+    one = ours.indices[ours.indptr[entry] + place // sizes[entry]].astype(np.int64)
+    other = theirs.indices[theirs.indptr[entry] + place % sizes[entry]].astype(np.int64)
+    entry, one, other = (column[one != other] for column in (entry, one, other))
+
+    is_turned = one > other
+    first, second = np.minimum(one, other), np.maximum(one, other)
+    signs = np.where(is_turned, -1, 1)
+    result = crossed(first, second, meetings.match[entry])
+    lead = add_up(result, signs * meetings.lead[entry]) / np.bincount(result)
+    score = 0.5 + add_up(result, signs * (meetings.score[entry] - 0.5)) / np.bincount(result)
+    seats = (own[entry] for own in meetings.seats)
+    seating = crossed(*np.where(is_turned, (pair := np.array(list(seats)))[::-1], pair))
+    rows = first_rows(result)
+    return _Results(
+        first=first[rows],
+        second=second[rows],
+        lead=lead,
+        score=score if meetings.payoff else 0.5 + np.sign(lead) / 2,
+        seating=seating[rows],
+        distinct_game=meetings.distinct_game[entry[rows]],
+        cluster=meetings.cluster[entry[rows]],
+    )
+
+
 def _matchups(
-    league: League, meetings: Meetings
+    meetings: Meetings, names: Sequence[str]
 ) -> tuple[list[Matchup], dict[tuple[str, str], tuple[float, float]]]:
-    """Since either agent last changed. With them, the wins and losses that count as evidence:
-    those of distinct games, and as many from each seat.
-    """
-    # Each two agents on opposite sides, in order of name, with the lead and seat of the first.
-    of_encounters = [
-        [
-            ((one, other)[::sign], sign * (each.score - 0.5), each.seats[::sign])
-            for one, other in sorted({*product(*each.sides)})
-            if (sign := (one < other) - (other < one))
-        ]
-        for each in meetings.encounters
-    ]
-    meeting, at = expand(np.array(list(map(len, of_encounters))), meetings.encounter)
-    pairs, margins, roles = map(objects, zip(*chain.from_iterable(of_encounters), strict=True))
-    leads, seatings, all_clusters = margins.astype(np.float64), group(roles), meetings.clusters()
-    matchups, evidence = [], {}
-    for rows in rows_by_group(group(pairs)[at]):
-        agent, opponent = pairs[at[rows[0]]]
-        since = max(league.changed_at(agent), league.changed_at(opponent))
-        if not len(rows := rows[meetings.order[meeting[rows]] >= since]):
-            continue
-        match = group(meetings.order[meeting[rows]])
-        scores, first = np.sign(add_up(match, leads[at[rows]])) / 2 + 0.5, rows[first_rows(match)]
-        clusters, games, seats = (
-            all_clusters[meeting[first]],
-            meetings.game_played[meeting[first]],
-            group(seatings[at[first]]),
+    """Each with its mirror image. With them, the wins and losses that count as evidence."""
+    results = _results(meetings)
+    pairs = rows_by_group(crossed(results.first, results.second))
+    bounds = (-np.inf, np.inf) if meetings.payoff else (0.0, 1.0)
+    estimates = [
+        estimate(
+            results.score[rows],
+            np.ones(len(rows)),
+            units=compact(results.cluster[rows]),
+            bounds=bounds,
         )
-        found = estimate(scores, np.ones(len(scores)), units=group(clusters), bounds=(0, 1))
-        losses, draws, wins = np.bincount((2 * scores).astype(int), minlength=3).tolist()
-        weights = np.full(len(scores), len(np.unique(games)) / len(scores))
-        if len(by_seat := np.bincount(seats)) == 2:
-            weights *= by_seat.min() / by_seat[seats]
-        fair = float(weights @ (scores == 1)), float(weights @ (scores == 0))
-        evidence[agent, opponent], evidence[opponent, agent] = fair, fair[::-1]
-        mirrored = (1 - found.ci[1], 1 - found.ci[0]) if found.ci else None
-        for one, other, won, lost, score, ci in (
-            (agent, opponent, wins, losses, found.mean, found.ci),
-            (opponent, agent, losses, wins, 1 - found.mean, mirrored),
-        ):
-            matchups.append(
-                Matchup(
-                    agent=one,
-                    opponent=other,
-                    wins=won,
-                    draws=draws,
-                    losses=lost,
-                    matches=len(scores),
-                    score=score,
-                    ci=ci,
-                )
+        for rows in pairs
+    ]
+    work_out(estimates)
+
+    matchups, evidence = [], {}
+    for rows, found in zip(pairs, estimates, strict=True):
+        agent, opponent = names[results.first[rows[0]]], names[results.second[rows[0]]]
+        leads = results.lead[rows]
+        losses, draws, wins = np.bincount(np.sign(leads).astype(int) + 1, minlength=3).tolist()
+        payoff = float(leads.mean()) if meetings.payoff else None
+        common = {"draws": draws, "matches": len(rows)}
+        matchups.append(
+            Matchup(
+                **{"agent": agent, "opponent": opponent, "wins": wins, "losses": losses} | common,
+                score=found.mean,
+                ci=found.ci,
+                payoff=payoff,
             )
+        )
+        matchups.append(
+            Matchup(
+                **{"agent": opponent, "opponent": agent, "wins": losses, "losses": wins} | common,
+                score=1 - found.mean,
+                ci=found.ci and (1 - found.ci[1], 1 - found.ci[0]),
+                payoff=None if payoff is None else -payoff,
+            )
+        )
+        evidence[agent, opponent] = fair = _fair_counts(results, rows)
+        evidence[opponent, agent] = fair[::-1]
     return sorted(matchups, key=lambda each: (each.agent, each.opponent)), evidence
+
+
+def _fair_counts(results: _Results, rows: Ints) -> tuple[float, float]:
+    """Wins and losses of distinct games, as many from each seat, that tell as much as these."""
+    leads, seatings = 2 * results.score[rows] - 1, compact(results.seating[rows])
+    weights = np.full(len(rows), len(np.unique(results.distinct_game[rows])) / len(rows))
+    if len(by_seating := np.bincount(seatings)) == 2:
+        weights *= by_seating.min() / by_seating[seatings]
+    # Wins and losses have this sum and this sum of squares, and a payoff is taken for the same.
+    decided, lead = float(weights @ leads**2), float(weights @ leads)
+    lead = min(max(lead, -decided), decided)
+    return (decided + lead) / 2, (decided - lead) / 2
 
 
 def _cycles(defeats: list[Matchup]) -> Iterator[tuple[str, ...]]:

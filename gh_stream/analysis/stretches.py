@@ -1,12 +1,14 @@
-"""Split the gap between two sets of matches into stretches of the game, and by event."""
+"""Split the gap between two sets of matches into stretches of the game, and by event.
+
+The gains in win chance or reward add up to the result, so each part is a contrast like the whole.
+"""
 
 from collections import Counter
-from math import sqrt
 
 import numpy as np
 
+from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.summary import EventGap, Stretch, WinChance
-from gh_stream.analysis.verdicts import Evidence
 from gh_stream.records.courses import (
     MARKS,
     MOST_STRETCHES,
@@ -16,59 +18,61 @@ from gh_stream.records.courses import (
     unpack_course,
 )
 from gh_stream.records.frame import Bools, Floats, Ints, Range
-from gh_stream.records.totals import Sum
-from gh_stream.results.episodes import Episodes
-from gh_stream.stats.difference import Difference
-from gh_stream.stats.estimate import MIN_MATCHES
-from gh_stream.stats.grouping import add_up
-from gh_stream.stats.runs import ByRun
+from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.contrast import Contrast
+from gh_stream.stats.evidence import Evidence
+from gh_stream.stats.grouping import add_up, compact
+from gh_stream.stats.thresholds import FINDING_ERROR_RATE, MIN_MATCHES, MOST
 from gh_stream.stats.win_chance_model import WinChanceModel
 
-ERROR_RATE = 0.025  # of all the stretches together, and again of all the events
-_COVERED = 0.8  # of the episodes end within the stretches of equal length
 _MOST_EVENTS = 12
 _ROUNDING = 1e-9
 
 
 class Split:
-    """`evidence` is that of `match_score` or of `episode_return`.
+    """`evidence` is that of the `measure`, which is `match_score` or `episode_return`.
 
-    Each part is set through the same pairs, strata and runs as the whole, so the parts add up to
+    Each part is set through the same strata and clusters as the whole, so the parts add up to
     the whole's own difference. Column 0 of `parts` is the start, and the others are the stretches.
     """
 
-    def __init__(self, evidence: Evidence, episodes: Episodes, chance: WinChance | None) -> None:
-        self._evidence = evidence
-        self._scores = evidence.pairing.matches.scores[evidence.measure.definition]
-        self.by_reward = evidence.measure.metric == "episode_return"
-        rows, self._owners = self._rows_of(episodes)
+    def __init__(
+        self, pairing: Pairing, measure: Measure, evidence: Evidence, chance: WinChance | None
+    ) -> None:
+        self._pairing, self._evidence = pairing, evidence
+        samples, episodes = pairing.samples, pairing.league.episodes
+        self._results = samples.sums(measure)
+        self.by_reward = measure.metric == "episode_return"
+        counted = evidence.has_value
+        # The samples that have steps of their own, and the episodes that hold those.
+        self._owners = np.flatnonzero(counted & samples.is_recorded)
+        rows = samples.episode[self._owners]
         self._courses = list(map(unpack_course, episodes.course[rows]))
         self._lengths = lengths = np.maximum(episodes.steps[rows], 1)
-        most = np.quantile(lengths, _COVERED) / MOST_STRETCHES if len(rows) else 1
+        most = np.quantile(lengths, MOST) / MOST_STRETCHES if len(rows) else 1
         length = next((each for each in STRETCH_LENGTHS if each >= most), STRETCH_LENGTHS[-1])
         edges = length * np.arange(MOST_STRETCHES + 1)
         self.edges: Ints = np.append(edges[edges < lengths.max(initial=1)], lengths.max(initial=1))
 
-        results = episodes.scores[evidence.measure.definition][rows, Sum.WEIGHTED_VALUE]
+        results = self._results[self._owners]
         model = chance.model if chance else None
         levels, is_charted = self._levels(results, model)
-        counted = self._scores[:, 1] > 0
-        is_known = counted & (self._by_match(is_charted[:, None])[:, 0] == self._scores[:, 1])
+        is_known = self._by_sample(is_charted[:, None])[:, 0] > 0
         lacking, opposite = self._one_sided(is_known)
         if model and len(lacking):
             # Fitted on one side alone, the model would expect that side's weakness and hide it.
             alone = np.isin(self._owners, opposite)
             levels[alone] = self._levels(results, model.symmetric())[0][alone]
-        self.parts = self._by_match(np.diff(levels, prepend=0.0))
+        self.parts = self._by_sample(np.diff(levels, prepend=0.0))
         self.parts[lacking] = np.eye(len(self.edges))[0] - self.parts[opposite]
         # What is left is the result of a match that no one recorded steps for.
-        self.parts[:, -1] += self._scores[:, 0] - self.parts.sum(axis=1)
+        self.parts[:, -1] += self._results - self.parts.sum(axis=1)
         self.matches = int(counted.sum())
         self.uncharted = self.matches - int(is_known.sum()) - len(lacking)
 
     def stretches(self) -> list[Stretch]:
         firsts, lasts = [0, *(self.edges[:-1] + 1).tolist()], self.edges.tolist()
-        found = (self.gap(part, ERROR_RATE / len(lasts)) for part in self.parts.T)
+        found = (self.gap(part, FINDING_ERROR_RATE / len(lasts)) for part in self.parts.T)
         return [
             Stretch(first_step=first, last_step=last, difference=difference, ci=ci)
             for first, last, (difference, ci) in zip(firsts, lasts, found, strict=True)
@@ -81,10 +85,10 @@ class Split:
         if not counts.keys() - {NO_EVENT}:
             return []
         names = sorted(sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_EVENTS])
-        parts = self._by_match(np.array([[own.get(name, 0.0) for name in names] for own in gains]))
+        parts = self._by_sample(np.array([[own.get(name, 0.0) for name in names] for own in gains]))
         has_gains = [bool(c.reward if self.by_reward else c.chance_by_event) for c in self._courses]
-        is_known = self._by_match(np.array(has_gains)[:, None])[:, 0] == self._scores[:, 1]
-        found = (self.gap(part, ERROR_RATE / len(names), is_known) for part in parts.T)
+        is_known = self._by_sample(np.array(has_gains)[:, None])[:, 0] > 0
+        found = (self.gap(part, FINDING_ERROR_RATE / len(names), is_known) for part in parts.T)
         return [
             EventGap(event=name, difference=difference, ci=ci)
             for name, (difference, ci) in zip(names, found, strict=True)
@@ -99,41 +103,20 @@ class Split:
     def gap(
         self, sums: Floats, error_rate: float, among: Bools | None = None
     ) -> tuple[float, Range | None]:
-        """The difference in one number a match, with Student's interval on its jackknife."""
-        evidence = self._evidence
-        without = (
-            evidence.outliers if among is None else np.r_[evidence.outliers, np.flatnonzero(~among)]
-        )
-        found = Difference.of(evidence.pairing.samples(evidence.measure, without, sums))
+        """The difference in one number a sample, with Student's interval on the whole's unit."""
+        whole, rows = self._evidence.contrast, self._evidence.contrast.rows
+        weights = whole.weights if among is None else whole.weights * among[rows]
+        found = Contrast.of(sums[rows] * weights, weights, whole.is_first, whole.strata)
         if found is None:
             return 0.0, None
-        rounding = _ROUNDING * float(
-            np.median(np.abs(self._scores[:, 0])) + np.median(np.abs(sums))
-        )
-        if evidence.by_run:
-            by_run = ByRun(found)
-            value, ends = by_run.difference.value, by_run.interval(error_rate)
-            return value, ends and (ends[0] - rounding, ends[1] + rounding)
-        size = min(np.count_nonzero(side[:, 1]) for side in (found.samples.a, found.samples.b))
-        if size < MIN_MATCHES:
-            return found.value, None
-        from scipy.special import stdtrit  # slow to import
-
-        error = sqrt(len(found.pulls)) * float(found.pulls.std())
-        reach = float(-stdtrit(size - 1, error_rate / 2)) * error + rounding * bool(sums.any())
-        return found.value, (found.value - reach, found.value + reach)
-
-    def _rows_of(self, episodes: Episodes) -> tuple[Ints, Ints]:
-        """The episodes that have a result in these matches, and each one's match."""
-        matches, scored = self._evidence.pairing.matches, np.flatnonzero(self._scores[:, 1])
-        keys = zip(
-            matches.run_id[scored], matches.match_id[scored], matches.agent[scored], strict=True
-        )
-        places = dict(zip(keys, scored.tolist(), strict=True))
-        rows = np.flatnonzero(episodes.scores[self._evidence.measure.definition][:, Sum.WEIGHT])
-        own = zip(episodes.run_id[rows], episodes.match_id[rows], episodes.agent[rows], strict=True)
-        owners = np.array([places.get(key, -1) for key in own], np.int64)
-        return rows[owners >= 0], owners[owners >= 0]
+        units = self._evidence.units
+        reach = found.error(compact(units.chosen.clusters[found.rows])).reach(error_rate)
+        matches = min(found.counts(compact(units.match.clusters[found.rows])))
+        if matches < MIN_MATCHES or reach == np.inf:
+            return found.difference, None
+        if sums.any():
+            reach += _ROUNDING * float(np.median(np.abs(self._results)) + np.median(np.abs(sums)))
+        return found.difference, (found.difference - reach, found.difference + reach)
 
     def _levels(self, results: Floats, model: WinChanceModel | None) -> tuple[Floats, Bools]:
         """Each episode's chance or return at each edge, and whether it has any of its own."""
@@ -156,17 +139,20 @@ class Split:
         levels = np.where(steps_before < self._lengths[:, None], levels, results[:, None])
         return np.column_stack([levels, results]), np.count_nonzero(~unknown, axis=1) > 0
 
-    def _by_match(self, values: Floats | Bools) -> Floats:
-        return np.column_stack([add_up(self._owners, each, len(self._scores)) for each in values.T])
+    def _by_sample(self, values: Floats | Bools) -> Floats:
+        size = len(self._results)
+        return np.column_stack([add_up(self._owners, column, size) for column in values.T])
 
     def _one_sided(self, is_known: Bools) -> tuple[Ints, Ints]:
-        """Matches that have no win chance, and their opponents', whose gains are their losses."""
-        pairing, (points, seats, _) = self._evidence.pairing, self._scores.T
-        a, b = (np.flatnonzero(pairing.met & (pairing.is_b == is_b)) for is_b in (False, True))
-        _, in_a, in_b = np.intersect1d(
-            pairing.matches.match[a], pairing.matches.match[b], return_indices=True
+        """Samples that have no win chance, and their opponents', whose gains are their losses."""
+        pairing, meeting = self._pairing, self._pairing.samples.meeting
+        is_rival = pairing.as_rivals & self._evidence.has_value
+        first, second = (np.flatnonzero(is_rival & side) for side in pairing.sides)
+        _, in_first, in_second = np.intersect1d(
+            meeting[first], meeting[second], return_indices=True
         )
-        own, other = np.r_[a[in_a], b[in_b]], np.r_[b[in_b], a[in_a]]
-        are_opposite = (points[own] + points[other] == 1) & (seats[own] * seats[other] == 1)
+        own = np.r_[first[in_first], second[in_second]]
+        other = np.r_[second[in_second], first[in_first]]
+        are_opposite = self._results[own] + self._results[other] == 1
         lacks = are_opposite & ~is_known[own] & is_known[other] & (not self.by_reward)
         return own[lacks], other[lacks]

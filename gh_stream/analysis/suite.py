@@ -87,16 +87,14 @@ def suite_of(compared: Sequence[HeadToHead]) -> Suite | None:
 def _scores(head_to_head: HeadToHead) -> _GameScores | None:
     if len(head_to_head.deciding) != 1 or not (measure := head_to_head.deciding[0]).merit:
         return None
-    evidence, pairing = head_to_head.evidence[measure], head_to_head.pairing
+    pairing = head_to_head.pairing
     runs, sides = [], []
-    for rows in map(evidence.rows_of, (False, True)):
-        if not len(rows):
-            return None
-        ids, run = np.unique(pairing.matches.run_id[rows], return_inverse=True)
-        sums, weights, _ = pairing.matches.scores[measure.definition][rows].T
+    for side in pairing.sides:
+        own = pairing.samples.take(side & (pairing.weights(measure) > 0))
+        ids, run = np.unique(own.run, return_inverse=True)
         runs.append(ids.tolist())
-        sides.append(add_up(run, sums) / add_up(run, weights))
-    is_paired = runs[0] == runs[1] and bool(pairing.met.any())
+        sides.append(add_up(run, own.sums(measure)) / add_up(run, own.weights(measure)))
+    is_paired = runs[0] == runs[1] and bool(pairing.together.any())
     return _GameScores(head_to_head.league.game, measure, (sides[0], sides[1]), is_paired)
 
 

@@ -19,7 +19,7 @@ class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
     horizon: str
     metric: str
     difference: float | None  # agent minus baseline on common ground; None where there is none
-    ci: Range | None  # 95%, by bootstrap: it describes, and is not safe to watch
+    ci: Range | None  # 95%, by Student's t: it describes, and is not safe to watch
     paired: bool  # mostly by seed or by match
     intervals_overlap: bool | None  # of the two agents' own; None where one has no interval
     verdict: Verdict
@@ -35,6 +35,13 @@ class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
     better: Better
     primary: bool = False
     notes: tuple[str, ...] = ()
+
+
+class Doubt(msgspec.Struct, kw_only=True, frozen=True):
+    """Why a verdict is withheld, and what would settle it."""
+
+    kind: Literal["missing_results", "extreme_values", "one_run", "payoff", "seats"]
+    text: str
 
 
 class EloDifference(msgspec.Struct, kw_only=True, frozen=True):
@@ -75,9 +82,10 @@ class Comparison(msgspec.Struct, kw_only=True, frozen=True):
     configured: bool  # False for a default comparison, which nobody asked to be paged on
     # That of the primary metric, or else of the game's result, unless a guardrail vetoes it.
     verdict: Verdict
+    doubts: tuple[Doubt, ...] = ()  # with any, the verdict is undecided
     decided_by: str | None = None  # the metric that gave it
     decided_on: str | None = None  # that metric's horizon
-    unit: str = "match"  # what was repeated: match, distinct game, block or run
+    unit: str = "match"  # what was repeated: match, distinct game, block, seed, player or run
     units: tuple[int, int] = (0, 0)  # how many of them each agent has on common ground
     waiting: int = 0  # ended matches that wait for earlier ones
     elo: EloDifference | None = None
@@ -89,6 +97,11 @@ class Comparison(msgspec.Struct, kw_only=True, frozen=True):
     error_rate: float = 0.05  # the chance of any false verdict among the rows, ever
     rows: list[ComparisonRow]
     notes: tuple[str, ...] = ()
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """The doubts in words, and then the notes."""
+        return (*(doubt.text for doubt in self.doubts), *self.notes)
 
     @property
     def deciding_row(self) -> ComparisonRow | None:
@@ -120,6 +133,18 @@ class Drop(msgspec.Struct, kw_only=True, frozen=True):
     fell_from: str | None = None  # the earlier checkpoint that had the level `before`
 
 
+class Shift(msgspec.Struct, kw_only=True, frozen=True):
+    """A change that befell all the agents that were playing, such as a patch or the night."""
+
+    game: str
+    horizon: str
+    metric: str
+    began_at: float | None  # Unix time, where the log or a live evaluator knows it
+    match_id: str  # of the match at which it began
+    before: float
+    after: float
+
+
 class Matchup(msgspec.Struct, kw_only=True, frozen=True):
     """One cell of the matrix, from `agent`'s side. Its mirror image is listed too."""
 
@@ -129,8 +154,9 @@ class Matchup(msgspec.Struct, kw_only=True, frozen=True):
     draws: int
     losses: int
     matches: int
-    score: float  # a draw is half a win
+    score: float  # a draw is half a win. A payoff is put on this scale
     ci: Range | None
+    payoff: float | None = None  # the mean lead, in a game for stakes
 
 
 class Rating(msgspec.Struct, kw_only=True, frozen=True):
@@ -151,7 +177,7 @@ class SeatAdvantage(msgspec.Struct, kw_only=True, frozen=True):
 
 class Place(msgspec.Struct, kw_only=True, frozen=True):
     agent: str
-    mean: float  # since the agent last changed
+    mean: float
     ci: Range | None
     matches: int
     rating: Rating | None
@@ -163,6 +189,9 @@ class Leaderboard(msgspec.Struct, kw_only=True, frozen=True):
     metric: str
     by_rating: bool  # and not by mean
     places: list[Place]  # best first
+    # Whom the data are about: two agents of which the first is the candidate, or one alone.
+    subjects: tuple[str, ...] = ()
+    pooled: int = 0  # the opponents who have no place, as they don't come back
 
 
 class Forgetting(msgspec.Struct, kw_only=True, frozen=True):
@@ -174,6 +203,7 @@ class Forgetting(msgspec.Struct, kw_only=True, frozen=True):
 
 class SelfPlay(msgspec.Struct, kw_only=True, frozen=True):
     game: str
+    metric: str | None = None  # the payoff that decides, where the outcome does not
     ratings: list[Rating]  # by group, best first
     seats: list[SeatAdvantage] = []  # none where agents keep their seats
     matchups: list[Matchup]
@@ -196,6 +226,7 @@ class WeakSlice(msgspec.Struct, kw_only=True, frozen=True):
 class Summary(msgspec.Struct, kw_only=True, frozen=True):
     comparisons: list[Comparison] = []  # one for each game, agent and baseline
     drops: list[Drop] = []  # one at most for each game, agent, horizon and metric
+    shifts: list[Shift] = []  # in each game's result, oldest first
     self_play: list[SelfPlay] = []  # one for each game with outcomes between agents
     feedback: list[Feedback] = []  # one at most for each comparison
     leaderboards: list[Leaderboard] = []  # one for each game with a metric that has a say

@@ -1,9 +1,11 @@
-"""One agent against one baseline: a verdict for each metric, and the one that decides."""
+"""One agent against one baseline: a verdict for each metric, and the one that decides.
+
+Each verdict is that of `stats.evidence` on the two agents' samples, unless a doubt withholds it.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,244 +16,250 @@ from gh_stream.analysis.deciding import (
     result_measure,
     shares,
 )
+from gh_stream.analysis.doubts import Reading, doubts_about
 from gh_stream.analysis.league import League
-from gh_stream.analysis.pairing import Pairing, with_other_sides
-from gh_stream.analysis.summary import ComparisonRow, Verdict
+from gh_stream.analysis.pairing import Pairing
+from gh_stream.analysis.summary import ComparisonRow, Doubt, Verdict
 from gh_stream.config.comparisons import ComparisonConfig
-from gh_stream.records.frame import Floats, Ints, Range
-from gh_stream.records.identity import stable_hash
-from gh_stream.results.matches import Matches
+from gh_stream.results.rows import row_seed
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.difference import Difference
-from gh_stream.stats.estimate import Estimate, estimate
-from gh_stream.stats.outliers import outliers, steady_deviation
-from gh_stream.stats.runs import ByRun, runs_differ
-from gh_stream.stats.sequence import MIN_PAIRS, ConfidenceSequence
+from gh_stream.stats.clusters import NONE
+from gh_stream.stats.estimate import Estimate, work_out
+from gh_stream.stats.evidence import Evidence
+from gh_stream.stats.extremes import winsorized
+from gh_stream.stats.sequence import MIN_PAIRS
+from gh_stream.stats.thresholds import DECIDING_SHARE, DEFAULT_MARGIN, PRIMARY_SHARE
 
-DEFAULT_MARGIN = 0.1  # of one match's standard deviation: five points of a win rate near a half
-_PAIRS_TO_SEE_A_RANGE = 100
-_SPAN_IN_DEVIATIONS = 4
 _PROVEN: dict[int, Verdict] = {1: "better", -1: "worse", 0: "different"}
-_LARGEST = 1e100  # squares of larger sums would overflow
-
-
-@dataclass
-class Evidence:
-    """What the paired matches say on one metric."""
-
-    measure: Measure
-    pairing: Pairing
-    unit: str | None  # as the rule has it
-
-    @cached_property
-    def values(self) -> Floats:
-        return self.pairing.matches.values(self.measure.definition)
-
-    @cached_property
-    def outliers(self) -> Ints:
-        """Rows of `pairing.matches`. A metric with bounds has none."""
-        if self.measure.bounds[1] - self.measure.bounds[0] < math.inf:
-            return np.empty(0, np.int64)
-        rows = np.flatnonzero(np.abs(self.values) < _LARGEST)
-        rows = rows[outliers(self.values[rows])]
-        # A tenth of an agent's matches or more is its level, and no glitch.
-        sides = self.pairing.is_b.astype(np.int64)
-        is_rare = 10 * np.bincount(sides[rows], minlength=2) <= np.bincount(sides, minlength=2)
-        return np.r_[np.flatnonzero(np.abs(self.values) >= _LARGEST), rows[is_rare[sides[rows]]]]
-
-    @cached_property
-    def by_match(self) -> Difference | None:
-        return Difference.of(self.pairing.samples(self.measure, self.outliers))
-
-    @cached_property
-    def by_run(self) -> ByRun | None:
-        """None where the match is the unit."""
-        if self.by_match is None or self.unit == "match":
-            return None
-        return ByRun(self.by_match) if self.unit == "run" or runs_differ(self.by_match) else None
-
-    @property
-    def difference(self) -> Difference | None:
-        return self.by_run.difference if self.by_run else self.by_match
-
-    @cached_property
-    def sequence(self) -> ConfidenceSequence | None:
-        return ConfidenceSequence(self.by_match) if self.by_match else None
-
-    @cached_property
-    def deviation(self) -> float:
-        """Of one match from its own agent's mean."""
-        sides = [self.values[self.rows_of(is_b)] for is_b in (False, True)]
-        return math.sqrt(sum(steady_deviation(side) ** 2 for side in sides if len(side)) / 2)
-
-    def rows_of(self, is_b: bool) -> Ints:
-        """One agent's matches that have a value, and are no outliers."""
-        own = (self.pairing.is_b == is_b) & ~np.isnan(self.values)
-        own[self.outliers] = False
-        return np.flatnonzero(own)
-
-    def own(self, is_b: bool, seed: int) -> Estimate:
-        """One agent's mean over all that it played."""
-        rows = self.rows_of(is_b)
-        sums, weights, windows = self.pairing.matches.scores[self.measure.definition][rows].T
-        units, bounds = self.pairing.sample[rows], self.measure.bounds
-        return estimate(sums, weights, units=units, windows=windows.sum(), bounds=bounds, seed=seed)
-
-    def proof(self, error_rate: float) -> tuple[int, int | None]:
-        """The side that is proven for A, and after how many matches. Runs must show it too."""
-        side, matches = self.sequence.proof(error_rate) if self.sequence else (0, None)
-        if side and self.by_run and not _is_beyond_zero(self.by_run.interval(error_rate), side):
-            return 0, None
-        return side, matches
+_SPAN_IN_DEVIATIONS = 4  # how far a metric with no bounds is taken to stray
 
 
 class HeadToHead:
-    """Only the matches since each agent last changed count."""
+    """Where the difference between the two has changed, only the matches since then count."""
 
-    def __init__(self, league: League, agent: str, baseline: str, rule: ComparisonConfig) -> None:
+    def __init__(
+        self,
+        league: League,
+        agent: str,
+        baseline: str,
+        rule: ComparisonConfig,
+        pairing: Pairing | None = None,
+    ) -> None:
+        """A `pairing` holds only some of their matches, such as those on one map."""
         self.league, self.names, self.rule = league, (agent, baseline), rule
-        self.sides = with_other_sides(
-            self._current(agent, baseline),
-            self._current(baseline, agent),
-            self.names,
-            league.measures,
-        )
+        self._evidence: dict[Measure, Evidence | None] = {}
+        self._deviations: dict[Measure, float] = {}
+        self.all_time = pairing or Pairing.of(league, self.names, rule.unit)
+        self._read(self.all_time)
+
+        evidence = self.evidence(self.deciding[0]) if len(self.deciding) == 1 else None
+        self.since = evidence.last_change() if evidence else None
+        if self.since is not None:
+            self._read(self.all_time.only(self.all_time.samples.moment >= self.since))
+
+    def between_them(self) -> "HeadToHead":
+        """The same, on the matches that they played against each other."""
+        if self.all_time.as_rivals.all():
+            return self
+        pairing = self.all_time.only(self.all_time.as_rivals)
+        return HeadToHead(self.league, *self.names, self.rule, pairing)
+
+    def _read(self, pairing: Pairing) -> None:
+        self.pairing, self._evidence, self._deviations = pairing, {}, {}
         self.measures = [
             measure
-            for measure in league.measures
-            if all(side.scores[measure.definition][:, 1].any() for side in self.sides)
+            for measure in self.league.measures
+            if all(pairing.weights(measure)[side].any() for side in pairing.sides)
         ]
-        self.pairing = self._pair()
-        self.evidence = {m: Evidence(m, self.pairing, rule.unit) for m in self.measures}
-        self.result = result_measure(self.measures, self.sides)
-
-    @cached_property
-    def deciding(self) -> list[Measure]:
-        if primary := self.rule.primary:
-            return [measure for measure in self.measures if measure.is_named(primary)]
+        self._sides = [pairing.samples.take(side) for side in pairing.sides]
+        self.result = result_measure(self.measures, self._sides)
         named = named_metrics(self.league.config)
-        return [self.result] if self.result else [m for m in self.measures if has_a_say(m, named)]
+        if primary := self.rule.primary:
+            self.deciding = [measure for measure in self.measures if measure.is_named(primary)]
+        elif self.result:
+            self.deciding = [self.result]
+        else:
+            self.deciding = [measure for measure in self.measures if has_a_say(measure, named)]
+
+    def evidence(self, measure: Measure) -> Evidence | None:
+        """None where the two have no like matches with a value."""
+        if measure not in self._evidence:
+            sums, weights = self.pairing.samples.sums(measure), self.pairing.weights(measure)
+            self._evidence[measure] = self.evidence_of(Reading(measure, sums, weights))
+        return self._evidence[measure]
+
+    def evidence_of(self, reading: Reading) -> Evidence | None:
+        measure, sums, weights, unit = reading
+        design = replace(self.pairing.design, unit=unit) if unit else self.pairing.design
+        keys = ((self.league.numbers.get(name, NONE), measure.definition) for name in self.names)
+        corrections = filter(None, map(self.league.corrections.get, keys))
+        judges_error = math.hypot(*(each.standard_error for each in corrections))
+        return Evidence.of(design, sums, weights, judges_error)
 
     @cached_property
     def rows(self) -> dict[Measure, ComparisonRow]:
-        rates = self._error_rates()
-        return {m: self._row(self.evidence[m], rates[m]) for m in self.measures}
+        own = {measure: self._own_estimates(measure) for measure in self.measures}
+        work_out(each for pair in own.values() for each in pair)
+        return {measure: self._row(measure, *own[measure]) for measure in self.measures}
+
+    @cached_property
+    def doubts(self) -> dict[Measure, list[Doubt]]:
+        """For each metric, why its verdict is withheld or can't be reached."""
+        found = {}
+        for measure in self.measures:
+            if evidence := self.evidence(measure):
+                judge = partial(self._judge, measure)
+                found[measure] = doubts_about(
+                    self.pairing, self.names, measure, evidence, judge, "undecided"
+                )
+        return found
 
     def verdict(self) -> tuple[Verdict, Measure | None]:
-        """With the metric that gave it."""
+        """The verdict of the whole comparison, and the metric that gave it."""
         for measure, row in self.rows.items():
             is_tolerated = abs(row.difference or 0.0) < (self._given_margin(measure) or 0.0)
             is_guardrail = any(map(measure.is_named, self.rule.guardrails))
             if is_guardrail and row.verdict == "worse" and not is_tolerated:
                 return "worse", measure
+
         found = {self.rows[measure].verdict: measure for measure in reversed(self.deciding)}
         if "better" in found and "worse" in found:
             return "different", None
         order: tuple[Verdict, ...] = ("worse", "better", "different", "undecided", "equivalent")
         return next(((each, found[each]) for each in order if each in found), ("undecided", None))
 
+    def deviation(self, measure: Measure) -> float:
+        """The standard deviation of one match about its own agent's mean, for scale."""
+        if measure not in self._deviations:
+            sides = (winsorized(side.having(measure).values(measure)) for side in self._sides)
+            self._deviations[measure] = math.hypot(*map(_deviation, sides)) / math.sqrt(2)
+        return self._deviations[measure]
+
+    def _judge(self, measure: Measure, reading: Reading) -> tuple[str, str]:
+        """A reading's verdict, at the error rate of the metric that it is another reading of."""
+        is_plain = reading.measure == measure and reading.unit is None
+        is_plain = is_plain and np.array_equal(reading.weights, self.pairing.weights(measure))
+        evidence = self.evidence(measure) if is_plain else self.evidence_of(reading)
+        if evidence is None:
+            return "undecided", "no like matches are left"
+        verdict, _ = self._plain_verdict(reading.measure, evidence, self._error_rates[measure])
+        (agent, baseline), contrast = self.names, evidence.contrast
+        means = f"{agent} has {contrast.first_mean:.4g} and {baseline} {contrast.second_mean:.4g}"
+        return verdict, f"{means}, and the verdict would be {verdict}"
+
+    def _plain_verdict(
+        self, measure: Measure, evidence: Evidence, error_rate: float
+    ) -> tuple[Verdict, int | None]:
+        """Before any doubt. With it, after how many matches a side was proven."""
+        if matches := evidence.proof(error_rate):
+            return _PROVEN[int(np.sign(evidence.contrast.difference)) * measure.merit], matches
+        margin, sequence = self._margin(measure, evidence), evidence.sequence
+        if margin and sequence.is_within(margin, self._span(measure), error_rate):
+            return "equivalent", None
+        return "undecided", None
+
     def _given_margin(self, measure: Measure) -> float | None:
         margins = self.rule.margins
         return margins.get(f"{measure.horizon}.{measure.metric}") or margins.get(measure.metric)
 
-    def _current(self, agent: str, other: str) -> Matches:
-        own = self.league.current(agent)
-        before = own.order < self.league.changed_at(other)
-        before[before] = [other in names for names in own.opponents[before]]
-        return own.take(~before) if before.any() else own
+    def _margin(self, measure: Measure, evidence: Evidence) -> float | None:
+        """A metric with no bounds has only a margin that the user gave: any edge may matter."""
+        if evidence.sequence.pairs < MIN_PAIRS:
+            return None
+        if (given := self._given_margin(measure)) or not np.isfinite(measure.bounds).all():
+            return given
+        return DEFAULT_MARGIN * self.deviation(measure) or None
 
-    def _pair(self) -> Pairing:
-        """By seed, unless that leaves so many matches without a partner that it tells less."""
-        conditions = self.league.config.watch.conditions
-        paired = Pairing(*self.sides, conditions)
-        twins = paired.is_paired & ~paired.met
-        measure = result_measure(self.measures, self.sides) or next(iter(self.measures), None)
-        # Episodes that only share an id may be rivals, whose luck is opposite: they stay paired
-        # unless they are few.
-        least = 0.05 if all(paired.matches.seed[twins]) else 2
-        if not measure or not twins.any() or (~paired.used).sum() <= least * twins.sum():
-            return paired
+    def _span(self, measure: Measure) -> float:
+        low, high = measure.bounds
+        return (
+            high - low if high - low < math.inf else _SPAN_IN_DEVIATIONS * self.deviation(measure)
+        )
 
-        def width(pairing: Pairing) -> float:
-            sequence = Evidence(measure, pairing, None).sequence
-            ends = sequence.interval(self.rule.error_rate) if sequence else None
-            return ends[1] - ends[0] if ends else math.inf
-
-        return min(Pairing(*self.sides, conditions, by_seed=False), paired, key=width)
-
+    @cached_property
     def _error_rates(self) -> dict[Measure, float]:
-        twin, most = one_test_each(self.measures, self.sides), 0.75 if self.rule.primary else 0.9
+        twin = one_test_each(self.measures, self._sides)
+        most = PRIMARY_SHARE if self.rule.primary else DECIDING_SHARE
         found = shares(dict.fromkeys(twin.values()), {twin[m] for m in self.deciding}, most)
-        # Once old matches are let go, the test starts anew again and again, and pays for that.
-        played = [self.league.played(name) for name in self.names]
-        kept = self.league.config.limits.kept_matches
-        restarts = max(((own.turn[0] - 1) / kept for own in played if len(own)), default=0)
-        return {m: found[twin[m]] * self.rule.error_rate / (1 + float(restarts)) ** 2 for m in twin}
 
-    def _row(self, evidence: Evidence, error_rate: float) -> ComparisonRow:
-        measure, found, sequence = evidence.measure, evidence.difference, evidence.sequence
-        seed = stable_hash(self.league.config.seed, measure.horizon, measure.metric)
-        a, b = evidence.own(False, seed), evidence.own(True, seed)
-        ci = sequence_ci = None
-        if evidence.by_run:
-            ci, sequence_ci = evidence.by_run.interval(), evidence.by_run.interval(error_rate)
-        elif found and sequence:
-            ci, sequence_ci = found.interval(measure.bounds, seed), sequence.interval(error_rate)
-        margin = self._given_margin(measure)
-        if not margin and sequence and sequence.pairs >= MIN_PAIRS:
-            margin = DEFAULT_MARGIN * evidence.deviation
-        notes = [] if ci else ["too few matches for an interval" if found else "no common ground"]
-        side, decided_after = evidence.proof(error_rate)
-        needed = None
-        if side and (not ci or _is_beyond_zero(ci, side)):
-            verdict = _PROVEN[side * measure.merit]
-        else:
-            verdict, needed = _level_or_open(evidence, ci, margin or 0.0, error_rate)
-            if side and verdict == "undecided":
-                notes.append("a difference was proven, but later matches have narrowed it")
-        return ComparisonRow(
+        # Once old matches are let go, the test starts anew again and again, and pays for that.
+        restarts = max(map(self.league.let_go, self.names)) / self.league.config.limits.kept_matches
+        return {m: found[twin[m]] * self.rule.error_rate / (1 + restarts) ** 2 for m in twin}
+
+    def _own_estimates(self, measure: Measure) -> list[Estimate]:
+        seed, game = self.league.config.seed, self.league.game
+        return [
+            side.estimate(measure, row_seed(seed, game, name, "", measure))
+            for name, side in zip(self.names, self._sides, strict=True)
+        ]
+
+    def _row(self, measure: Measure, first: Estimate, second: Estimate) -> ComparisonRow:
+        error_rate, evidence = self._error_rates[measure], self.evidence(measure)
+        overlap = None
+        if first.ci and second.ci:
+            overlap = first.ci[0] <= second.ci[1] and second.ci[0] <= first.ci[1]
+        row = partial(
+            ComparisonRow,
             game=self.league.game,
             horizon=measure.horizon,
             metric=measure.metric,
-            difference=found.value if found else None,
-            ci=ci,
-            paired=bool(found and np.mean(self.pairing.is_paired[self.pairing.used]) >= 0.5),
-            intervals_overlap=a.ci[0] <= b.ci[1] and b.ci[0] <= a.ci[1] if a.ci and b.ci else None,
-            verdict=verdict,
-            decided_after=decided_after if verdict in ("better", "worse") else None,
-            matches_needed=needed,
-            matches=int(sequence.matches[-1]) if sequence else 0,
-            sequence_ci=sequence_ci,
+            intervals_overlap=overlap,
             error_rate=error_rate,
-            margin=margin or None,
-            agent_mean=found.mean_a if found else a.mean,
-            baseline_mean=found.mean_b if found else b.mean,
             unit=measure.unit,
             better=measure.better,
             primary=measure.is_named(self.rule.primary or ""),
+        )
+        if evidence is None:
+            return row(
+                difference=None,
+                ci=None,
+                sequence_ci=None,
+                margin=None,
+                decided_after=None,
+                matches_needed=None,
+                paired=False,
+                verdict="undecided",
+                matches=0,
+                agent_mean=first.mean,
+                baseline_mean=second.mean,
+                notes=("no common ground",),
+            )
+
+        contrast, doubts = evidence.contrast, self.doubts[measure]
+        has_interval = first.has_interval and second.has_interval
+        ci = evidence.interval(measure.bounds) if has_interval else None
+        verdict, decided_after = self._plain_verdict(measure, evidence, error_rate)
+        notes = [] if ci else ["too few matches for an interval"]
+        if doubts:
+            verdict = "undecided"
+            notes += (f"in doubt: {doubt.kind.replace('_', ' ')}" for doubt in doubts)
+        matches = min(contrast.counts(evidence.units.match.clusters))
+        is_open = verdict == "undecided" and not doubts
+        is_paired = contrast.has_both_sides(evidence.units.paired.clusters)
+        return row(
+            difference=contrast.difference,
+            ci=ci,
+            paired=bool(is_paired[evidence.units.paired.clusters].mean() >= 0.5),
+            verdict=verdict,
+            decided_after=decided_after if verdict in ("better", "worse") else None,
+            matches_needed=self._matches_needed(measure, evidence, matches) if is_open else None,
+            matches=matches,
+            sequence_ci=evidence.safe_interval(error_rate),
+            margin=self._margin(measure, evidence) or self._given_margin(measure),
+            agent_mean=contrast.first_mean,
+            baseline_mean=contrast.second_mean,
             notes=tuple(notes),
         )
 
-
-def _level_or_open(
-    evidence: Evidence, ci: Range | None, margin: float, error_rate: float
-) -> tuple[Verdict, int | None]:
-    """`equivalent`, or `undecided` with about how many more matches it takes."""
-    sequence, bounds = evidence.sequence, evidence.measure.bounds
-    if not sequence or sequence.pairs < MIN_PAIRS:
-        return "undecided", None
-    span, growth = bounds[1] - bounds[0], 0.0
-    if span == math.inf:
-        span = _SPAN_IN_DEVIATIONS * evidence.deviation
-        growth = _PAIRS_TO_SEE_A_RANGE / sequence.pairs
-    if not sequence.is_within(margin, span, error_rate):
-        growth = sequence.growth_needed(margin, span, error_rate) or 0.0
-    elif growth <= 1 and ci and max(map(abs, ci)) < margin and not len(evidence.outliers):
-        return "equivalent", None
-    if growth <= 1 or evidence.by_run:  # more matches of the same runs would not help
-        return "undecided", None
-    return "undecided", math.ceil(float(f"{(growth - 1) * sequence.matches[-1]:.2g}"))
+    def _matches_needed(self, measure: Measure, evidence: Evidence, matches: int) -> int | None:
+        """About how many more a side would decide it. More of the same few runs would not."""
+        if evidence.sequence.pairs < MIN_PAIRS or evidence.units.chosen.name in ("run", "seed"):
+            return None
+        margin, span = self._margin(measure, evidence) or 0.0, self._span(measure)
+        growth = evidence.sequence.growth_needed(margin, span, self._error_rates[measure])
+        return math.ceil(float(f"{(growth - 1) * matches:.2g}")) if growth else None
 
 
-def _is_beyond_zero(ends: Sequence[float] | None, side: int) -> bool:
-    return bool(ends) and all(end * side > 0 for end in ends or ())
+def _deviation(values: np.ndarray) -> float:
+    largest = float(np.abs(values).max()) or 1.0  # so that no square overflows
+    return float((values / largest).std()) * largest

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from gh_stream.analysis.league import League
 from gh_stream.analysis.pairing import Pairing
-from gh_stream.analysis.stretches import ERROR_RATE, Split
+from gh_stream.analysis.stretches import Split
 from gh_stream.analysis.summary import Comparison, Drop, EventGap, Stretch, WinChance
-from gh_stream.analysis.verdicts import Evidence, HeadToHead
+from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.records.frame import Range
-from gh_stream.stats.change import REFERENCE
+from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.evidence import Evidence
+from gh_stream.stats.grouping import crossed
+from gh_stream.stats.thresholds import CROWDED, FINDING_ERROR_RATE, MOST
 
-_MOST_OF_IT = 0.8
-_CROWDED = 0.7  # a place has at most this share of the steps, for each share of the gap
-_MOST_UNCHARTED = 0.25
 _SPLIT_BY = {
     "rank": "match_score",
     "match_score": "match_score",
@@ -43,9 +43,10 @@ def with_stretches(
     result = head_to_head.result.metric if head_to_head.result else ""
     metric = _SPLIT_BY.get(comparison.decided_by or "") or _SPLIT_BY.get(result)
     measure = next((each for each in head_to_head.measures if each.metric == metric), None)
-    if not measure or not (
-        split := _split(head_to_head.evidence[measure], head_to_head.league, chance)
-    ):
+    if measure is None:
+        return comparison
+    split = _split(head_to_head.pairing, measure, head_to_head.evidence(measure), chance)
+    if split is None:
         return comparison
     comparison = replace(
         comparison, split_metric=metric, stretches=split.stretches(), events=split.events()
@@ -71,14 +72,11 @@ def placed(drop: Drop, league: League, chance: WinChance | None) -> Drop:
     if measure is None or not (metric == "episode_return" or (chance and chance.has_skill)):
         return drop
     if drop.fell_from:
-        after, before = league.current(drop.agent), league.current(drop.fell_from)
+        pairing = Pairing.of(league, (drop.agent, drop.fell_from), "match")
     else:
-        own = league.played(drop.agent)
-        began, caught = own.turn.searchsorted([drop.began_at_match, drop.detected_at_match + 1])
-        after = own.take(slice(began, None if drop.active else caught))
-        before = own.take(slice(max(began - REFERENCE, 0), began))
-    pairing = Pairing(after, before, league.config.watch.conditions, by_seed=False)
-    split = _split(Evidence(measure, pairing, "match"), league, chance)
+        pairing = _later_against_earlier(drop, league)
+    evidence = Evidence.of(pairing.design, pairing.samples.sums(measure), pairing.weights(measure))
+    split = _split(pairing, measure, evidence, chance)
     stretches = split.stretches() if split else []
     if not split or sum(each.difference for each in stretches) >= 0:
         return drop
@@ -88,14 +86,24 @@ def placed(drop: Drop, league: League, chance: WinChance | None) -> Drop:
     return replace(drop, first_step=place.first_step, last_step=place.last_step, where=where)
 
 
-def _split(evidence: Evidence, league: League, chance: WinChance | None) -> Split | None:
+def _later_against_earlier(drop: Drop, league: League) -> Pairing:
+    """The matches since the drop began, or until it was caught if it is over, and those before."""
+    own = league.played(drop.agent)
+    turns = league.let_go(drop.agent) + 1 + crossed(own.moment, own.match)
+    is_counted = drop.active | (turns <= drop.detected_at_match)
+    return Pairing(league, own.take(is_counted), turns[is_counted] >= drop.began_at_match, "match")
+
+
+def _split(
+    pairing: Pairing, measure: Measure, evidence: Evidence | None, chance: WinChance | None
+) -> Split | None:
     has_chance = chance and (chance.model or chance.source == "win_chance")
-    if not (evidence.measure.metric == "episode_return" or has_chance) or not evidence.by_match:
+    if not (measure.metric == "episode_return" or has_chance) or evidence is None:
         return None
-    if not any(league.episodes.course):
+    if not any(pairing.league.episodes.course):
         return None
-    split = Split(evidence, league.episodes, chance)
-    is_charted = split.uncharted <= _MOST_UNCHARTED * split.matches
+    split = Split(pairing, measure, evidence, chance)
+    is_charted = split.uncharted <= (1 - MOST) * split.matches
     return split if is_charted and len(split.edges) > 2 else None
 
 
@@ -106,12 +114,12 @@ def _place(split: Split, stretches: list[Stretch]) -> _Place | None:
         return None
     runs = [(a, b) for a in range(len(parts)) for b in range(a, len(parts))]
     shares = {(a, b): parts[a : b + 1].sum() / gap for a, b in runs}
-    holding = (run for run in runs if shares[run] >= _MOST_OF_IT)
+    holding = (run for run in runs if shares[run] >= MOST)
     first, last = min(holding, key=lambda run: (run[1] - run[0], -shares[run]), default=runs[-1])
     played = split.share_of_steps(first, last)
     beyond = split.parts[:, first : last + 1].sum(axis=1) - played * split.parts.sum(axis=1)
-    is_sure = _side(split.gap(beyond, ERROR_RATE / len(parts))[1]) == np.sign(gap)
-    if not is_sure or played > _CROWDED * min(shares[first, last], 1):
+    is_sure = _side(split.gap(beyond, FINDING_ERROR_RATE / len(parts))[1]) == np.sign(gap)
+    if not is_sure or played > CROWDED * min(shares[first, last], 1):
         return None
     return _Place(stretches[first].first_step, stretches[last].last_step, shares[first, last] * gap)
 
@@ -130,7 +138,7 @@ def _of_a_proven_gap(comparison: Comparison, split: Split) -> str:
 
     def holds_most(each: EventGap) -> bool:
         is_sure = _side(each.ci) == np.sign(gap)
-        return bool(each.event and is_sure and each.difference / gap >= _MOST_OF_IT)
+        return bool(each.event and is_sure and each.difference / gap >= MOST)
 
     sentence = f"{loser} loses {whole} {unit} to {winner}, and no stretch of the game stands out"
     events = filter(holds_most, comparison.events)
@@ -142,7 +150,7 @@ def _of_a_proven_gap(comparison: Comparison, split: Split) -> str:
 def _of_one_stretch(comparison: Comparison, split: Split) -> str:
     """Results are noisier than a stretch, so one may be clear first. It is tested strictly."""
     column, most = max(enumerate(comparison.stretches), key=lambda each: abs(each[1].difference))
-    error_rate = ERROR_RATE / len(comparison.stretches) / 10
+    error_rate = FINDING_ERROR_RATE / len(comparison.stretches) / 10
     if not column or not _side(split.gap(split.parts[:, column], error_rate)[1]):
         return ""
     loser, winner = _loser_first(comparison, most.difference)

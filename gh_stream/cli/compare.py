@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,7 @@ from gh_stream.cli.options import (
     format_option,
     option,
     paths_argument,
+    selection_options,
 )
 from gh_stream.errors import GhStreamError
 
@@ -36,6 +37,7 @@ _FAILING = {"worse": {"worse"}, "not-better": {"worse", "different", "equivalent
 @option("--by", default="", metavar="LABEL,...", help="Also compare in each slice, as by map.")
 @option("--fail-if", type=click.Choice(list(_FAILING)), help="Exit with 1 if A is that.")
 @format_option
+@selection_options
 @file_options
 @config_options
 def compare(
@@ -52,6 +54,7 @@ def compare(
     game: str | None,
     agent: str | None,
     config: "Config",
+    **selection: Any,
 ) -> None:
     """Is agent A better than agent B? Differences are A minus B.
 
@@ -77,6 +80,7 @@ def compare(
         primary=primary,
         guardrails=guardrails or (),
         unit=unit,
+        **selection,
     )
     write(found.format(output_format))
     if output_format == "csv":  # which has room only for rows

@@ -2,11 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from gh_stream.cli.options import config_options, file_options, option, paths_argument
+from gh_stream.cli.options import (
+    config_options,
+    file_options,
+    option,
+    paths_argument,
+    selection_options,
+)
 
 if TYPE_CHECKING:
     from gh_stream.config import Config
@@ -18,6 +24,7 @@ _EXIT_STATUS = {"promote": 0, "reject": 1, "continue": 3}  # 2 is an error, as i
 @click.argument("candidate", metavar="A")
 @click.argument("baseline", metavar="B")
 @paths_argument
+@option("--primary", metavar="METRIC", help="The metric that decides, such as episode_return.")
 @option("--elo0", default=0.0, help="A lead, in logistic Elo, that should be rejected.")
 @option("--elo1", default=10.0, help="A lead that should be promoted.")
 @option("--alpha", default=0.05, help="The chance of promoting at elo0.")
@@ -29,12 +36,14 @@ _EXIT_STATUS = {"promote": 0, "reject": 1, "continue": 3}  # 2 is an error, as i
     default="table",
     help="How to write the result.",
 )
+@selection_options
 @file_options
 @config_options
 def gate(
     candidate: str,
     baseline: str,
     paths: tuple[Path, ...],
+    primary: str | None,
     elo0: float,
     elo1: float,
     alpha: float,
@@ -44,6 +53,7 @@ def gate(
     game: str | None,
     agent: str | None,
     config: "Config",
+    **selection: Any,
 ) -> None:
     """Should A replace B? A sequential test on their games against each other.
 
@@ -58,6 +68,17 @@ def gate(
     from gh_stream.stats.gate import Gate
 
     test = Gate(elo0, elo1, alpha, beta)
-    found = api.run_gate(test, candidate, baseline, paths, config, source, game=game, agent=agent)
+    found = api.run_gate(
+        test,
+        candidate,
+        baseline,
+        paths,
+        config,
+        source,
+        game=game,
+        agent=agent,
+        primary=primary,
+        **selection,
+    )
     write(found.format(output_format))
-    sys.exit(_EXIT_STATUS[test.decision])
+    sys.exit(_EXIT_STATUS[found.result.decision])

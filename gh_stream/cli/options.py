@@ -94,6 +94,20 @@ file_options = combine(
     label_options,
 )
 
+_TIME = "a date, an ISO 8601 time, Unix seconds, or an age such as 7d"
+# The command receives them as keyword arguments, which it passes on.
+selection_options = combine(
+    option("--since", metavar="TIME", help=f"Count only matches from this time on: {_TIME}."),
+    option("--until", metavar="TIME", help="Count only matches that began before this time."),
+    option(
+        "--where",
+        metavar="LABEL=VALUE",
+        multiple=True,
+        help="Count only episodes with this label, such as map=dust. It may be repeated.",
+    ),
+    option("--in-order", is_flag=True, help="Take records with no times to be in order of play."),
+)
+
 format_option = option(
     "--format",
     "output_format",

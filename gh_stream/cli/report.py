@@ -1,7 +1,7 @@
 """`gh-stream report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,7 @@ from gh_stream.cli.options import (
     format_option,
     option,
     paths_argument,
+    selection_options,
 )
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     type=click.Path(file_okay=False, path_type=Path),
     help="Also write rows, episodes, windows, decisions and curves there, as Parquet.",
 )
+@selection_options
 @file_options
 @config_options
 @judge_options
@@ -42,6 +44,7 @@ def report(
     game: str | None,
     agent: str | None,
     config: "Config",
+    **selection: Any,
 ) -> None:
     """Evaluate files or folders.
 
@@ -53,7 +56,9 @@ def report(
     from gh_stream.outputs.document import printable
     from gh_stream.outputs.formats import write
 
-    found = evaluate(paths, config, source, by, game=game, agent=agent, keep_windows=bool(export))
+    found = evaluate(
+        paths, config, source, by, game=game, agent=agent, keep_windows=bool(export), **selection
+    )
     if export:
         found.export(export)
     full = found.full

@@ -15,7 +15,6 @@ from gh_stream.records.judging import Judgement, ScoredDecision
 from gh_stream.records.scores import WindowScores
 from gh_stream.records.totals import Status, Sum
 from gh_stream.results.episodes import NO_STEPS, Episodes
-from gh_stream.results.matches import last_blocks
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.grouping import add_up, group
 
@@ -60,7 +59,7 @@ def episodes_table(games: Mapping[str, tuple[Episodes, Sequence[Measure]]]) -> p
     shared = {metric for at, metric in names if any(m == metric and h != at for h, m in names)}
     tables, labels = [], []
     for game, (episodes, measures) in games.items():
-        rows = last_blocks(episodes)
+        rows = episodes.last_blocks()
         last, episode = (
             episodes.take(rows),
             group(episodes.match, episodes.agent, episodes.episode_id),

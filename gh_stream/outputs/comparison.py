@@ -9,7 +9,13 @@ from gh_stream.analysis.suite import Suite
 from gh_stream.analysis.summary import Comparison, ComparisonRow, SelfPlay, Summary, Verdict
 from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph, Table, TableColumn
 from gh_stream.outputs.formats import Shown, format_blocks, to_json
-from gh_stream.outputs.headline import drop_sentence, seat_sentences, verdict_line, verdict_reason
+from gh_stream.outputs.headline import (
+    drop_sentence,
+    seat_sentences,
+    shift_sentences,
+    verdict_line,
+    verdict_reason,
+)
 from gh_stream.outputs.numbers import number, with_interval
 from gh_stream.outputs.row_tables import input_losses, with_label_titles
 from gh_stream.outputs.slices import compared_slice_blocks
@@ -28,7 +34,7 @@ _CSV_TITLES = (
     *("agent_mean", "baseline_mean", "margin", "error_rate", "unit", "better", "primary", "notes"),
 )
 _GAME_KEYS = (
-    *("game", "verdict", "decided_by", "unit", "units", "waiting", "elo", "notes"),
+    *("game", "verdict", "doubts", "decided_by", "unit", "units", "waiting", "elo", "notes"),
     *("where", "split_metric", "stretches", "events"),
 )
 _METHOD = (
@@ -72,7 +78,9 @@ class ComparisonReport(Shown):
         """All that was left out or is in doubt."""
         comparisons = self.summary.comparisons
         several = len(comparisons) > 1
-        notes = (f"{c.game}: {note}" if several else note for c in comparisons for note in c.notes)
+        notes = (
+            f"{c.game}: {note}" if several else note for c in comparisons for note in c.remarks
+        )
         return [*self._of_input(), *notes]
 
     def format(self, output_format: str) -> str:
@@ -95,6 +103,7 @@ class ComparisonReport(Shown):
                     "warnings": self.warnings,
                     "rows": [row for one in self._comparisons() for row in one.rows],
                     "drops": summary.drops,
+                    "shifts": summary.shifts,
                     "self_play": summary.self_play,
                     "feedback": summary.feedback,
                     "win_chances": summary.win_chances,
@@ -125,7 +134,7 @@ def _cells(comparison: Comparison, row: ComparisonRow) -> list[Cell]:
         *(row.ci or (None, None)),
         *(row.paired, row.intervals_overlap, row.verdict, row.decided_after, row.matches_needed),
         *(row.matches, row.agent_mean, row.baseline_mean, row.margin, row.error_rate),
-        *(row.unit, row.better, row.primary, "; ".join(row.notes + comparison.notes)),
+        *(row.unit, row.better, row.primary, "; ".join(row.notes + comparison.remarks)),
     ]
 
 
@@ -138,6 +147,8 @@ def _blocks(summary: Summary, slices: Sequence[SliceComparison]) -> Iterator[Blo
         yield from compared_slice_blocks([each for each in slices if each.comparison.game == game])
         if drops := [drop_sentence(drop) for drop in summary.drops if drop.game == game]:
             yield from (Heading("Drops", 3), Bullets(drops))
+        if shifts := shift_sentences(summary, game):
+            yield from (Heading("Shifts", 3), Bullets(shifts))
         for feedback in summary.feedback:
             if feedback.game == game:
                 yield from _feedback_blocks(feedback)
@@ -149,6 +160,7 @@ def _blocks(summary: Summary, slices: Sequence[SliceComparison]) -> Iterator[Blo
 def _verdict_blocks(comparison: Comparison) -> Iterator[Block]:
     if reason := verdict_reason(comparison):
         yield Paragraph(reason)
+    yield from (Paragraph(doubt.text) for doubt in comparison.doubts)
     if comparison.where:
         yield Paragraph(comparison.where)
     if comparison.notes:
@@ -208,7 +220,7 @@ def _feedback_blocks(feedback: Feedback) -> Iterator[Block]:
 
 
 def _league_blocks(league: SelfPlay, names: tuple[str, str]) -> Iterator[Block]:
-    yield Heading("Ratings and matchups", 3)
+    yield Heading("Ratings and matchups" + (f", by {league.metric}" if league.metric else ""), 3)
     columns = [
         TableColumn("agent"),
         *(TableColumn(t, "number") for t in ("Elo", "95% interval", "matches")),
@@ -219,7 +231,8 @@ def _league_blocks(league: SelfPlay, names: tuple[str, str]) -> Iterator[Block]:
         [one.agent, *with_interval(one.elo, one.ci), f"{one.matches:,}", str(one.group + 1)]
         for one in league.ratings
     ]
-    yield Table(columns, [row[: len(columns)] for row in ratings])
+    if ratings:
+        yield Table(columns, [row[: len(columns)] for row in ratings])
     numbers = (TableColumn(t, "number") for t in ("score", "95% interval", "won", "drawn", "lost"))
     matchups = [
         [m.agent, m.opponent, *with_interval(m.score, m.ci)]

@@ -38,15 +38,17 @@ class Evaluation(Shown):
     @cached_property
     def windows(self) -> pa.Table:
         """Each window, with its score on each metric."""
-        return arrow_tables.windows_table(w for scores in self._scores() for w in scores.windows)
+        windows = (each for scores in self._scores() for each in scores.windows)
+        return self._selected(arrow_tables.windows_table(windows))
 
     @cached_property
     def decisions(self) -> pa.Table:
         """Each vote, speech and night action, with the scores of the rules and the judges."""
-        return arrow_tables.decisions_table(
+        table = arrow_tables.decisions_table(
             [decision for scores in self._scores() for decision in scores.decisions],
             (j for game in self._games().values() for own in game.judgements for j in own),
         )
+        return self._selected(table)
 
     @cached_property
     def curves(self) -> pa.Table:
@@ -74,7 +76,16 @@ class Evaluation(Shown):
 
     def _games(self) -> dict[str, Episodes]:
         results = self.full.results
-        return {game: results.episodes(game) for game in sorted({g for g, _ in results.versions})}
+        return {game: results.episodes(game) for game in results.games}
+
+    def _selected(self, table: pa.Table) -> pa.Table:
+        """The rows of the episodes that `since`, `until` and `where` have chosen."""
+        if self.full.results.selection is None:
+            return table
+        names = ["game", "run_id", "match_id", "agent", "episode_id"]
+        chosen = set(zip(*self.episodes.select(names).to_pydict().values(), strict=True))
+        keys = zip(*table.select(names).to_pydict().values(), strict=True)
+        return table.filter(pa.array([key in chosen for key in keys], pa.bool_()))
 
     def _scores(self) -> list[Scores]:
         if self._kept is None:

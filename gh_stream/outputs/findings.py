@@ -15,7 +15,7 @@ from gh_stream.outputs.slices import weak_sentence
 from gh_stream.records.figures import Row
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.scoring.catalog import Catalog
-from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS
+from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS
 
 _SPARSE = 0.8  # of the windows, with no reward
 _NAMED = 3

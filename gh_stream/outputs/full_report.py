@@ -35,7 +35,7 @@ from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.records.figures import CAUTION, Report, Row
 from gh_stream.results import Results
 from gh_stream.scoring.catalog import Catalog
-from gh_stream.stats.estimate import MIN_MATCHES
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 _CURVES_SHOWN = 5
 
@@ -48,6 +48,9 @@ class AgentPart:
     explained: list[RowDetails] = field(default_factory=list)  # one for each of `rows`
     role_rows: list[Row] = field(default_factory=list)
     slice_rows: list[Row] = field(default_factory=list)
+
+    def shown(self, in_detail: bool) -> list[Row]:
+        return [*self.rows, *self.role_rows, *self.slice_rows] if in_detail else self.rows
 
     def tables(self) -> Iterator[Block]:
         yield from slice_blocks(self.slice_rows)
@@ -71,7 +74,17 @@ class FullReport:
     ) -> None:
         self.summary, self.results, self.matches = summary, results, matches
         self.report, self.explained, self.provenance = report, explained, provenance
-        overall = [row for row in report.rows if row.is_overall]
+        # The opponents of a pool have rows in JSON and CSV, and nothing else is said of each.
+        placed = {b.game: {p.agent for p in b.places} for b in summary.leaderboards if b.pooled}
+
+        def is_shown(of: Row | RowDetails) -> bool:
+            return of.game not in placed or of.agent in placed[of.game]
+
+        rows_shown, explained = (
+            list(filter(is_shown, report.rows)),
+            list(filter(is_shown, explained)),
+        )
+        overall = [row for row in rows_shown if row.is_overall]
         self.games = [
             GameRankings(list(rows), catalog, summary)
             for _, rows in groupby(overall, attrgetter("game"))
@@ -81,7 +94,7 @@ class FullReport:
         self.warnings += learning_warnings(summary)
         self.warnings += [f"{w.game}: {w.text}" for w in summary.win_chances if not w.has_skill]
         agents = {(row.game, row.agent): AgentPart(row.game, row.agent) for row in overall}
-        for row in report.rows:
+        for row in rows_shown:
             part = agents[row.game, row.agent]
             (part.role_rows if row.role else part.slice_rows if row.labels else part.rows).append(
                 row
@@ -103,7 +116,11 @@ class FullReport:
             said: dict[str, object] = {"warnings": self.warnings, "findings": findings}
             said |= {"curves": summary.curves, "weak_slices": summary.weak_slices}
             said |= {"leaderboards": summary.leaderboards, "comparisons": summary.comparisons}
-            said |= {"drops": summary.drops, "self_play": summary.self_play}
+            said |= {
+                "drops": summary.drops,
+                "shifts": summary.shifts,
+                "self_play": summary.self_play,
+            }
             said |= {"win_chances": summary.win_chances}
             return to_json(fixed | said | {"details": self.explained, "reproduce": self.provenance})
         if output_format == "html":
@@ -141,7 +158,7 @@ class FullReport:
 
     def reproduction(self) -> list[str]:
         made = self.provenance
-        options = " ".join(f"--{name} {value}" for name, value in made.options.items())
+        options = " ".join(f"--{name} {value}".strip() for name, value in made.options.items())
         return [
             f"{counted(made.files, 'file')}, {options}, seed {made.seed}",
             f"input  {made.input_sha256}",
@@ -179,7 +196,7 @@ class FullReport:
             yield from row_blocks(part.rows)
             yield from slice_blocks([row for row in part.slice_rows if self._decides(row)])
             yield from parts.wide_intervals(part.explained)
-        if any(row.ci is None for row in self.report.rows if in_detail or row.is_overall):
+        if any(row.ci is None for part in self.agents for row in part.shown(in_detail)):
             yield Paragraph(TOO_FEW, quiet=True)
         if any(details.wide_interval for details in self.explained):
             yield Paragraph(parts.NARROWING, quiet=True)

@@ -17,7 +17,6 @@ from gh_stream.outputs.rankings import GameRankings, RankingColumn, places_of
 from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.records.figures import Row
 from gh_stream.records.frame import Range
-from gh_stream.stats.estimate import MIN_MATCHES
 
 _AGENTS_IN_MATRIX = 8
 _CURVES = 6
@@ -25,7 +24,7 @@ _COMPARISONS = 6  # besides regressions, and those that a visitor has open
 
 
 class HorizonLead(NamedTuple):
-    """The best two agents on the metric that stands for a horizon, from the leader's side."""
+    """The headline's two agents on the metric that stands for a horizon, from the leader's side."""
 
     row: ComparisonRow
     sides: list[tuple[Row, float]]  # each agent's own row, and its mean on common ground
@@ -75,7 +74,8 @@ class GameView:
         return bool(words.headline_drop(*asked) and not words.headline_curve(*asked))
 
     def headline(self) -> str:
-        if self.is_live and not self.rankings.board and not self.drops:
+        is_summarized = any(board.game == self.game for board in self.summary.leaderboards)
+        if self.is_live and not is_summarized and not self.drops:
             return "Nobody is ranked yet"  # the summary follows the rows
         return words.headline(self.summary, self.game)
 
@@ -116,7 +116,7 @@ class GameView:
             row, own = compared.get((rows[0].horizon, rows[0].metric)), {r.agent: r for r in rows}
             if row and row.difference is not None and {found.agent, found.baseline} <= own.keys():
                 means = {found.agent: row.agent_mean, found.baseline: row.baseline_mean}
-                sides = [(own[name], means[name]) for name in self.rankings.agents[:2]]
+                sides = [(own[name], means[name]) for name in self.rankings.agents if name in means]
                 ahead = {"better": found.agent, "worse": found.baseline}.get(row.verdict, "")
                 is_turned = sides[0][0].agent != found.agent
                 ci = (-row.ci[1], -row.ci[0]) if row.ci and is_turned else row.ci
@@ -144,11 +144,8 @@ class GameView:
         rankings, board = self.rankings, self.rankings.board
         if board is None:
             return
-        if board.by_rating:
-            yield "Elo allows for the opponents that each met, and means don't."
-        yield f"An agent's {board.metric} counts its matches since its results last changed."
-        if not self.sorted_by and any(place.matches < MIN_MATCHES for place in board.places):
-            yield f"Agents with under {MIN_MATCHES} matches come last."
+        if not self.sorted_by and board.places[1:]:
+            yield words.order_sentence(board)
         if not self.sorted_by and (left := len(set(rankings.agents) - rankings.places.keys())):
             yield (
                 f"With no place: {left:,}, that have no {board.metric} yet, or are past "

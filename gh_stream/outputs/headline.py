@@ -1,17 +1,16 @@
 """The first line of every output, and the sentences that say why. Each format shows the same."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from gh_stream.analysis.deciding import RESULT_METRICS
 from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
 from gh_stream.outputs.document import Block, Paragraph, Table, TableColumn
 from gh_stream.outputs.learning import learning_headline, learning_sentence
-from gh_stream.outputs.numbers import counted, number, span, with_interval
+from gh_stream.outputs.numbers import clock, counted, number, span, with_interval
 from gh_stream.outputs.slices import weak_sentence
 from gh_stream.records.frame import Range
-from gh_stream.stats.estimate import MIN_MATCHES
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 _MOST_SAID = 5  # learners, and weak slices
 _VERDICTS = {
@@ -20,6 +19,13 @@ _VERDICTS = {
     "different": "{} differs from {}",
     "equivalent": "{} is equivalent to {}",
     "undecided": "{} against {} is undecided",
+}
+_IN_DOUBT = {
+    "missing_results": "it depends on results that are missing",
+    "extreme_values": "it depends on a few extreme values",
+    "one_run": "it depends on one run",
+    "payoff": "the wins and the payoff disagree",
+    "seats": "they never swapped seats",
 }
 
 
@@ -32,29 +38,43 @@ def headline(summary: Summary, game: str) -> str:
         earlier = f" with {drop.fell_from}" if drop.fell_from else ""
         levels = f"from {number(drop.before)}{earlier} to {number(drop.after)}"
         return f"{drop.agent} got worse: {drop.metric} fell {levels}"
-    if board is None or not board.places:
+    if board is None:
         return "No metric here says how well an agent plays"
-    first, *others = board.places
-    if not others:
-        mean, ci = with_interval(first.mean, first.ci)
-        sure = f" (95% interval {ci})" if first.ci else ""
-        return f"{first.agent}: {board.metric} {mean}{sure} over {counted(first.matches, 'match')}"
-    second, found = others[0], leading_comparison(summary, game)
-    verdict = found.verdict if found else "undecided"
-    if found and verdict in ("better", "worse"):
-        names = (found.agent, found.baseline)[:: 1 if verdict == "better" else -1]
-        if names[0] == first.agent:
-            return "{} is ahead of {}".format(*names)
-        return f"{verdict_line(found)} on {found.decided_by}"  # as a guardrail may have it
-    if verdict == "equivalent":
-        return f"{first.agent} and {second.agent} are level"
-    if min(first.matches, second.matches) < MIN_MATCHES:
-        return "Too early to say who is ahead"
-    if found and _looks_ahead(found, first.agent):
-        return f"{first.agent} looks ahead of {second.agent}, but that is not proven"
-    if found and not any(found.units):
-        return f"{first.agent} and {second.agent} are on top, and have no like matches to compare"
-    return f"Too close to call between {first.agent} and {second.agent}"
+    if not board.places:
+        return "Agents only played themselves, so the results say nothing of strength"
+
+    ranked = {place.agent: place for place in board.places}
+    if (found := leading_comparison(summary, game)) is None:
+        alone = ranked[board.subjects[0]] if board.subjects else board.places[0]
+        mean, ci = with_interval(alone.mean, alone.ci)
+        sure = f" (95% interval {ci})" if alone.ci else ""
+        return f"{alone.agent}: {board.metric} {mean}{sure} over {counted(alone.matches, 'match')}"
+
+    first, second = _by_place(found, board)
+    if found.verdict in ("better", "worse"):
+        if found.decided_by != board.metric:  # as a guardrail may have it
+            return f"{verdict_line(found)} on {found.decided_by}"
+        names = (found.agent, found.baseline)
+        return "{} is ahead of {}".format(*(names if found.verdict == "better" else names[::-1]))
+    if found.verdict == "equivalent":
+        return f"{first} and {second} are level"
+    if found.doubts:
+        return f"No verdict between {first} and {second}: {_IN_DOUBT[found.doubts[0].kind]}"
+    if min(ranked[name].matches for name in (first, second) if name in ranked) < MIN_MATCHES:
+        return f"Too early to say whether {first} is ahead of {second}"
+    for ahead, behind in ((first, second), (second, first)):
+        if _looks_ahead(found, ahead):
+            return f"{ahead} looks ahead of {behind}, but that is not proven"
+    if not any(found.units):
+        return f"{first} and {second} have no like matches to compare"
+    return f"Too close to call between {first} and {second}"
+
+
+def _by_place(comparison: Comparison, board: Leaderboard) -> list[str]:
+    """Its two agents, the higher on the leaderboard first."""
+    places = {place.agent: at for at, place in enumerate(board.places)}
+    names = comparison.agent, comparison.baseline
+    return sorted(names, key=lambda name: places.get(name, len(places)))
 
 
 def headline_reasons(summary: Summary, game: str) -> list[str]:
@@ -85,13 +105,37 @@ def _verdict_reasons(summary: Summary, game: str) -> list[str]:
     told = {(c.game, c.agent, c.metric) for c in summary.curves if c.has_collapsed}
     first = (d for d in summary.drops if d.first and (d.game, d.agent, d.metric) not in told)
     drops = [drop_sentence(drop) for drop in first if drop.game == game]
+    drops += shift_sentences(summary, game)
+    board = next((each for each in summary.leaderboards if each.game == game), None)
+    if board is None:
+        return drops
+    if board.pooled:
+        drops.append(f"{board.pooled:,} opponents who don't come back count as one pool.")
+    if not board.places:
+        leagues = (each for each in summary.self_play if each.game == game)
+        drops += (sentence for league in leagues for sentence in seat_sentences(league))
     if (found := leading_comparison(summary, game)) is None:
         return drops
-    leader = next(each.places[0].agent for each in summary.leaderboards if each.game == game)
-    reason = verdict_reason(found, leader)
+
+    reason = verdict_reason(found, _by_place(found, board)[0])
     if headline_drop(summary, game) or headline_curve(summary, game):
-        return [*drops, f"Of the best two, {verdict_line(found)}. {reason}".strip(), *found.notes]
-    return [*filter(None, [reason, found.where]), *drops, *found.notes]
+        return [*drops, f"{verdict_line(found)}. {reason}".strip(), *found.remarks]
+    doubts = (doubt.text for doubt in found.doubts)
+    return [*filter(None, [reason, *doubts, found.where]), *drops, *found.notes]
+
+
+def shift_sentences(summary: Summary, game: str) -> list[str]:
+    """The latest shift in the game, and how many came before it."""
+    shifts = [shift for shift in summary.shifts if shift.game == game]
+    if not shifts:
+        return []
+    last = shifts[-1]
+    when = f"at {clock(last.began_at)}" if last.began_at else f"near match {last.match_id}"
+    earlier = f" It is the latest of {len(shifts):,}." if shifts[1:] else ""
+    return [
+        f"A shift in the game befell all agents {when}: {last.metric} went from "
+        f"{number(last.before)} to {number(last.after)}.{earlier}"
+    ]
 
 
 def headline_drop(summary: Summary, game: str) -> Drop | None:
@@ -107,8 +151,8 @@ def headline_drop(summary: Summary, game: str) -> Drop | None:
 
 
 def leading_comparison(summary: Summary, game: str) -> Comparison | None:
-    """That of the first two on the game's leaderboard."""
-    best = {p.agent for each in summary.leaderboards if each.game == game for p in each.places[:2]}
+    """That of the two agents that the game's data are about, if they are about two."""
+    best = {name for each in summary.leaderboards if each.game == game for name in each.subjects}
     own = (each for each in summary.comparisons if each.game == game)
     return next((each for each in own if {each.agent, each.baseline} == best), None)
 
@@ -160,7 +204,7 @@ def drop_sentence(drop: Drop) -> str:
     else:
         text = f"{drop.agent}: {levels} to {number(drop.after)} near match {drop.began_at_match:,}"
     if drop.began_at:
-        text += f", at {datetime.fromtimestamp(drop.began_at, UTC):%Y-%m-%d %H:%M:%S} UTC"
+        text += f", at {clock(drop.began_at)}"
     state = " This metric raises no alert." if drop.diagnostic else ""
     state = state if drop.active else " That is over."
     text = f"{text}. {drop.where}".strip()
@@ -171,8 +215,20 @@ def seat_sentences(league: SelfPlay) -> Iterator[str]:
     for seat in league.seats:
         yield (
             f"Playing {seat.role} rather than {seat.over} is worth "
-            f"{number(seat.elo, 0)} Elo ({span(seat.ci, 0)}). Ratings allow for it."
+            f"{number(seat.elo, 0)} Elo ({span(seat.ci, 0)})."
+            + " Ratings allow for it."
+            * bool(league.ratings)
         )
+
+
+def order_sentence(board: Leaderboard) -> str:
+    figure = (
+        "Elo, which allows for the opponents that each met" if board.by_rating else board.metric
+    )
+    return (
+        f"The order is by a lower bound on {figure}, so an agent with few matches stands lower "
+        "than its figure alone would put it."
+    )
 
 
 def leaderboard_blocks(board: Leaderboard, league: SelfPlay | None) -> Iterator[Block]:
@@ -185,8 +241,5 @@ def leaderboard_blocks(board: Leaderboard, league: SelfPlay | None) -> Iterator[
     columns = [TableColumn("place", "number"), TableColumn("agent")]
     columns += (TableColumn(title, "number") for title in titles)
     yield Table(columns, [row[: len(columns)] for row in rows])
-    notes = ["The order is by Elo, which allows for the opponents that each met."] * board.by_rating
-    if len(board.places) > 1 and any(place.matches < MIN_MATCHES for place in board.places):
-        notes.append(f"Agents with under {MIN_MATCHES} matches come last.")
-    if notes := notes + list(seat_sentences(league) if league and board.by_rating else ()):
-        yield Paragraph(" ".join(notes), quiet=True)
+    seats = seat_sentences(league) if league and board.by_rating else ()
+    yield Paragraph(" ".join([order_sentence(board), *seats]), quiet=True)

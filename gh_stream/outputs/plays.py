@@ -10,7 +10,7 @@ from gh_stream.records.judging import Judgement
 from gh_stream.records.totals import Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.estimate import MIN_WINDOWS
+from gh_stream.stats.thresholds import MIN_WINDOWS
 
 _JUDGEMENTS = 20
 _GROUPS = 24

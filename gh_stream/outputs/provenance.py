@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gh_stream.config import Config
 from gh_stream.config.fields import parse_fields
 from gh_stream.decisions.decision_scorer import rules_definition
+from gh_stream.results.selection import Selection
 
 _LIBRARIES = ("gh-stream", "duckdb", "msgspec", "numpy", "orjson", "pyarrow", "rapidfuzz", "scipy")
 
@@ -25,7 +26,15 @@ class Provenance(msgspec.Struct, kw_only=True, frozen=True):
     versions: dict[str, str]
 
 
-def provenance(files: Sequence[Path], config: Config, **options: str | None) -> Provenance:
+def provenance(
+    files: Sequence[Path],
+    config: Config,
+    selection: Selection | None = None,
+    in_order: bool = False,
+    **options: str | None,
+) -> Provenance:
+    options |= selection.options() if selection else {}
+    options |= {"in-order": ""} if in_order else {}
     lines = "".join(f"{_file_hash(path)}\n" for path in files)
     # YAML lets the keys in `fields` be booleans and numbers; once parsed, they are all text.
     parts = replace(config, fields={}), parse_fields(config.fields), rules_definition(config)

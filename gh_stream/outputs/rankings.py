@@ -104,7 +104,7 @@ class GameRankings:
             )
 
         columns = list(map(self._column, sorted(metrics, key=claim)))
-        if self.league:
+        if self.league and self.league.ratings:
             elo = {r.agent: Figure(r.elo, r.ci, r.matches) for r in self.league.ratings}
             groups = len({rating.group for rating in self.league.ratings})
             caption = "rating" if groups == 1 else f"in {groups} groups that never met"

@@ -7,7 +7,7 @@ from gh_stream.outputs.numbers import NO_INTERVAL, counted, with_interval
 from gh_stream.outputs.spreadsheet import Cell, to_csv
 from gh_stream.records.figures import CascadeCounts, InputCounts, Row, WindowLengths
 from gh_stream.records.judging import DECISION_HORIZON
-from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS
+from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS
 
 TOO_FEW = (
     f'"{NO_INTERVAL}": an interval needs {MIN_WINDOWS} windows (or decisions) '

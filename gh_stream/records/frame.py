@@ -31,7 +31,7 @@ VECTOR_COLUMNS = frozenset(
     {"state", "action_vector", "optimal_action_vector", "action_prob", "action_logits"}
 )
 FIRST_WINS = ("opponent", "role", "seed", "team", "training_step", "origin")
-LAST_WINS = ("outcome", "rank")
+LAST_WINS = ("outcome", "rank", "ended_at")
 _MAX_COLUMNS = len(SCALAR_COLUMNS) + len(VECTOR_COLUMNS) + MAX_EXTRAS
 _ITEM_BYTES = {"<f4": 4, "<f8": 8}
 _USUAL_IDS = np.arange(2**15, dtype="<i8").tobytes()
@@ -74,7 +74,7 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     origin: Annotated[str, msgspec.Meta(max_length=4096)] = ""
     # The named actions among these steps, for display. The columns hold their `action_code`.
     action_names: list[Name] = []
-    # The timestamp of a row that is a whole episode, and has no steps to carry it.
+    # The timestamp of a row that tells of a whole episode, and is no step.
     ended_at: float | None = None
 
     @property

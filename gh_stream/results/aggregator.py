@@ -47,10 +47,15 @@ _COPIED = [name for name in EpisodeTotals.__struct_fields__ if name in COLUMNS a
 
 
 class Aggregator:
-    """With `is_live=False` every match is kept and is in the rows, as for finished logs."""
+    """With `is_live=False` every match is kept and is in the rows, as for finished logs.
 
-    def __init__(self, config: Config, state: State, is_live: bool = True) -> None:
-        self.config, self.is_live = config, is_live
+    `is_in_order` says that episodes come in the order in which they were played.
+    """
+
+    def __init__(
+        self, config: Config, state: State, is_live: bool = True, is_in_order: bool = True
+    ) -> None:
+        self.config, self.is_live, self.is_in_order = config, is_live, is_in_order
         self.lock = threading.RLock()
         self.tables: dict[str, ResultsTable] = {}
         self._catalog = Catalog(config)
@@ -138,6 +143,14 @@ class Aggregator:
             return Results(
                 versions, progress, dict(self._counts), self._clock, self, self._judge_trouble
             )
+
+    def holding(self, games: Mapping[str, Episodes]) -> "Aggregator":
+        """Another aggregator, which has just these rows and is only read."""
+        other = Aggregator(self.config, State(), is_live=False, is_in_order=self.is_in_order)
+        for game, rows in games.items():
+            if len(rows):
+                other._open(game, rows)
+        return other
 
     def remove(self, game: str, rows: Ints) -> None:
         """Take rows out of a table for good: totals of theirs that come again are ignored."""

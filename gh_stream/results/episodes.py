@@ -15,10 +15,15 @@ from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import Judgement
 from gh_stream.records.totals import PlayerTotals, Status, Sum
 from gh_stream.scoring.catalog import Catalog, Measure
-from gh_stream.stats.estimate import MIN_MATCHES, Estimate, estimate
-from gh_stream.stats.grouping import group
+from gh_stream.stats.estimate import Estimate, estimate
+from gh_stream.stats.grouping import first_rows, group
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 NO_STEPS = -1
+_UNIX_TIMES = (
+    1e8,
+    1e11,
+)  # nearer to 0 than 1973, a time is taken to be on a clock of the game's own
 
 
 def _column(dtype: str, blank: object, kind: object = None) -> Any:
@@ -160,6 +165,30 @@ class Episodes(Selectable):
             names = self.run_id, self.match_id, self.block, self.agent, self.episode_id
             keys = list(zip(*(column.tolist() for column in names), strict=True))
         return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+
+    @property
+    def game_time(self) -> Floats:
+        """The Unix time at which each began by the game's clock, or else ended; NaN if neither."""
+        times = np.full(len(self), np.nan)
+        for clock in (self.ended_at, self.began_at):
+            is_unix = (np.abs(clock) > _UNIX_TIMES[0]) & (np.abs(clock) < _UNIX_TIMES[1])
+            times[is_unix] = clock[is_unix]
+        return times
+
+    @property
+    def time(self) -> Floats:
+        """The game's time, or else that at which a live evaluator last heard of it."""
+        times = self.game_time
+        return np.where(np.isnan(times), self.seen_at, times)
+
+    def last_blocks(self) -> Ints:
+        """The row of each episode that has its result."""
+        rows = np.arange(len(self))
+        if self.block.any():
+            rows = np.argsort(-self.block, kind="stable")
+            episodes = group(self.match[rows], self.agent[rows], self.episode_id[rows])
+            rows = np.sort(rows[first_rows(episodes)])
+        return rows
 
     @cached_property
     def step_fields(self) -> set[str]:

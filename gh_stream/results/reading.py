@@ -1,7 +1,7 @@
 """How the tables are read while the aggregator writes to them."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,7 @@ from gh_stream.records.totals import Progress
 from gh_stream.results.chunks import unpack
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.rolling import rolling_window
+from gh_stream.results.selection import Selection
 
 if TYPE_CHECKING:
     from gh_stream.results.aggregator import Aggregator
@@ -32,6 +33,40 @@ class Results:
     clock: float  # as in the column `changed_at`
     _source: "Aggregator"
     judge_trouble: str = ""
+    selection: Selection | None = None  # that these results are of
+    _around_selection: Mapping[str, Episodes] = field(default_factory=dict)
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the episodes came in the order in which they were played."""
+        return self._source.is_in_order
+
+    @property
+    def games(self) -> list[str]:
+        return sorted({game for game, _ in self.versions})
+
+    def selected(self, selection: Selection | None) -> "Results":
+        """The same for the chosen episodes alone. Live, its rows are of all of those still kept."""
+        if selection is None:
+            return self
+        games = {game: self.episodes(game) for game in self.games}
+        selection.check(games.values())
+        chosen = {game: selection.rows(rows) for game, rows in games.items()}
+        source = self._source.holding(
+            {game: rows.copy(np.flatnonzero(chosen[game])) for game, rows in games.items()}
+        )
+        around = {
+            game: rows.take(np.isin(rows.match, rows.match[chosen[game]]))
+            for game, rows in games.items()
+        }
+        versions = source.results().versions
+        return replace(
+            self, versions=versions, _source=source, selection=selection, _around_selection=around
+        )
+
+    def whole_matches(self, game: str, agents: Collection[str] | None = None) -> Episodes:
+        """As `episodes`, with the seats of their matches that the selection does not take."""
+        return self._around_selection[game] if self.selection else self.episodes(game, agents)
 
     def episodes(self, game: str, agents: Collection[str] | None = None) -> Episodes:
         """All that is kept of the game, or of these agents' matches, in order of appearance."""

@@ -7,7 +7,6 @@ import numpy as np
 from gh_stream.records.frame import EXTRAS_PREFIX, MONITOR_RETURN, Bools, Ints
 from gh_stream.records.totals import Status
 from gh_stream.results.episodes import Episodes
-from gh_stream.results.matches import last_blocks
 
 _LEAN = 0.05  # the true lean is larger, as nothing is known past the longest episode
 
@@ -19,7 +18,7 @@ def recording_faults(episodes: Episodes) -> Iterator[str]:
             "between the two scales or clips rewards, or ends episodes early. For the game's own "
             "returns, record inside that wrapper"
         )
-    rows = last_blocks(episodes)
+    rows = episodes.last_blocks()
     rows = rows[(episodes.status[rows] != Status.OPEN) & (episodes.steps[rows] > 0)]
     lengths, ended = episodes.steps[rows], episodes.status[rows] == Status.ENDED
     if 1 < (~ended).sum() < len(rows) and (

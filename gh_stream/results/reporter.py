@@ -21,7 +21,6 @@ from gh_stream.results.cascade import (
 )
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.lost_steps import why_not_whole
-from gh_stream.results.matches import last_blocks
 from gh_stream.results.reading import AgentKey, Results
 from gh_stream.results.recording_faults import recording_faults
 from gh_stream.results.rows import Draft, agent_drafts, finished
@@ -154,7 +153,7 @@ class Reporter:
 
 
 def _many_lack_outcomes(episodes: Episodes) -> bool:
-    rows = last_blocks(episodes)
+    rows = episodes.last_blocks()
     rows = rows[episodes.whole[rows]]
     ended = rows[(episodes.status[rows] == Status.ENDED) & (episodes.steps[rows] >= 0)]
     return bool(np.isnan(episodes.points[ended]).sum() > len(ended) / 10)

@@ -16,7 +16,8 @@ from gh_stream.results.episodes import Episodes
 from gh_stream.results.slices import slices_of
 from gh_stream.scoring.catalog import Catalog, Measure
 from gh_stream.stats.correction import Correction, correct
-from gh_stream.stats.estimate import MIN_MATCHES, MIN_WINDOWS, Estimate
+from gh_stream.stats.estimate import Estimate
+from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS
 
 MAX_ROLES = 32  # the most played get rows of their own
 
@@ -42,6 +43,11 @@ def agent_drafts(
     for labels, at in slices_of(episodes, catalog.config.slices, catalog.config.limits.slices):
         found += (d._replace(row=replace(d.row, labels=labels)) for d in drafts(episodes.take(at)))
     return found
+
+
+def row_seed(seed: int, game: str, agent: str, role: str, measure: Measure) -> int:
+    """The seed of a row's resamples, so that one mean has one interval wherever it is shown."""
+    return stable_hash(seed, game, agent, role, measure.horizon, measure.metric)
 
 
 def finished(draft: Draft) -> Row:
@@ -76,11 +82,11 @@ def _draft(episodes: Episodes, measure: Measure, game: str, role: str, catalog: 
     corrected: Correction | None = None
     notes: tuple[str, ...] = ()
     if measure.horizon == DECISION_HORIZON:
-        corrected = _corrected_by_judges(episodes, measure)
+        corrected = corrected_by_judges(episodes, measure)
         notes = corrected.notes
         if version := catalog.decisions.earlier.get(measure.definition.rpartition(":")[2]):
             notes += (f"scored by version {version} of the Werewolf rules",)
-    seed = stable_hash(config.seed, game, agent, role, measure.horizon, measure.metric)
+    seed = row_seed(config.seed, game, agent, role, measure)
     found = episodes.estimate(measure, seed, corrected.sums if corrected else None)
     windows = int(sums[Sum.WINDOWS].sum())
     if episodes.is_endless and found.size > 1 and measure.horizon != DECISION_HORIZON:
@@ -117,7 +123,7 @@ def _draft(episodes: Episodes, measure: Measure, game: str, role: str, catalog: 
     return Draft(row, found, corrected)
 
 
-def _corrected_by_judges(episodes: Episodes, measure: Measure) -> Correction:
+def corrected_by_judges(episodes: Episodes, measure: Measure) -> Correction:
     """Scores that no judge corrects, such as costs, come back as they are."""
     stored = episodes.scores[measure.definition]
     metric, _, rules = measure.definition.partition(".")[2].rpartition(":")

@@ -40,7 +40,7 @@ def left_out(episodes: Episodes, names: Sequence[str], limit: int) -> Iterator[s
     for name in names:
         has_value = label_column(episodes, name) != ""
         if not has_value.any():
-            yield f"No episode has the label `{name}`{_hint(episodes, name, _BUILT_IN)}"
+            yield f"No episode has the label `{name}`{label_hint(episodes, name)}"
         elif not has_value.all():
             yield f"Episodes that lack the label `{name}` are in no slice"
     if names and sum(1 for _ in _every_slice(episodes, names)) > limit:
@@ -53,11 +53,12 @@ def left_out(episodes: Episodes, names: Sequence[str], limit: int) -> Iterator[s
 def unknown_conditions(episodes: Episodes, conditions: Sequence[str]) -> Iterator[str]:
     for name in conditions:
         if name not in SEATING and not any(name in own for own in episodes.labels.tolist()):
-            hint = _hint(episodes, name, SEATING)
+            hint = label_hint(episodes, name, SEATING)
             yield f"`watch.conditions` names `{name}`, and no episode has that label{hint}"
 
 
-def _hint(episodes: Episodes, name: str, built_in: Sequence[str]) -> str:
+def label_hint(episodes: Episodes, name: str, built_in: Sequence[str] = _BUILT_IN) -> str:
+    """The end of a message about a label that no episode has."""
     known = {*built_in, *(key for labels in episodes.labels.tolist() for key in labels)}
     return "" if name in known else f". {suggest(name, sorted(known)[:_NAMES_SHOWN])}"
 

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from gh_stream.config import Config
 from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.decisions.budget import drawing_all, spend
+from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.figures import CAUTION, MUCH, Report
 from gh_stream.records.judging import Review
 from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Progress, Totals
 from gh_stream.results import Aggregator, Reporter, Results
+from gh_stream.results.selection import Selection
 from gh_stream.scoring import Scored, Scorer
 from gh_stream.scoring.foresight import with_foresight
 from gh_stream.sources import Reading
@@ -34,8 +36,9 @@ def run_stages(
     envelopes: Iterable[Envelope],
     config: Config,
     on_scores: Callable[[Scores], None] | None = None,
+    selection: Selection | None = None,
 ) -> Evaluated:
-    """Rows over every match. `on_scores` sees each window and decision once."""
+    """Rows over every selected match. `on_scores` sees each window and decision once."""
     judge = drawing_all(config.judge) if config.judge.calls else config.judge
     scorer = Scorer(replace(config, judge=judge), State())
     aggregator = Aggregator(config, State(), is_live=False)
@@ -61,7 +64,11 @@ def run_stages(
         logger.warning("Rejected %d more records", rejected - _REJECTIONS_SHOWN)
     if config.judge.is_on:
         _judge(reviews, config.judge, aggregator)
-    results = aggregator.results()
+    aggregator.is_in_order = not isinstance(envelopes, Reading) or envelopes.is_in_order
+    everything = aggregator.results()
+    results = everything.selected(selection)
+    if selection and everything.games and not results.games:
+        raise GhStreamError(selection.why_nothing(map(everything.episodes, everything.games)))
     report = Reporter(config).report(results)
     said = envelopes.warnings if isinstance(envelopes, Reading) else []
     if rejected:
@@ -69,6 +76,12 @@ def run_stages(
         total = rejected + max(counts.steps, counts.episodes) + report.cascade.decisions
         share = f"{CAUTION * (rejected >= MUCH * total)}{rejected:,} of {total:,} records"
         said.insert(0, f"{share} were rejected. The first is {first_rejections[0]}")
+    if selection:
+        chosen, read = (
+            sum(len(each.episodes(game).last_blocks()) for game in each.games)
+            for each in (results, everything)
+        )
+        said.append(f"The figures are of the {chosen:,} selected episodes, of {read:,} read.")
     report.warnings[:0] = sorted(said, key=lambda warning: not warning.startswith(CAUTION))
     return Evaluated(report, results)
 

@@ -13,8 +13,10 @@ from gh_stream.records.judging import DECISION_HORIZON
 DECISION_METRIC = re.compile(
     rf"({DECISION_HORIZON}\.)?(\w+_(score|skill)|review_.+|decision_(tokens|cost)|invalid_move_rate)"
 )
+SPEECH_METRIC = "speech_score"
 _SPENT = {"bounds": (0.0, inf), "better": "lower", "diagnostic": True}
 _SETTINGS: dict[str, dict[str, Any]] = {
+    SPEECH_METRIC: {"diagnostic": True},  # the rules find broken speech, and can't order the rest
     "decision_tokens": {**_SPENT, "unit": "tokens"},
     "decision_cost": {**_SPENT, "unit": "cost"},
     "invalid_move_rate": {"unit": "share", "better": "lower", "diagnostic": True},

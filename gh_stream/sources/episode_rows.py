@@ -1,7 +1,7 @@
 """Gather whole episodes into the tables that a source yields."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,28 +21,43 @@ class EpisodeRows:
     def is_full(self) -> bool:
         return len(self._step_ids) >= _ROWS_A_TABLE
 
-    def add(self, facts: dict[str, Any], **steps: Sequence[Any]) -> None:
-        """One episode, with a value a step for each field. Every call names the same ones."""
+    def add(self, facts: dict[str, Any], time: float | None = None, **steps: Sequence[Any]) -> None:
+        """One episode, with a value a step for each field. Every call names the same ones.
+
+        `time` is the Unix time at which it was played, where its steps have a clock of their own.
+        """
         size = len(next(iter(steps.values())))
-        self._facts.append(facts | {"episode_length": None if size else 0})
-        self._sizes.append(size or 1)
-        self._step_ids += range(1, size + 1) if size else [None]
-        for name, values in steps.items():
-            self._steps.setdefault(name, []).extend(values if size else [None])
+        if size:
+            self._add_rows(facts, list(range(1, size + 1)), steps)
+        if time is not None or not size:
+            whole = {"episode_length": size}
+            self._add_rows(
+                facts | whole, [None], {name: [None] for name in steps} | {"timestamp": [time]}
+            )
 
     def take(self) -> pa.Table:
         """The episodes added since the last call."""
         if not self._facts:
             return pa.table({})
         episode = np.repeat(np.arange(len(self._sizes)), self._sizes)
-        table = pa.Table.from_pylist(self._facts).take(episode)
-        if any(self._step_ids):
-            for name, values in {"step_id": self._step_ids, **self._steps}.items():
-                table = table.append_column(name, pa.array(values))
-        else:  # results were kept without their moves, which says nothing of length
+        table = pa.Table.from_struct_array(pa.array(self._facts)).take(episode)
+        for name, values in {"step_id": self._step_ids, **self._steps}.items():
+            values += [None] * (len(episode) - len(values))
+            table = table.append_column(name, pa.array(values))
+        if not any(self._step_ids):  # results without their moves say nothing of length
             table = table.drop_columns("episode_length")
         self._clear()
         return table.select([at for at, kind in enumerate(table.schema.types) if kind != pa.null()])
+
+    def _add_rows(
+        self, facts: dict[str, Any], step_ids: list[int | None], steps: Mapping[str, Sequence[Any]]
+    ) -> None:
+        for name, values in steps.items():
+            column = self._steps.setdefault(name, [])
+            column += [*[None] * (len(self._step_ids) - len(column)), *values]
+        self._facts.append(facts)
+        self._sizes.append(len(step_ids))
+        self._step_ids += step_ids
 
     def _clear(self) -> None:
         self._facts: list[dict[str, Any]] = []

@@ -106,7 +106,7 @@ class KaggleSource(Source):
                 "episode_return": None if steps["action"] else finals[seat],
                 "origin": str(file),
             }
-            rows.add(facts, **steps)
+            rows.add(facts, None, **steps)
         return rows.take()
 
     def _names(self, replay: _Replay) -> list[str]:

@@ -49,6 +49,7 @@ class _FileState:
     layout: _Layout | None = None
     cutter: EpisodeCutter = field(default_factory=EpisodeCutter)
     rows: int = 0
+    is_recording: bool = False
 
 
 class LogReader:
@@ -60,6 +61,10 @@ class LogReader:
         self._unended: set[EpisodeKey] = set()  # of recordings
         self._first_numbers: dict[str, int] = {}  # by a file's content
         self._numbered = 0
+
+    @property
+    def has_only_recordings(self) -> bool:
+        return all(state.is_recording for state in self._files.values())
 
     def read(self, parts: Iterable[tuple[InputFile, Rows]]) -> Iterator[Envelope]:
         for file, rows in parts:
@@ -99,6 +104,7 @@ class LogReader:
                 part for frame in envelope.frames for part in state.cutter.cut(frame)
             ]
         if VERSION_KEY in table.cells:
+            state.is_recording = True
             self._unended.update(frame.episode for frame in envelope.frames)
             self._unended.difference_update(frame.episode for frame in envelope.frames if frame.end)
         roles = {row: r.match for row, r in table.match_records.items() if isinstance(r, Roles)}

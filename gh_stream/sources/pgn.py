@@ -1,7 +1,10 @@
 """`--source pgn`: chess games. Each is a match, and each player's moves are its steps."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from gh_stream.errors import BadRecordError, GhStreamError
@@ -16,7 +19,12 @@ _OUTCOMES = {"1-0": ("win", "loss"), "0-1": ("loss", "win"), "1/2-1/2": ("draw",
 _UNKNOWN = ("", "?", "-")
 _ORDINARY_CHESS = ("", "standard", "chess", "normal", "from position")
 _FORFEITS = ("time forfeit", "illegal move", "stalled connection", "abandoned", "rules infraction")
-_LABELS = {"event": "event", "time_control": "timecontrol", "eco": "eco", "ending": "termination"}
+_LABELS = {"event": "event", "time_control": "timecontrol", "eco": "eco"}
+_WON_BY = {"on time": "time forfeit", "game abandoned": "abandoned"}
+_START_TAGS = (("gamestarttime",), ("utcdate", "utctime"), ("date", "time"), ("enddate", "endtime"))
+_DATE_AND_TIME = re.compile(
+    r"(\d{4})[./-](\d\d?)[./-](\d\d?)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?([+-]\d\d:?\d\d)?)?"
+)
 
 
 class PgnSource(Source):
@@ -24,7 +32,7 @@ class PgnSource(Source):
 
     def __init__(self, game: str | None = None, agent: str | None = None) -> None:
         super().__init__(game, agent)
-        self._openings = _OpeningPairs()
+        self._openings = _Openings()
 
     def read(self, file: InputFile) -> Iterator[Rows]:
         rows, number, unfinished, marks_ends = EpisodeRows(), 0, [], False
@@ -36,7 +44,7 @@ class PgnSource(Source):
             except BadRecordError as error:
                 yield file.rejection(error, line=game.line)
                 continue
-            ending = game.tags.get("termination", "").lower()
+            ending = _ending(game.tags).lower()
             if not outcomes:
                 unfinished.append(game.line)
             elif ending in _FORFEITS and "loss" in outcomes:
@@ -69,7 +77,8 @@ class PgnSource(Source):
         shared = ids | {
             "game": self.game or "chess" if variant in _ORDINARY_CHESS else variant,
             "seed": self._openings.seed(game),
-            "labels": {ours: tags.get(theirs) for ours, theirs in _LABELS.items()},
+            "labels": {ours: tags.get(theirs) for ours, theirs in _LABELS.items()}
+            | {"ending": _ending(tags) or None},
             "line": game.line,
             "end": "terminated" if outcomes else "abandoned",
         }
@@ -80,6 +89,7 @@ class PgnSource(Source):
                 shared
                 | player
                 | {"episode_id": role, "outcome": outcomes[seat] if outcomes else None},
+                _start_time(tags),
                 action=game.moves[own],
                 lead=leads[own],
                 timestamp=_running_total(seconds[own]),
@@ -102,6 +112,36 @@ def _outcomes(game: PgnGame, marks_ends: bool) -> tuple[str, ...]:
     return _OUTCOMES.get(final or stated, ())
 
 
+def _ending(tags: dict[str, str]) -> str:
+    """How the game ended. chess.com's words for that begin with the winner's name.
+
+    >>> _ending({"white": "ann", "termination": "ann won on time"})
+    'time forfeit'
+    """
+    ending = tags.get("termination", "")
+    for name in (tags.get("white"), tags.get("black")):
+        if ending.startswith(won := f"{name} won "):
+            how = ending.removeprefix(won).removeprefix("by ").removeprefix("- ")
+            return _WON_BY.get(how, how)
+    return ending
+
+
+def _start_time(tags: dict[str, str]) -> float | None:
+    """The Unix time of the first tags that give a whole date, with the time of day if they have it.
+
+    >>> _start_time({"date": "1970.01.02", "time": "00:01:00"}), _start_time({"date": "2024.??.??"})
+    (86460.0, None)
+    """
+    for names in _START_TAGS:
+        if found := _DATE_AND_TIME.match(" ".join(tags.get(name, "") for name in names)):
+            year, month, day, time, offset = found.groups("")
+            text = f"{year}-{month:0>2}-{day:0>2}T{time or '00:00'}{offset}"
+            with suppress(ValueError):
+                start = datetime.fromisoformat(text)
+                return (start if start.tzinfo else start.replace(tzinfo=UTC)).timestamp()
+    return None
+
+
 def _spelled(result: str) -> str:
     result = result.replace("–", "-").replace(" ", "").replace("½", "1/2").replace("0.5", "1/2")
     return "1/2-1/2" if result == "1/2" else result
@@ -113,8 +153,8 @@ def _running_total(seconds: list[float | None]) -> list[float | None]:
     return [None if taken is None else (total := total + taken) for taken in seconds]
 
 
-class _OpeningPairs:
-    """Gives one seed to two games of one opening and round, in which the colours are swapped."""
+class _Openings:
+    """A game's seed is its opening. Where none is known, a round's two games share one."""
 
     def __init__(self) -> None:
         self._played: Counter[object] = Counter()
@@ -123,24 +163,15 @@ class _OpeningPairs:
     def seed(self, game: PgnGame) -> str | None:
         played = zip(game.moves, game.comments, strict=True)
         book = [move for move, comment in played if comment.lower().startswith("book")]
-        position, round_ = game.tags.get("fen", "").split()[:4], game.tags.get("round", "")
-        if position or book:
-            opening = f"{stable_hash(position, book):016x}"[:10]
-        elif round_ not in _UNKNOWN:
-            opening = f"round {round_[:40]}"
-        else:
+        if (position := game.tags.get("fen", "").split()) or book:
+            return f"{stable_hash(position, book):016x}"[:10]
+        if (round_ := game.tags.get("round", "")) in _UNKNOWN:
             return None
+
         white, black = game.tags["white"], game.tags["black"]
-        rounds = [round_]
-        if round_.isdecimal():  # with one game a round, cutechess repeats an opening in the next
-            rounds.append(str((int(round_[:9]) - 1 ^ 1) + 1))
-        for key in ((opening, each, black, white) for each in rounds):
-            if key in self._waiting:
-                seed = self._waiting[key].pop(0)
-                if not self._waiting[key]:
-                    del self._waiting[key]
-                return seed
-        self._played[meeting := (opening, frozenset((white, black)))] += 1
-        seed = f"{opening}/{self._played[meeting]}"
-        self._waiting[opening, round_, white, black].append(seed)
+        if waiting := self._waiting.get((round_, black, white)):
+            return waiting.pop(0)
+        self._played[round_] += 1
+        seed = f"round {round_[:40]}/{self._played[round_]}"
+        self._waiting[round_, white, black].append(seed)
         return seed

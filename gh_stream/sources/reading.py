@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
@@ -43,6 +43,8 @@ class Reading:
         self._mapper, self._checks = mapper, LogChecks(mapper, self.warn, may_guess)
         self._names = as_name(game, "game") or DEFAULT_NAME, as_name(agent, "agent") or DEFAULT_NAME
         self._said: dict[str, None] = {}
+        # Whether matches come in the order of play. Files of a Recorder do, and a user may say so.
+        self.is_in_order = False
 
     @property
     def warnings(self) -> list[str]:
@@ -67,13 +69,15 @@ class Reading:
     ) -> Iterator[Envelope]:
         from gh_stream.sources.log_reader import LogReader  # a server maps fields without Arrow
 
-        unsorted = LogReader(self._mapper, *self._names, self._checks).read(parts)
+        reader = LogReader(self._mapper, *self._names, self._checks)
+        unsorted = reader.read(parts)
         has_records, first_rejection = False, None
         for envelope in sort_episodes(unsorted, self._checks, by_time=len(names) > 1):
             has_records = has_records or bool(envelope.frames or envelope.match_records)
             first_rejection = first_rejection or next(iter(envelope.rejections), None)
             yield envelope
         self._checks.finish()
+        self.is_in_order |= reader.has_only_recordings
         if first_rejection and not has_records:
             others = ", ".join(name for name in BUILT_IN if name != source)
             raise GhStreamError(
@@ -90,12 +94,16 @@ def list_files(paths: Iterable[Path | str], source: str = "table") -> list[Path]
 
 
 def read_table(
-    table: "pa.Table", config: Config, game: str | None = None, agent: str | None = None
+    table: "pa.Table",
+    config: Config,
+    game: str | None = None,
+    agent: str | None = None,
+    labels: Sequence[str] = (),
 ) -> Reading:
     """As `read_paths`, for a table in memory."""
     from gh_stream.sources.arrow import read_arrow
 
-    mapper = Mapper(config.fields, config.labels_in_use)
+    mapper = Mapper(config.fields, [*config.labels_in_use, *labels])
     reading = Reading(mapper, game, agent, may_guess=not config.fields)
     file = InputFile(Path("the table"), reading.warn)
     file.content_hash = "table"
@@ -111,16 +119,18 @@ def read_paths(
     agent: str | None = None,
     on_progress: OnProgress | None = None,
     names_runs: bool = True,
+    labels: Sequence[str] = (),
 ) -> Reading:
     """`on_progress` hears the bytes read and their total. Without it, a terminal gets a bar.
 
     Without `names_runs`, a file's run is its hash alone, which outlives the file's name.
+    `labels` are read from columns of their names, as those that the config uses are.
     """
     from gh_stream.sources.table import TableSource
 
     found, reader = list_files(paths, source), find_source(source)(game, agent)
     is_table = isinstance(reader, TableSource)
-    mapper = Mapper(config.fields, config.labels_in_use) if is_table else Mapper({})
+    mapper = Mapper(config.fields, [*config.labels_in_use, *labels]) if is_table else Mapper({})
     if isinstance(reader, TableSource):
         reader.mapper = mapper
     elif config.fields:

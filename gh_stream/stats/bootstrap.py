@@ -90,6 +90,9 @@ def _spread(sample: Sample) -> tuple[float, float, _Shape | None]:
     means, shares = sums / weights, weights / weight
     scale = float(np.abs(means).max()) or 1.0
     residuals = (means - mean) / scale * shares
+    # Sorted, so that the order in which matches came changes no resample.
+    order = np.lexsort((shares, means))
+    residuals, shares = residuals[order], shares[order]
     error = sqrt(float(residuals @ residuals))
     return (
         mean,
@@ -122,9 +125,10 @@ def is_count(sums: Floats, weights: Floats, bounds: Range) -> bool:
 
 def wilson(share: float, count: float) -> Range:
     """Wilson's 95% score interval for a share of `count` trials."""
-    pull = _Z**2 / count
-    spread = sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = (share + pull / 2 - spread) / (1 + pull), (share + pull / 2 + spread) / (1 + pull)
+    imagined = _Z**2 / count
+    centre = (share + imagined / 2) / (1 + imagined)
+    reach = sqrt(imagined * share * (1 - share) + imagined**2 / 4) / (1 + imagined)
+    low, high = centre - reach, centre + reach
     return (low if share > 0 else 0.0), (high if share < 1 else 1.0)
 
 

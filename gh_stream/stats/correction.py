@@ -24,6 +24,12 @@ class Correction(NamedTuple):
     notes: tuple[str, ...]
     error: float  # half of a 95% interval for the mean, from the draw alone
     unknown: float  # the share of decisions for which too few were judged to stand
+    judged: int  # how many decisions a judge has scored
+
+    @property
+    def standard_error(self) -> float:
+        """Of the mean, from what the judge has not seen. An unknown score may be off by a half."""
+        return hypot(self.error, self.unknown / 2) / 1.96
 
     def widen(self, mean: float, ci: Range) -> Range:
         """An interval over matches, with room for what the judge has not seen."""
@@ -125,4 +131,5 @@ def correct(matches: Sequence[tuple[DecisionSums, Sequence[Judgement]]]) -> Corr
         tuple(note for tier in (light, panel) if (note := tier.note())),
         hypot(light.error, panel.error) / decisions,
         max(light.unknown, panel.unknown) / decisions,
+        len(judged),
     )

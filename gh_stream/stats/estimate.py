@@ -8,9 +8,7 @@ from typing import Literal
 from gh_stream.records.frame import Floats, Ints, Range
 from gh_stream.stats.bootstrap import Interval, Sample, interval, intervals, is_count
 from gh_stream.stats.grouping import add_up
-
-MIN_WINDOWS = 30
-MIN_MATCHES = 10
+from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS
 
 
 @dataclass

@@ -65,18 +65,31 @@ class Gate:
         llr = "LLR {:.2f} ({:.2f}, {:.2f})".format(self.llr, *self.bounds)
         return f"<Gate: {self.decision}, {llr}, {self.games} games>"
 
+    def decision_at(self, llr: float) -> Decision:
+        """What the test decides on reaching this log-likelihood ratio."""
+        lower, upper = self.bounds
+        return "promote" if llr >= upper else "reject" if llr <= lower else "continue"
+
+    def llr_of(self, scores: Floats, counts: Floats) -> float:
+        """The log-likelihood ratio of these mean scores, where each came `counts` times.
+
+        Each hypothesis takes the likeliest distribution that has its mean (Van den Bergh's
+        multinomial model, which is Owen's empirical likelihood).
+        """
+        unseen = np.setdiff1d([0.0, 1.0], scores[counts > 0])
+        scores = np.r_[scores[counts > 0], unseen]
+        counts = np.r_[counts[counts > 0], np.full(len(unseen), _UNSEEN)]
+        return _misfit(scores, counts, self.elo0) - _misfit(scores, counts, self.elo1)
+
     def _add(self, *scores: float) -> Decision:
         size = len(scores)
         counts = self._counts[size]
         counts[sum(map(_checked, scores)) / size] += 1
-        seen = dict.fromkeys(np.linspace(0, 1, 2 * size + 1).tolist(), _UNSEEN) | counts
-        values, weights = np.array(list(seen.items())).T
-        low, high = (_misfit(values, weights, elo) for elo in (self.elo0, self.elo1))
-        self._llrs[size] = low - high
+        self._llrs[size] = self.llr_of(*np.array(list(counts.items()), np.float64).T)
         self.games += size
-        if self.decision == "continue" and not self.bounds[0] < self.llr < self.bounds[1]:
-            self.decision = "promote" if self.llr >= self.bounds[1] else "reject"
-            self.decided_after = self.games
+        if self.decision == "continue":
+            self.decision = self.decision_at(self.llr)
+            self.decided_after = None if self.decision == "continue" else self.games
         return self.decision
 
 

@@ -1,15 +1,12 @@
 """Number the groups in columns of labels, for numpy's `bincount` to add up."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gh_stream.records.frame import Bools, Floats, Ints
-from gh_stream.stats.hashing import mix
 
-T = TypeVar("T")
 _FEW = 300  # a dict numbers so many values sooner than a sort does
 
 
@@ -51,32 +48,43 @@ def _numbered_by_sorting(column: NDArray[Any]) -> Ints:
     return np.argsort(np.argsort(first_rows(numbers)))[numbers]
 
 
-def by_kind_of_group(
-    groups: Ints, columns: Sequence[NDArray[Any]], work: Callable[[list[Any]], Sequence[T]]
-) -> tuple[list[T], Ints]:
-    """Call `work` once for each kind of group: those whose rows, in order, are equal.
+def compact(numbers: Ints) -> Ints:
+    """The same order and the same ties, in numbers that rise from 0 without gaps.
 
-    It gets a tuple of the columns for each row, and gives a result for each. This returns all
-    results, and for each row the place of its own.
-
-    >>> by_kind_of_group(np.array([1, 1, 2, 2]), [np.array([5, 6, 5, 6])], lambda rows: rows[::-1])
-    ([(6,), (5,)], array([0, 1, 0, 1]))
+    >>> compact(np.array([40, -1, 40, 7]))
+    array([2, 0, 2, 1])
     """
-    if not len(groups):
-        return [], groups
-    groups, turns = group(groups), turn_in_group(groups)
-    known = (np.nan_to_num(c, nan=-np.inf) if c.dtype.kind == "f" else c for c in columns)
-    hashes = np.zeros(groups.max() + 1, np.uint64)
-    np.add.at(hashes, groups, mix((group(turns, *known) + 1).view(np.uint64)))
-    kinds = group(hashes)
-    examples = np.flatnonzero(np.isin(groups, first_rows(kinds)))
-    rows = list(zip(*(column[examples].tolist() for column in columns), strict=True))
-    results: list[T] = []
-    starts = []
-    for own in rows_by_group(groups[examples]):
-        starts.append(len(results))
-        results += work([rows[at] for at in own.tolist()])
-    return results, np.array(starts)[kinds[groups]] + turns
+    if not len(numbers):
+        return numbers
+    least, most = int(numbers.min()), int(numbers.max())
+    if most - least > 8 * len(numbers):
+        return np.unique(numbers, return_inverse=True)[1]
+    offsets, is_present = numbers - least, np.zeros(most - least + 1, np.bool_)
+    is_present[offsets] = True
+    return offsets if is_present.all() else (is_present.cumsum() - 1)[offsets]
+
+
+def crossed(*columns: Ints | Bools) -> Ints:
+    """One number for each combination of these whole numbers, in their sorted order.
+
+    >>> crossed(np.array([1, 0, 1, 1]), np.array([5, 9, 2, 5]))
+    array([2, 0, 1, 2])
+    """
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        own = compact(column.astype(np.int64, copy=False))
+        numbers = compact(numbers * (own.max(initial=0) + 1) + own)
+    return numbers
+
+
+def count_distinct(groups: Ints, values: Ints) -> Ints:
+    """For each row, how many different values its group has.
+
+    >>> count_distinct(np.array([0, 0, 0, 1]), np.array([5, 6, 5, 6]))
+    array([2, 2, 2, 1])
+    """
+    groups = compact(groups)
+    return np.bincount(groups[first_rows(crossed(groups, values))])[groups]
 
 
 def add_up(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:

@@ -1,4 +1,4 @@
-"""Bradley-Terry ratings, and sequential evidence that one side wins more than it loses."""
+"""Bradley-Terry ratings by Newton's method, and a beta-mixture test that one side wins more."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,7 +8,9 @@ import numpy as np
 from gh_stream.records.frame import Bools, Floats, Ints
 
 ELO_PER_LOGIT = 400 / math.log(10)
-_FEW_GAMES = 3
+# A player's results vary at least as much as four wins and losses do. That is what Wilson's
+# interval allows for where every result has been the same.
+_LEAST_VARIANCE = 1.0
 _PRIOR_WINS = 4  # of the beta mixture, on each side
 
 
@@ -21,7 +23,7 @@ class Games(NamedTuple):
     scores: Floats  # of the first side
     weights: Floats  # in matches: one with many sides yields several results
     clusters: Ints  # results that depend on each other have one number
-    repeats: Floats  # how many copies there are of each game, itself included
+    copies: Floats  # how many there are of each game, itself included
 
 
 def bradley_terry(games: Games, met: Bools) -> tuple[Floats, Floats]:
@@ -34,7 +36,7 @@ def bradley_terry(games: Games, met: Bools) -> tuple[Floats, Floats]:
     from scipy import sparse
 
     players, size = len(met), games.design.shape[1]
-    shares = met / met.sum(axis=1, keepdims=True)
+    shares = met / np.maximum(met.sum(axis=1, keepdims=True), 1)
     first, second = np.nonzero(np.triu(met))
     identity = sparse.eye_array(size, format="csr")
     # A seat has an imagined draw too, for one that has always won.
@@ -52,22 +54,29 @@ def bradley_terry(games: Games, met: Bools) -> tuple[Floats, Floats]:
     strengths = np.zeros(size)
     for _ in range(100):
         expected = (1 + np.tanh(design @ strengths / 2)) / 2
-        curvature, surprise = weights * expected * (1 - expected), weights * (scores - expected)
-        inverse = np.linalg.inv(outer(curvature) + free_mean) - free_mean
-        step = inverse @ (design.T @ surprise)
+        variances = weights * expected * (1 - expected)
+        residuals = weights * (scores - expected)
+        inverse = np.linalg.inv(outer(variances) + free_mean) - free_mean
+        step = inverse @ (design.T @ residuals)
         # A full Newton step can overshoot; no game's gap moves by more than one logit.
         largest = np.abs(design @ step).max()
         strengths += step / max(1.0, largest)
         if largest < 1e-8:
             break
     real = len(games.scores)
-    pulls = sparse.csr_array((surprise[:real], (games.clusters, np.arange(real)))) @ games.design
+    by_cluster = sparse.csr_array((residuals[:real], (games.clusters, np.arange(real))))
+    influence = by_cluster @ games.design
+    spread = (influence.T @ influence).toarray()
+
     # Few games, or one-sided ones, show too little of their variance. The model's makes up for it.
-    present = abs(games.design[:, :players]).sign()
-    open_games = present.T @ (4 * curvature[:real] / games.repeats)
-    doubt = present.multiply(_FEW_GAMES / (_FEW_GAMES + open_games)).max(axis=1).toarray().ravel()
-    assumed = np.r_[curvature[:real] * games.repeats * doubt, weights[real:] / 4]
-    spread = (pulls.T @ pulls).toarray() + outer(assumed)
+    present, squares = abs(design).sign(), design.multiply(design)
+    copies = np.r_[games.copies, np.ones(len(weights) - real)]
+    modelled = np.r_[variances[:real], weights[real:] / 4] * copies
+    played = np.maximum(present.T @ weights, 1e-12)
+    least = _LEAST_VARIANCE * (squares.T @ (weights * copies**2)) / played
+    lacking = (least - np.diag(spread)) / np.maximum(squares.T @ modelled, 1e-12)
+    lacking = present.multiply(lacking.clip(0, 1)).max(axis=1).toarray().ravel()
+    spread += outer(modelled * lacking)
     return strengths * ELO_PER_LOGIT, inverse @ spread @ inverse * ELO_PER_LOGIT**2
 
 

@@ -1,89 +1,83 @@
-"""A confidence sequence for a difference. docs/statistics.md has the argument and references."""
+"""A confidence sequence for a contrast: an interval that holds however often it is looked at.
+
+The boundary is Robbins's two-sided normal mixture (Howard and others, 2021), applied to the
+contrast's z-score as in Waudby-Smith and others (2021). docs/statistics.md has the references.
+"""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from gh_stream.records.frame import Bools, Floats, Range
-from gh_stream.stats.difference import Design, Difference, stratum_weights
+from gh_stream.records.frame import Bools, Floats, Ints, Range
+from gh_stream.stats.clusters import Unit, last_moments
+from gh_stream.stats.contrast import Contrast
+from gh_stream.stats.grouping import add_up, compact
+from gh_stream.stats.thresholds import MIN_MATCHES, MIXTURE_PAIRS
 
-MIN_PAIRS = 9  # nothing is proven on fewer; 5 matches against very many count as nearly 10
-# The mixture's variance, in pairs. The bound is tightest after ten times as many.
-_MIXTURE_PAIRS = 20
-_HORIZON_PAIRS = 10_000_000
-# Past matches are looked at after each of the first hundred, and then at every 1% more.
-_LOOKS = np.unique(np.r_[1:100, np.ceil(100 * 1.01 ** np.arange(1500))])
-_ROUNDING = 1e-12
-_MOST_CELLS = 500_000
+MIN_PAIRS = MIN_MATCHES - 1  # 5 matches against very many count as nearly 10 pairs
+_MOST_PAIRS = 10_000_000  # beyond these, no forecast is made of when it will be decided
+# The past is looked at after each of the first fifty pairs, and then at every 2% more.
+_LOOKS = np.r_[1:50, 50 * 1.02 ** np.arange(800)]
 
 
 def boundary(pairs: Floats | float, error_rate: float) -> Floats:
-    """The squared z-score at which Robbins's normal mixture proves a side.
+    """The squared z-score at which the mixture proves a side.
 
     >>> int(np.argmax(np.arange(1, 99) >= boundary(np.arange(1.0, 99), 0.05))) + 1  # straight wins
     16
     """
-    return (1 + _MIXTURE_PAIRS / pairs) * np.log((1 + pairs / _MIXTURE_PAIRS) / error_rate**2)
+    return (1 + MIXTURE_PAIRS / pairs) * np.log((1 + pairs / MIXTURE_PAIRS) / error_rate**2)
+
+
+def pairs_of(first: Floats | float, second: Floats | float) -> Floats:
+    """Two sides' numbers of matches, as the number of pairs that would tell as much."""
+    return 2 * first * second / np.maximum(first + second, 1)
 
 
 class ConfidenceSequence:
-    """The evidence for a difference, at each point of the play so far.
+    """The evidence for a difference, now and at each earlier moment.
 
-    The variance is the larger of two: as if the agents were alike, and each one's own. The first
-    guards against a rare value that one agent has not met yet, and the second against one outlier.
+    A side is proven only if it is so by both standard errors: the unit's own, with Student's
+    correction, and `null_error`. The first guards against one large value, and the second against a
+    rare value that one side has not met yet. `matches` and `moments` are of the contrast's rows.
     """
 
-    def __init__(self, difference: Difference, every_match: bool = False) -> None:
-        self._value, designs = difference.value, difference.designs
-        played = difference.samples.matches.cumsum(axis=0).min(axis=1)
-        cells, last = 2 * len(designs), len(played) - 1
-        looks = (
-            np.arange(last) if every_match else played.searchsorted(_LOOKS[played[-1] >= _LOOKS])
-        )
-        looks = np.unique(np.append(looks[:: len(looks) * cells // _MOST_CELLS + 1], last))
-        self.matches = played[looks]  # per agent, at each look
-        at = looks.searchsorted(np.arange(len(played))) * cells + difference.cell
-        count, total, squares = (
-            np.bincount(at, values, len(looks) * cells).reshape(len(looks), -1, 2).cumsum(axis=0)
-            for values in (np.ones(len(at)), difference.leads, difference.leads**2)
-        )
-        pairs, doubled = stratum_weights(count, designs), 1 + (designs == Design.OPENING)
-        some = np.maximum(count, 1)
-        means, both = total / some, some.sum(axis=2)
-        own = ((squares - total * means) / np.maximum(count - 1, 1) / some).sum(axis=2)
-        common = (squares.sum(axis=2) - (total[..., 0] - total[..., 1]) ** 2 / both) / (both - 1)
-        alike = common * (1 / some).sum(axis=2)
-        has_halves = designs >= Design.UNPAIRED
-        self._totals = (pairs * doubled * means.sum(axis=2)).sum(axis=1)
-        self._variances = (squares[..., 0] * doubled**2) @ ~has_halves + np.maximum(
-            (pairs**2 * own) @ has_halves, (pairs**2 * alike) @ has_halves
-        )
-        # What is left of equal leads that cancel is rounding.
-        self._totals[self._totals**2 <= _ROUNDING * squares.sum(axis=(1, 2))] = 0.0
-        self._variances = np.maximum(self._variances, 0.0)
-        self._pairs = np.maximum(pairs @ (1 + (designs == Design.SWAPPED)), 1e-9)
-        self.pairs = float(self._pairs[-1])
-        self._error = math.sqrt(self._variances[-1]) / difference.size
-
-    def proven(self, error_rate: float) -> Bools:
-        """Whether the sequence lay clear of 0, at each look."""
-        is_clear = self._totals**2 > self._variances * boundary(self._pairs, error_rate)
-        return is_clear & (self._pairs >= MIN_PAIRS)
-
-    def proof(self, error_rate: float) -> tuple[int, int | None]:
-        """The side that is proven, 1 or -1, and after how many matches; or 0 and None.
-
-        A proof holds for as long as the difference stays on its side of 0.
-        """
-        proven, side = self.proven(error_rate), int(np.sign(self._totals[-1]))
-        proven[: np.flatnonzero(self._totals * side <= 0).max(initial=-1) + 1] = False
-        return (side, int(self.matches[proven.argmax()])) if proven.any() else (0, None)
+    def __init__(
+        self, contrast: Contrast, unit: Unit, null_error: float, matches: Ints, moments: Ints
+    ) -> None:
+        self._contrast, self._unit, self._null_error = contrast, unit, null_error
+        self._matches, self._moments = matches, moments
+        self._counts = contrast.counts(matches)
+        self.pairs = float(pairs_of(*self._counts))
 
     def interval(self, error_rate: float) -> Range | None:
-        if self.pairs < MIN_PAIRS or not self._error:
-            return None
+        """None while there are too few pairs, or no variance."""
         radius = float(self._radius(self.pairs, error_rate))
-        return self._value - radius, self._value + radius
+        if self.pairs < MIN_PAIRS or radius in (0, math.inf):
+            return None
+        return self._contrast.difference - radius, self._contrast.difference + radius
+
+    def proof(self, error_rate: float) -> int | None:
+        """After how many matches a side the present sign was proven, or None if it has not been.
+
+        A proof holds for as long as the difference stays on its side of 0. Matches of one moment
+        have no order, so among those of the first the count is as if they had come evenly.
+        """
+        differences, matches, pairs, precision = self._path
+        radii = self._radius(pairs, error_rate, precision)
+        signed = differences * np.sign(self._contrast.difference)
+        is_proven = (signed > radii) & (pairs >= MIN_PAIRS)
+        is_proven[: np.flatnonzero(signed <= 0).max(initial=-1) + 1] = False
+        if not is_proven.any():
+            return None
+        if look := int(is_proven.argmax()):
+            return round(matches[look])
+
+        shares = np.append(_LOOKS[pairs[0] > _LOOKS] / pairs[0], 1.0)
+        radii = self._radius(pairs[0] * shares, error_rate, precision[0] * shares)
+        is_proven = (signed[0] > radii) & (pairs[0] * shares >= MIN_PAIRS)
+        return math.ceil(matches[0] * shares[is_proven.argmax()] - 1e-9)
 
     def is_within(self, margin: float, span: float, error_rate: float) -> bool:
         """Whether the sequence lies inside the margin. `span` is how far a sample could stray."""
@@ -91,18 +85,57 @@ class ConfidenceSequence:
 
     def growth_needed(self, margin: float, span: float, error_rate: float) -> float | None:
         """How many times the matches so far would decide it, if the figures stay as they are."""
-        pairs = self.pairs * 1.05 ** np.arange(1, math.log(_HORIZON_PAIRS / self.pairs, 1.05))
+        pairs = self.pairs * 1.05 ** np.arange(1, math.log(_MOST_PAIRS / self.pairs, 1.05))
         decided = self._would_be_within(pairs, margin, span, error_rate)
-        if self._error:
-            decided |= abs(self._value) >= self._radius(pairs, error_rate)
+        if self._contrast.difference:
+            decided |= abs(self._contrast.difference) >= self._radius(pairs, error_rate)
         return float(pairs[decided.argmax()] / self.pairs) if decided.any() else None
 
     def _would_be_within(
         self, pairs: Floats | float, margin: float, span: float, error_rate: float
-    ) -> np.ndarray:
+    ) -> Bools:
         # A run of ties has no variance, yet a rare exception may be still to come: the rule of 3.
         unseen = span * math.log(1 / error_rate) / pairs
-        return abs(self._value) + np.maximum(self._radius(pairs, error_rate), unseen) < margin
+        radius = np.maximum(self._radius(pairs, error_rate), unseen)
+        return abs(self._contrast.difference) + radius < margin
 
-    def _radius(self, pairs: Floats | float, error_rate: float) -> Floats:
-        return self._error * np.sqrt(self.pairs / pairs * boundary(pairs, error_rate))
+    def _radius(
+        self, pairs: Floats | float, error_rate: float, precision: Floats | None = None
+    ) -> Floats:
+        """`precision` is the inverse variance over today's. By default it follows the pairs."""
+        from scipy.special import ndtr, stdtrit  # slow to import
+
+        normal = np.sqrt(boundary(pairs, error_rate))
+        error = self._unit.error
+        student = -stdtrit(error.freedom, np.maximum(ndtr(-normal), 1e-100)) * error.value
+        radius = np.maximum(student, normal * self._null_error)
+        return radius / np.sqrt(pairs / self.pairs if precision is None else precision)
+
+    @cached_property
+    def _path(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """At each look: the difference, the fewer side's matches, the pairs and the precision.
+
+        A cluster counts from when it is complete. Strata and variances are as they are now.
+        """
+        contrast, clusters = self._contrast, self._unit.clusters
+        places = compact(last_moments(clusters, self._moments))[clusters]
+
+        def running(values: Floats, side: Bools) -> Floats:
+            return add_up(places, values * side).cumsum()
+
+        sides = contrast.is_first, ~contrast.is_first
+        counts = []
+        for side in sides:
+            seats = add_up(self._matches, side)[self._matches]
+            counts.append(running(1 / np.maximum(seats, 1), side))
+        pairs = pairs_of(*counts)
+        looks = pairs.searchsorted(_LOOKS[pairs[-1] > _LOOKS] - 1e-9)
+        looks = np.unique(np.append(looks, len(pairs) - 1))
+
+        differences, variances = np.full(len(looks), contrast.difference), np.zeros(len(looks))
+        for side in sides:
+            seen = running(contrast.shares, side)[looks]
+            differences += running(contrast.influence, side)[looks] / seen * contrast.scale
+            variances += contrast.information[side].sum() / seen
+        differences[-1] = contrast.difference
+        return differences, np.minimum(*counts)[looks], pairs[looks], 1 / variances

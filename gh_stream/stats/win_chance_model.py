@@ -107,9 +107,9 @@ def _regress(features: Floats, leads: Readings, rows: Bools | slice) -> Floats:
     found, ridge = np.zeros(len(features)), _RIDGE * np.eye(len(features))
     for _ in range(30):
         chances = _logistic(found @ features)
-        slope = features @ (weights * (points - chances)) - _RIDGE * found
-        bend = (features * (weights * chances * (1 - chances))) @ features.T + ridge
-        found += (step := np.linalg.solve(bend, slope))
+        gradient = features @ (weights * (points - chances)) - _RIDGE * found
+        hessian = (features * (weights * chances * (1 - chances))) @ features.T + ridge
+        found += (step := np.linalg.solve(hessian, gradient))
         if np.abs(step).max() < 1e-3:
             break
     return found

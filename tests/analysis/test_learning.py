@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from gh_stream.analysis.learning.events import Course, events_of
-from gh_stream.analysis.learning.points import places_of
+from gh_stream.analysis.learning.events import events_of
 from gh_stream.outputs.headline import headline
 from gh_stream.outputs.prometheus import render_figures
 from gh_stream.records.figures import Report
@@ -12,6 +11,7 @@ from gh_stream.records.totals import Totals
 from gh_stream.results import Aggregator
 from gh_stream.state import State
 from gh_stream.stats.winner import winners_level
+from tests.support.leagues import league_of
 from tests.support.matches import (
     GAME,
     aggregator_after,
@@ -123,7 +123,7 @@ def test_a_harder_opponent_is_no_collapse():
 def test_one_glitch_is_not_the_best_point():
     glitch = match(seat("ppo", episode_return=2**31, training_step=0), match_id="odd")
     curve = curve_of([glitch, *training([10, 50, 100])])
-    assert (curve.best, "match odd" in curve.notes[0]) == (2000, True)
+    assert (curve.best, "match odd" in curve.notes[0]) == (None, True)
 
 
 def test_checkpoints_are_one_curve():
@@ -161,10 +161,13 @@ def test_seeds_that_differ_count_once_each_and_collapse_by_themselves():
 )
 def test_a_steady_learner_seldom_has_an_event(draw):
     rng, steps = np.random.default_rng(0), np.arange(400.0)
-    courses = (
-        Course(steps, 1.0 * draw(rng), places_of(steps), np.zeros(400, int)) for _ in range(300)
+    leagues = (
+        league_of(True, 1.0 * draw(rng), "episode_return", training_step=steps) for _ in range(300)
     )
-    assert sum(bool(events_of(course, 1, 0.01)) for course in courses) <= 6
+    events = (
+        events_of(each.samples, each.measures[0], np.zeros(400, int), 0.01) for each in leagues
+    )
+    assert sum(map(bool, events)) <= 6
 
 
 @pytest.mark.parametrize("truth", [np.zeros(25), np.linspace(0, 4, 25), np.r_[np.zeros(24), 8]])

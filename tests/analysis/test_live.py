@@ -22,7 +22,9 @@ def episodes(agent, wins):
 def test_live_verdicts_survive_a_kill_and_equal_those_from_files(tmp_path):
     steps = episodes("v1", [n % 5 for n in range(150)]) + episodes("v2", [0, 0, 1] * 50)
     (tmp_path / "steps.jsonl").write_bytes(json_lines(steps))
-    done = run_cli("compare", "v2", "v1", tmp_path / "steps.jsonl", "--format", "json")
+    done = run_cli(
+        "compare", "v2", "v1", tmp_path / "steps.jsonl", "--in-order", "--format", "json"
+    )
     expected = json.loads(done.stdout)
     assert expected["games"][0]["verdict"] == "worse"
 

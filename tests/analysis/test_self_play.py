@@ -125,7 +125,7 @@ def test_second_beats_fourth_in_a_free_for_all():
     assert (found.verdict, found.decided_by, found.elo.ci[0] > 0) == ("better", "rank", True)
 
 
-def test_a_rating_starts_from_a_change_and_the_new_best_two_are_compared():
+def test_a_rating_counts_every_match_and_a_verdict_settles_the_first_two():
     rng = random.Random(0)
     agents = {f"bot {name}": 0.3 for name in "abcdefghi"} | {"rival": 0.55}
     results = [
@@ -135,6 +135,6 @@ def test_a_rating_starts_from_a_change_and_the_new_best_two_are_compared():
     ]
     summary = summary_after(results)
     places = summary.leaderboards[0].places
-    assert [place.agent for place in (*places[:2], places[-1])] == ["rival", "bot i", "prod"]
-    assert places[-1].matches == places[-1].rating.matches == pytest.approx(100, abs=5)
-    assert [{each.agent, each.baseline} for each in summary.comparisons] == [{"rival", "bot i"}]
+    assert [place.agent for place in places[:3]] == ["rival", "prod", "bot i"]
+    assert places[1].matches == places[1].rating.matches == 400
+    assert {drop.agent for drop in summary.drops if drop.first} == {"prod"}

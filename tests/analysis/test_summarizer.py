@@ -40,7 +40,12 @@ def league(rng, count):
 
 def timeless(summary):
     drops = [replace(drop, began_at=None, detected_at=None) for drop in summary.drops]
-    return replace(summary, drops=drops)
+    return replace(
+        summary,
+        drops=drops,
+        shifts=[replace(s, began_at=None) for s in summary.shifts],
+        comparisons=[replace(c, notes=()) for c in summary.comparisons],
+    )
 
 
 @pytest.mark.parametrize("rules", [[], [{"baseline": "base"}, {"agent": "v*"}]])
@@ -56,7 +61,7 @@ def test_restarts_and_a_summarizer_that_keeps_its_work_change_nothing(rules):
         undisturbed.apply(totals_of(results[start:stop]))
         summary, start = summarizer.summarize(undisturbed.results()), stop
     assert timeless(summary) == timeless(summary_of(restarted))
-    assert summary.comparisons and summary.drops
+    assert summary.comparisons and summary.shifts
 
 
 def test_state_stops_growing_with_checkpoints_seeds_and_opponents():

@@ -178,7 +178,7 @@ def test_the_first_move_is_not_skill(compare):
     as_black = [meeting("new", "old", False, ("black", "white")) for _ in range(40)]
     assert "No common ground" in compare(as_white).notes[0]
     found = compare(as_white + as_black)
-    assert (row(found).difference, row(found).matches, found.verdict) == (0, 240, "undecided")
+    assert (row(found).difference, row(found).matches, found.verdict) == (0, 240, "equivalent")
     assert "new played white in 200 of their 240" in found.notes[0]
 
 
@@ -192,17 +192,20 @@ def test_an_agent_that_plays_itself_gives_one_sample(compare):
     assert (found.matches, found.agent_mean, found.verdict) == (12, 6, "better")
 
 
-def test_a_verdict_turns_when_the_agent_does(compare, rng):
+def test_a_verdict_turns_when_the_difference_does(compare, rng):
     new = games(rng, "new", 0.9, 100) + games(rng, "new", 0.05, 500)
-    found = row(compare(games(rng, "old", 0.5, 600) + new))
-    assert found.verdict == "worse"
-    assert found.matches == pytest.approx(500, abs=5)
+    old = games(rng, "old", 0.5, 600)
+    found = row(compare(each for pair in zip(old, new, strict=True) for each in pair))
+    assert (found.verdict, found.matches) == ("worse", pytest.approx(500, abs=10))
+    assert (row(compare(old + new)).verdict, row(compare(old + new)).matches) == ("worse", 600)
 
 
-def test_values_too_large_to_square_cost_only_themselves(compare):
+def test_values_too_large_to_square_still_count(compare):
     results = [match(seat("new", episode_return=1e300))]
-    results += [match(seat(a, episode_return=r)) for a, r in [("new", 2), ("old", 1)] * 40]
-    assert compare(results).rows[0].difference == pytest.approx(1)
+    results += [match(seat(a, episode_return=r)) for a, r in [("new", 2), ("old", 1)] * 39]
+    (found,) = compare(results).rows
+    assert (found.difference, found.verdict) == (pytest.approx(1e300 / 40), "undecided")
+    assert found.ci[0] < 0 < found.ci[1] < 1e300
 
 
 def returns(rng, agent, level, count, run="", **labels):
@@ -257,11 +260,12 @@ def test_one_large_value_among_a_few_matches_proves_nothing(compare, rng):
     assert compare(lucky + returns(rng, "old", 0, 400)).verdict == "undecided"
 
 
-def test_an_outlier_is_named_and_sets_no_margin(compare, rng):
+def test_an_extreme_value_withholds_a_verdict_and_is_named(compare, rng):
     glitch = match(seat("new", episode_return=2**31 - 1), match_id="glitch")
     found = compare([glitch, *returns(rng, "new", 5, 200), *returns(rng, "old", 10, 200)])
-    assert (found.verdict, found.rows[0].margin) == ("worse", pytest.approx(0.1, rel=0.15))
-    assert "new's match glitch has episode_return 2,147,483,647" in found.notes[0]
+    assert (found.verdict, found.doubts[0].kind) == ("undecided", "extreme_values")
+    assert "new's match glitch (2,147,483,647)" in found.doubts[0].text
+
     config = configured(comparisons=[{"baseline": "old", "margins": {"episode_return": 1}}])
     level = returns(rng, "new", 5, 200) + returns(rng, "old", 5, 200)
     assert compare(level, config).verdict == "equivalent"
@@ -298,19 +302,19 @@ def test_a_verdict_by_run_needs_several(compare, rng):
 
 
 def test_copies_of_a_game_keep_their_weight_and_add_no_evidence(compare):
-    same_win = [meeting("new", "old", True, steps=9, moves=7) for _ in range(190)]
-    losses = [meeting("new", "old", False, steps=9, moves=n) for n in range(10, 40)]
-    found = compare(same_win + losses)
+    same_win = [meeting("new", "old", True, steps=9, moves=7, seed=7) for _ in range(190)]
+    losses = [meeting("new", "old", False, steps=9, moves=n, seed=n) for n in range(10, 40)]
+    found = compare(random.Random(0).sample(same_win + losses, 220))
     assert (found.verdict, found.unit, found.units) == ("undecided", "distinct game", (31, 31))
     assert row(found).agent_mean == pytest.approx(190 / 220)
 
 
-def test_a_match_recorded_from_one_side_counts_once(compare, rng):
+def test_a_match_recorded_from_one_side_counts_and_other_ids_are_other_matches(compare, rng):
     wins = [rng.random() < 0.75 for _ in range(200)]
     ours = [match(seat("new", won, opponent="old")) for won in wins]
     theirs = [match(seat("old", not won, opponent="new")) for won in wins]
-    expected = row(compare(meeting("new", "old", won) for won in wins))
-    assert row(compare(ours)) == row(compare(ours + theirs)) == expected
+    assert row(compare(ours)) == row(compare(meeting("new", "old", won) for won in wins))
+    assert compare(ours + theirs).units == (400, 400)
 
 
 def test_an_opening_from_both_seats_is_one_sample(compare, rng):

@@ -42,8 +42,8 @@ def test_json_has_the_promised_fields(logs):
     assert row["paired"] is row["intervals_overlap"] is False
     assert 5 <= row["decided_after"] <= 80
     (game,) = found["games"]
-    assert (game["verdict"], game["decided_by"], game["notes"]) == ("better", "match_score", [])
-    assert (game["unit"], game["units"], found["warnings"]) == ("match", [80, 80], [])
+    assert (game["verdict"], game["decided_by"], game["doubts"]) == ("better", "match_score", [])
+    assert (game["unit"], game["units"], len(found["warnings"])) == ("match", [80, 80], 1)
     assert found["self_play"][0]["ratings"][0]["agent"] == "strong"
 
 

@@ -49,8 +49,8 @@ def test_forfeits_are_losses_in_rows_verdicts_and_matchups_and_are_named(run):
     assert report["self_play"][0]["matchups"][0]["losses"] == 60
 
 
-@pytest.mark.parametrize(("games", "verdict", "units"), [(2, "undecided", 2), (60, "better", 60)])
-def test_games_with_the_same_moves_are_one_game(run, games, verdict, units):
+@pytest.mark.parametrize(("games", "verdict", "units"), [(1, "undecided", 1), (2, "better", 60)])
+def test_repeats_are_one_game_only_if_all_games_are_the_same(run, games, verdict, units):
     steps = [
         {
             "match_id": match,

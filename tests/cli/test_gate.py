@@ -52,7 +52,7 @@ def test_the_exit_status_is_the_decision(tmp_path, names, count, status, words):
 def test_one_seat_all_the_time_is_warned_of(tmp_path):
     write_lines(tmp_path / "a.jsonl", games([1, 0] * 20, role="black"))
     write_lines(tmp_path / "b.jsonl", games([1], role="white", match_id=99, seed=99))
-    assert "new played black in 40 of 41 games" in gate("new", "old", tmp_path).stdout
+    assert "new played black in 40 of their 41 matches" in gate("new", "old", tmp_path).stdout
 
 
 def test_copies_of_a_game_are_no_evidence(tmp_path):

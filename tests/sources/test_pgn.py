@@ -91,7 +91,7 @@ def pairs(log):
     return sorted(map(sorted, by_seed.values()))
 
 
-def test_an_openings_two_games_pair_up_in_any_order_and_in_appended_tournaments(games):
+def test_games_share_a_seed_by_their_opening_or_else_in_pairs_by_round(games):
     def played(round_, white, opening):
         return game(White=white, Black="b" if white == "a" else "a", Round=round_, FEN=opening)
 
@@ -101,9 +101,11 @@ def test_an_openings_two_games_pair_up_in_any_order_and_in_appended_tournaments(
         played(1, "b", "x w"),
         played(2, "a", "y w"),
     ]
-    assert pairs(games(*one, *one)) == [[1, 3], [2, 4], [5, 7], [6, 8]]
+    assert pairs(games(*one, *one)) == [[1, 3, 5, 7], [2, 4, 6, 8]]
+    rounds = [game(Round=1), game(Round=2), game(Round=1, White="b", Black="a"), game(Round=1)]
+    assert pairs(games(*rounds)) == [[1, 3], [2], [4]]
     one_a_round = [played(1, "a", "x w"), played(2, "b", "x w"), played(3, "a", "x w")]
-    assert pairs(games(*one_a_round)) == [[1, 2], [3]]
+    assert pairs(games(*one_a_round)) == [[1, 2, 3]]
     books = [game("1. e4 {book}", Round=1), game("1. d4 {book}", Round=1, White="b", Black="a")]
     assert pairs(games(*books)) == [[1], [2]]
     assert {episode.labels[2] for episode in games(game(Round="-")).episodes} == {""}

@@ -96,7 +96,7 @@ def summary_after(matches, config=None):
 
 
 def analysis_after(matches, config=None):
-    """As of finished logs."""
+    """As of finished logs that are in order."""
     aggregator = aggregator_after(matches, config, is_live=False)
     return Summarizer(Catalog(aggregator.config), False).analysis(aggregator.results(), GAME)
 

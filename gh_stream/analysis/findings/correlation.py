@@ -1,4 +1,4 @@
-"""Do episodes that score well in their windows also end well?"""
+"""Do episodes that score well in their windows also end well? Spearman's correlation says."""
 
 from math import atanh, sqrt, tanh
 from statistics import NormalDist
@@ -8,8 +8,8 @@ import numpy as np
 
 from gh_stream.analysis.findings.row_details import Correlation
 from gh_stream.analysis.findings.series import Series
-from gh_stream.stats.change import mid_ranks
-from gh_stream.stats.estimate import MIN_MATCHES
+from gh_stream.records.frame import Floats
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 _LEAST_LINK = 0.2
 _ALMOST_ONE = 1 - 1e-12
@@ -22,7 +22,7 @@ def correlation(part: Series, whole: Series, error_rate: float) -> Correlation |
     matches = np.count_nonzero(np.bincount(part.match[both]))
     if matches < MIN_MATCHES:
         return None
-    ranks = mid_ranks(ours[both]), mid_ranks(theirs[both])
+    ranks = _mid_ranks(ours[both]), _mid_ranks(theirs[both])
     if not all(np.ptp(column) for column in ranks):
         return None
     value = float(np.corrcoef(*ranks)[0, 1])
@@ -46,3 +46,11 @@ def correlation(part: Series, whole: Series, error_rate: float) -> Correlation |
         matches=int(matches),
         reading=reading,
     )
+
+
+def _mid_ranks(values: Floats) -> Floats:
+    """Ties share their mean rank. Values that differ only by rounding are ties."""
+    fractions, exponents = np.frexp(values)
+    rounded = np.ldexp(fractions.round(9), exponents)
+    _, tie, counts = np.unique(rounded, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[tie]

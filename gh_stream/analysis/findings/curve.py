@@ -4,7 +4,8 @@ import numpy as np
 
 from gh_stream.analysis.findings.row_details import CurvePoint
 from gh_stream.analysis.findings.series import Series
-from gh_stream.stats.estimate import MIN_MATCHES, estimate
+from gh_stream.stats.estimate import estimate
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 POINTS = 10
 

@@ -13,7 +13,8 @@ import numpy as np
 from gh_stream.analysis.findings.row_details import Fade
 from gh_stream.analysis.findings.series import Series, by_match
 from gh_stream.records.frame import Bools, Floats
-from gh_stream.stats.estimate import MIN_MATCHES, estimate
+from gh_stream.stats.estimate import estimate
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 _END_SHARE = 0.1
 _LEAST_CHANGE = 0.2  # in standard deviations of a window's score

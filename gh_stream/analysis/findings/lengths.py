@@ -4,7 +4,7 @@ import numpy as np
 
 from gh_stream.analysis.findings.row_details import Lengths
 from gh_stream.records.frame import Ints
-from gh_stream.stats.estimate import MIN_WINDOWS
+from gh_stream.stats.thresholds import MIN_WINDOWS
 
 _BARS = 12
 _SMALLER_PEAK = 0.15  # its least share of the windows

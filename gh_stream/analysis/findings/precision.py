@@ -8,7 +8,7 @@ from gh_stream.analysis.findings.row_details import WideInterval
 from gh_stream.analysis.findings.series import Series
 from gh_stream.records.figures import Row
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.estimate import MIN_MATCHES
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 _SHARE_OF_RANGE = 0.05
 _SHARE_OF_SIZE = 0.1

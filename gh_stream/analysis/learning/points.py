@@ -1,17 +1,18 @@
 """Cut the training axis into points, and find each point's level and the best one."""
 
-from collections import Counter
+from collections.abc import Sequence
 from math import sqrt
 
 import numpy as np
 from msgspec.structs import replace
 
 from gh_stream.analysis.learning.curves import LearningPoint
+from gh_stream.analysis.samples import Samples
 from gh_stream.records.frame import Floats, Ints, Range
-from gh_stream.results.matches import Matches
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.estimate import MIN_MATCHES, estimate
-from gh_stream.stats.grouping import add_up, group
+from gh_stream.stats.estimate import estimate
+from gh_stream.stats.grouping import add_up, compact
+from gh_stream.stats.thresholds import MIN_MATCHES
 from gh_stream.stats.winner import winners_level
 
 POINTS = 25
@@ -42,23 +43,25 @@ def places_of(steps: Floats) -> Ints:
     return np.minimum(np.array(points), max(points[-1] - (held < MIN_MATCHES), 0))[cells]
 
 
-def point_of(own: Matches, measure: Measure, by_run: bool, seed: int) -> LearningPoint:
+def point_of(
+    own: Samples, measure: Measure, by_run: bool, seed: int, names: Sequence[str]
+) -> LearningPoint:
     sums, weights, _ = own.scores[measure.definition].T
-    runs = group(own.run_id)
+    runs = compact(own.run)
     if by_run:
         means = add_up(runs, sums) / add_up(runs, weights)
         mean, ci = float(means.mean()), _over_runs(means, measure.bounds)
     else:
-        units = group(own.game_played)
+        units = compact(own.distinct_game)
         found = estimate(sums, weights, units=units, bounds=measure.bounds, seed=seed)
         mean, ci = found.mean, found.ci
     return LearningPoint(
         training_step=int(own.training_step[(len(own) - 1) // 2]),
         mean=mean,
         ci=ci,
-        matches=len(own),
+        matches=own.match_count,
         runs=int(runs.max()) + 1,
-        checkpoint=Counter(own.agent.tolist()).most_common(1)[0][0],
+        checkpoint=names[int(np.bincount(own.agent).argmax())],
     )
 
 

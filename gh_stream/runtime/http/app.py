@@ -9,13 +9,17 @@ import msgspec
 from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary
+from gh_stream.analysis import Summarizer
+from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Shift, Summary
 from gh_stream.analysis.timeline import TimelineEntry
+from gh_stream.errors import GhStreamError
 from gh_stream.outputs.prometheus import render_figures
 from gh_stream.outputs.series_limit import within_limit
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import Row
 from gh_stream.records.plain import PlainReader
+from gh_stream.results import Reporter, Results
+from gh_stream.results.selection import Selection
 from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, Driver, refusal, snapshot_of
 from gh_stream.runtime.http.endpoint import Endpoint
 from gh_stream.runtime.http.forwarding import forward_reads, keep_session
@@ -24,7 +28,9 @@ from gh_stream.runtime.http.ingest import Ingest
 from gh_stream.runtime.http.page import add_page
 from gh_stream.runtime.live_results import LiveResults, Snapshot
 
-T = TypeVar("T", Row, Comparison, Drop, SelfPlay, Feedback, TimelineEntry)
+T = TypeVar("T", Row, Comparison, Drop, Shift, SelfPlay, Feedback, TimelineEntry)
+
+_PARAMETERS = {"game", "agent", "baseline", "since", "until", "where"}
 
 
 def create_app(
@@ -68,21 +74,26 @@ def json_reply(value: object) -> web.Response:
 
 async def _report(request: web.Request) -> web.Response:
     report = snapshot_of(request).report
+    if results := await _selected(request):
+        config = request.app[LIVE_RESULTS].config
+        report = await asyncio.to_thread(Reporter(config).report, results)
     return json_reply(msgspec.structs.replace(report, rows=_chosen(request, report.rows)))
 
 
 async def _comparisons(request: web.Request) -> web.Response:
-    summary = _summary(request)
+    summary = await _summary(request)
     comparisons, drops = _chosen(request, summary.comparisons), _chosen(request, summary.drops)
-    return json_reply({"comparisons": comparisons, "drops": drops})
+    return json_reply(
+        {"comparisons": comparisons, "drops": drops, "shifts": _chosen(request, summary.shifts)}
+    )
 
 
 async def _self_play(request: web.Request) -> web.Response:
-    return json_reply({"self_play": _chosen(request, _summary(request).self_play)})
+    return json_reply({"self_play": _chosen(request, (await _summary(request)).self_play)})
 
 
 async def _feedback(request: web.Request) -> web.Response:
-    return json_reply({"feedback": _chosen(request, _summary(request).feedback)})
+    return json_reply({"feedback": _chosen(request, (await _summary(request)).feedback)})
 
 
 async def _history(request: web.Request) -> web.Response:
@@ -108,7 +119,25 @@ async def _timeline(request: web.Request) -> web.Response:
     return json_reply({"timeline": _chosen(request, snapshot_of(request).timeline)})
 
 
-def _summary(request: web.Request) -> Summary:
+async def _selected(request: web.Request) -> Results | None:
+    """The results that `?since=`, `?until=` and `?where=` choose, or None if none is given."""
+    query, results = request.query, snapshot_of(request).results
+    if unknown := sorted(query.keys() - _PARAMETERS):
+        name = unknown[0][:40]
+        raise refusal(
+            400, f"there is no parameter {name!r}. To select by a label, use where=LABEL=VALUE"
+        )
+    try:
+        selection = Selection.of(query.get("since"), query.get("until"), query.getall("where", []))
+        return await asyncio.to_thread(results.selected, selection) if selection else None
+    except GhStreamError as error:
+        raise refusal(400, str(error)) from None
+
+
+async def _summary(request: web.Request) -> Summary:
+    if results := await _selected(request):
+        summarizer = Summarizer(request.app[LIVE_RESULTS].catalog)
+        return await asyncio.to_thread(summarizer.summarize, results)
     if not (snapshot := snapshot_of(request)).summarized:
         raise refusal(503, "the verdicts are being worked out")
     return snapshot.summary

@@ -1,0 +1,176 @@
+"""Sensitivity analysis: other fair readings of the same matches, which a verdict must survive.
+
+A doubt withholds a verdict. It never makes or reverses one.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gh_stream.analysis.deciding import PLACINGS
+from gh_stream.analysis.pairing import Pairing
+from gh_stream.analysis.summary import Doubt
+from gh_stream.records.frame import Floats, Ints
+from gh_stream.results.forfeits import OUTCOME_METRICS
+from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.evidence import Evidence
+from gh_stream.stats.extremes import extreme_values
+from gh_stream.stats.grouping import add_up, compact, crossed
+
+_MATCHES_NAMED = 3
+
+
+class Reading(NamedTuple):
+    """One way to read the matches: a sum and a weight for each of the pairing's samples."""
+
+    measure: Measure
+    sums: Floats
+    weights: Floats
+    unit: str | None = None  # in place of the comparison's own
+
+
+class _Alternative(NamedTuple):
+    kind: Literal["missing_results", "extreme_values", "one_run", "payoff"]
+    reading: Reading
+    premise: str
+    remedy: str
+
+
+# Gives the answer of a reading, and its figures in words.
+Judge = Callable[[Reading], tuple[str, str]]
+
+
+def doubts_about(
+    pairing: Pairing,
+    names: tuple[str, str],
+    measure: Measure,
+    evidence: Evidence,
+    judge: Judge,
+    open_answer: str,
+) -> list[Doubt]:
+    """The readings whose answer is another than that of the plain one.
+
+    Where the plain answer is the `open_answer`, these are what keeps it open.
+    """
+    plain = Reading(measure, pairing.samples.sums(measure), pairing.weights(measure))
+    answer = judge(plain)[0]
+    alternatives = [*_payoff(pairing, plain), *_without_extremes(pairing, names, plain)]
+    if answer != open_answer:
+        alternatives += _missing_as_losses(pairing, names, plain)
+
+    doubts = []
+    for kind, reading, premise, remedy in alternatives:
+        other, figures = judge(reading)
+        if other != answer:
+            doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
+
+    # Runs that differ already widen the interval, so one run is asked about match by match.
+    for kind, reading, premise, remedy in _without_one_run(pairing, plain, evidence):
+        by_match, (other, figures) = judge(plain._replace(unit="match"))[0], judge(reading)
+        if by_match not in (open_answer, other):
+            doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
+    return doubts
+
+
+def _missing_as_losses(
+    pairing: Pairing, names: tuple[str, str], plain: Reading
+) -> Iterator[_Alternative]:
+    """A loss is the worst value that the metric can have, or else the worst that it has had."""
+    samples, measure = pairing.samples, plain.measure
+    if not measure.whole_episode or not measure.merit:
+        return
+    own_play = crossed(samples.match, pairing.is_first)
+    has_value = add_up(own_play, samples.weights(measure))[own_play] > 0
+    is_missing = ~has_value & pairing.can_tell(measure)
+    if measure.metric not in OUTCOME_METRICS and measure != pairing.league.stakes:
+        is_missing &= samples.is_recorded  # no other metric is implied
+
+    seen = samples.values(measure)[plain.weights > 0]
+    ends = np.where(np.isfinite(measure.bounds), measure.bounds, (seen.min(), seen.max()))
+    worst, best = ends[:: measure.merit]
+    for name, side in zip(names, pairing.sides, strict=True):
+        if not (lost := is_missing & side).any():
+            continue
+        won = is_missing & ~side & np.isin(samples.meeting, samples.meeting[lost])
+        sums = np.select([lost, won], [worst, best], plain.sums)
+        count, played = pairing.match_count(lost), pairing.match_count(side)
+        yield _Alternative(
+            "missing_results",
+            Reading(measure, sums, np.where(lost | won, 1.0, plain.weights)),
+            f"{count:,} of {name}'s {played:,} matches have no {measure.metric}. If it lost them",
+            "Recording how they ended would settle it.",
+        )
+
+
+def _without_extremes(
+    pairing: Pairing, names: tuple[str, str], plain: Reading
+) -> Iterator[_Alternative]:
+    samples, measure = pairing.samples, plain.measure
+    if np.isfinite(measure.bounds).all():
+        return
+    values, distances = samples.values(measure), np.zeros(len(samples))
+    for side in pairing.sides:
+        own = side & (plain.weights > 0)
+        distances[own] = values[own] - np.median(values[own])
+    counted = np.flatnonzero(plain.weights)
+    if not len(rows := counted[extreme_values(distances[counted])]):
+        return
+
+    def named(row: int) -> str:
+        run = f" of run {samples.run_id[row]}" if samples.run_id[row] else ""
+        name = names[0] if pairing.is_first[row] else names[1]
+        return f"{name}'s match {samples.match_id[row]}{run} ({values[row]:,.10g})"
+
+    listed = ", ".join(map(named, rows[:_MATCHES_NAMED].tolist()))
+    more = f" and {len(rows) - _MATCHES_NAMED} more" if len(rows) > _MATCHES_NAMED else ""
+    yield _Alternative(
+        "extreme_values",
+        _without(plain, rows),
+        f"In {measure.metric}, far from all others: {listed}{more}. Without them",
+        "If they are real, more matches would settle it. If not, mend them in the log.",
+    )
+
+
+def _without_one_run(
+    pairing: Pairing, plain: Reading, evidence: Evidence
+) -> Iterator[_Alternative]:
+    """Where runs differ beyond chance, without the one that does most for the difference."""
+    if not evidence.units.runs_differ:
+        return
+    contrast, runs = evidence.contrast, compact(evidence.members.run)
+    sums = contrast.by_cluster(runs)
+    support = np.where(sums.is_whole_side, -np.inf, sums.influence * np.sign(contrast.difference))
+    row = contrast.rows[np.argmax(runs == support.argmax())]
+    yield _Alternative(
+        "one_run",
+        _without(plain, np.flatnonzero(pairing.samples.run == pairing.samples.run[row]), "match"),
+        f"The runs differ beyond chance. Without run {pairing.samples.run_id[row]}",
+        "Look at that run, or add more runs.",
+    )
+
+
+def _payoff(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
+    """Where an outcome is only the sign of a payoff, winning often may still lose money."""
+    league, samples = pairing.league, pairing.samples
+    payoff = next((m for m in league.measures if m.metric == "episode_return"), None)
+    if payoff is None or plain.measure.metric not in PLACINGS or pairing.league.primary:
+        return
+    payoffs, weights = samples.values(payoff), pairing.weights(payoff)
+    has_both = (weights > 0) & ~np.isnan(samples.points)
+    payoffs, points = payoffs[has_both], samples.points[has_both]
+    if not (payoffs < 0).any() or (np.sign(payoffs) != np.sign(points - 0.5)).any():
+        return
+    if len(np.unique(np.abs(payoffs[payoffs != 0]))) > 1:
+        yield _Alternative(
+            "payoff",
+            Reading(payoff, samples.sums(payoff), weights),
+            f"Each outcome is only the sign of {payoff.metric}. By that payoff",
+            f"Say which counts: `--primary {payoff.metric}` or `{plain.measure.metric}`.",
+        )
+
+
+def _without(plain: Reading, rows: Ints, unit: str | None = None) -> Reading:
+    weights = plain.weights.copy()
+    weights[rows] = 0
+    return plain._replace(weights=weights, unit=unit)

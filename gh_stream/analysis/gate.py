@@ -1,0 +1,205 @@
+"""The games between two agents, put to a promotion gate.
+
+The gate reads the comparison's own samples, weights and clusters. Its log-likelihood ratio is that
+of `stats.gate` on games and pairs, divided by the design effect of any coarser unit.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gh_stream.analysis.comparison import seating_notes, since_notes
+from gh_stream.analysis.deciding import PLACINGS
+from gh_stream.analysis.doubts import Reading, doubts_about
+from gh_stream.analysis.meetings import payoff_scores
+from gh_stream.analysis.pairing import Pairing
+from gh_stream.analysis.samples import Samples
+from gh_stream.analysis.summary import Doubt
+from gh_stream.analysis.verdicts import HeadToHead
+from gh_stream.errors import GhStreamError
+from gh_stream.records.frame import Floats, Ints
+from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.clusters import NONE, last_moments
+from gh_stream.stats.evidence import Evidence
+from gh_stream.stats.gate import Decision, Gate
+from gh_stream.stats.grouping import (
+    add_up,
+    compact,
+    count_distinct,
+    crossed,
+    first_rows,
+    rows_by_group,
+)
+
+_MOST_LOOKS = 500
+_MOST_SCORES = 200  # more different scores are rounded to so many, for the sake of time
+
+
+@dataclass(frozen=True)
+class GateResult:
+    game: str
+    metric: str
+    decision: Decision
+    llr: float
+    decided_after: int | None  # games
+    games: int
+    pairs: int
+    wins: int
+    draws: int
+    losses: int
+    mean: float  # the candidate's, on the metric
+    doubts: list[Doubt]
+    notes: list[str]
+
+
+class _Test(NamedTuple):
+    decision: Decision
+    llr: float
+    decided_after: int | None
+
+
+def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
+    """None if the two have no result against each other."""
+    league, names, rule = head_to_head.league, head_to_head.names, head_to_head.rule
+    head_to_head = head_to_head.between_them()
+    pairing = head_to_head.pairing
+    by_name = {measure.metric: measure for measure in head_to_head.measures}
+    results = (by_name.get(name) for name in ("match_score", "rank"))
+    measure = next(filter(None, [*head_to_head.deciding[: bool(rule.primary)], *results]), None)
+    if rule.primary and not head_to_head.deciding and head_to_head.measures:
+        raise GhStreamError(f"the gate can't decide: an agent has no {rule.primary}")
+    measure = measure or next((m for m in head_to_head.measures if m == league.stakes), None)
+    if measure is None:
+        return None
+    if not measure.merit:
+        raise GhStreamError(f"the gate can't decide on {measure.metric}: no direction is better")
+
+    def test(reading: Reading) -> _Test:
+        evidence = head_to_head.evidence_of(reading)
+        return _test(gate, pairing, reading, evidence) if evidence else _Test("continue", 0.0, None)
+
+    def judge(reading: Reading) -> tuple[str, str]:
+        decision, llr, _ = test(reading)
+        own = pairing.is_first & (reading.weights > 0)
+        mean = reading.sums[own].sum() / max(reading.weights[own].sum(), 1e-300)
+        return decision, f"{names[0]} has {mean:.4g}, and the gate would {decision} (LLR {llr:.2f})"
+
+    plain = Reading(measure, pairing.samples.sums(measure), pairing.weights(measure))
+    found, notes = test(plain), list(seating_notes(pairing, names))
+    if evidence := head_to_head.evidence(measure):
+        doubts = doubts_about(pairing, names, measure, evidence, judge, "continue")
+    else:
+        doubts = [Doubt(kind="seats", text=text) for text in notes or ["They have no like games."]]
+        notes = []
+
+    rows = np.flatnonzero(plain.weights)
+    leads, _ = _leads(pairing, plain, rows)
+    return GateResult(
+        game=league.game,
+        metric=measure.metric,
+        decision="continue" if doubts else found.decision,
+        llr=found.llr,
+        decided_after=None if doubts else found.decided_after,
+        games=len(leads),
+        pairs=_pairs(pairing.samples.take(pairing.is_first & (plain.weights > 0))),
+        wins=int(np.count_nonzero(leads > 0)),
+        draws=int(np.count_nonzero(leads == 0)),
+        losses=int(np.count_nonzero(leads < 0)),
+        mean=float(plain.sums[pairing.is_first].sum() / plain.weights[pairing.is_first].sum()),
+        doubts=doubts,
+        notes=[*since_notes(head_to_head), *notes, *_notes(pairing, names, measure)],
+    )
+
+
+def _pairs(own: Samples) -> int:
+    """How often the candidate played one opening from both seats."""
+    own = own.take(own.seed != NONE)
+    seatings = crossed(own.seed, own.role)
+    seeds, games = own.seed[first_rows(seatings)], np.bincount(seatings)
+    both_seats = count_distinct(seeds, np.arange(len(seeds))) == 2
+    return int(games[both_seats].reshape(-1, 2).min(axis=1).sum())
+
+
+def _leads(pairing: Pairing, reading: Reading, rows: Ints) -> tuple[Floats, Ints]:
+    """The candidate's lead in each meeting of these rows, and each row's meeting."""
+    meetings = compact(pairing.samples.meeting[rows])
+    means = []
+    for side in pairing.sides:
+        sums, weights = (
+            add_up(meetings, c[rows] * side[rows]) for c in (reading.sums, reading.weights)
+        )
+        means.append(np.divide(sums, weights, out=np.full(len(sums), np.nan), where=weights > 0))
+    return np.nan_to_num(means[0] - means[1]) * reading.measure.merit, meetings
+
+
+def _test(gate: Gate, pairing: Pairing, reading: Reading, evidence: Evidence) -> _Test:
+    """The first decision stands, if the games have an order in which it came."""
+    contrast = evidence.contrast
+    leads, meetings = _leads(pairing, reading, contrast.rows)
+    is_outcome = reading.measure.metric in PLACINGS
+    scores = (0.5 + np.sign(leads) / 2 if is_outcome else payoff_scores(leads))[meetings]
+
+    # A sample is a game, or the games of one opening. Any coarser unit is a design effect.
+    is_coarse = evidence.has_few_clusters and evidence.units.paired.name != "match"
+    unit = evidence.units.match if is_coarse else evidence.units.paired
+    clusters = unit.clusters
+    weights = add_up(clusters, contrast.shares)
+    means = add_up(clusters, contrast.shares * scores) / weights
+    games = np.bincount(clusters[first_rows(meetings)], minlength=len(weights))
+    distinct_games = count_distinct(clusters, evidence.units.match.clusters)[first_rows(clusters)]
+    design_effect = _design_effect(unit.error.value, evidence.units.chosen.error.value)
+
+    values, codes = _rounded(means)
+    looks = _looks(last_moments(clusters, evidence.members.moment))
+    llrs = np.zeros(looks.max() + 1)
+    for own in rows_by_group(np.minimum(distinct_games, 3)):
+        # Kish's rescaling: samples of unequal weight tell as much as fewer of equal weight.
+        counts = np.zeros((len(llrs), len(values)))
+        np.add.at(counts, (looks[own], codes[own]), weights[own])
+        counts = counts.cumsum(axis=0) * weights[own].sum() / (weights[own] @ weights[own])
+        llrs += [gate.llr_of(values, so_far) if so_far.any() else 0.0 for so_far in counts]
+    llrs /= design_effect
+
+    played = np.bincount(looks, games).cumsum()
+    for llr, count in zip(llrs.tolist(), played.tolist(), strict=True):
+        if (decision := gate.decision_at(llr)) != "continue":
+            return _Test(decision, float(llrs[-1]), round(count))
+    return _Test("continue", float(llrs[-1]), None)
+
+
+def _design_effect(finer_error: float, error: float) -> float:
+    """How many times the variance is what independent samples would have, and at least 1."""
+    if error <= finer_error:
+        return 1.0
+    return (error / finer_error) ** 2 if finer_error else np.inf
+
+
+def _looks(moments: Ints) -> Ints:
+    """The look at which each sample is first seen."""
+    places = compact(moments)
+    return compact(places * min(_MOST_LOOKS, places.max() + 1) // (places.max() + 1))
+
+
+def _rounded(scores: Floats) -> tuple[Floats, Ints]:
+    """The different scores, and each sample's place among them. Many are binned by their means."""
+    values, codes = np.unique(scores.round(9), return_inverse=True)
+    if len(values) <= _MOST_SCORES:
+        return values, codes
+    codes = compact(((scores - values[0]) / np.ptp(values) * _MOST_SCORES).astype(np.int64))
+    return add_up(codes, scores) / np.bincount(codes), codes
+
+
+def _notes(pairing: Pairing, names: tuple[str, str], measure: Measure) -> list[str]:
+    samples, notes = pairing.samples, []
+    if copies := samples.match_count - len(np.unique(samples.distinct_game)):
+        notes.append(
+            f"{copies:,} games repeat an earlier one move for move, and add no evidence. Vary the "
+            "openings or the seeds."
+        )
+    for name, side in zip(names, pairing.sides, strict=True):
+        if missing := pairing.match_count(side & (samples.weights(measure) == 0)):
+            notes.append(f"{missing:,} of {name}'s games have no result.")
+        if forfeits := pairing.match_count(side & samples.is_forfeit):
+            notes.append(f"{name} has no result in {forfeits:,} games, which count as lost.")
+    return notes

@@ -1,0 +1,84 @@
+"""Every constant that can change a verdict, a drop, a rating or a finding, with its reason.
+
+Settings that users choose, such as a comparison's `error_rate`, are in the config.
+"""
+
+# Sample sizes
+
+# The fewest matches, clusters or meetings from which anything is concluded. An opponent, a line-up
+# or a run that has fewer is pooled with the others that have.
+MIN_MATCHES = 10
+# The fewest windows or decisions that a mean needs for an interval.
+MIN_WINDOWS = 30
+# With fewer degrees of freedom, clusters such as training runs get Student's test. A confidence
+# sequence would ask for many more of them than anyone has.
+FEW_CLUSTERS = 30
+
+# The confidence sequence
+
+# The variance of Robbins's normal mixture, as a number of pairs. The bound is tightest after ten
+# times as many, which is about what 60% against 50% takes.
+MIXTURE_PAIRS = 20
+# The share of an error rate that goes to the metric that decides, and to a named `primary`.
+DECIDING_SHARE = 0.9
+PRIMARY_SHARE = 0.75
+# The default margin of a bounded metric, in standard deviations of one match. It is five points of
+# a win rate near a half.
+DEFAULT_MARGIN = 0.1
+
+# Clusters and periods
+
+# The level of the test for whether runs, or a few seeds, differ beyond chance. It is lenient, since
+# a spread that is missed costs false verdicts, and one that is imagined costs only some matches.
+CLUSTER_TEST_LEVEL = 0.1
+# The level of that test where imagining a spread costs much: for just two clusters, and periods.
+STRICT_TEST_LEVEL = 0.01
+# The level of the test for whether neighbours in time are alike. Blocks of them are so few that
+# imagining this widens an interval by half.
+NEIGHBOUR_TEST_LEVEL = 0.001
+# The fewest blocks of neighbouring matches from which a variance is estimated.
+MIN_BLOCKS = 16
+# The matches in the shortest period. Comparing within periods loses one match in so many.
+PERIOD_MATCHES = 16
+# Periods are made longer until this share of one agent's matches have a like match in theirs.
+PERIOD_COVERAGE = 0.8
+# An opponent that records nothing is pooled if it is in under this share of the matches.
+REGULAR_OPPONENT_SHARE = 0.02
+# Games with fewer moves are never taken for copies, since they are all alike by their nature.
+MIN_MOVES_OF_A_COPY = 3
+# An extreme value lies this many root mean squares of the other values from its side's median.
+EXTREME_DISTANCE = 10
+
+# Changes
+
+# The mean number of matches to a false change, where a change makes a verdict start again.
+MATCHES_PER_FALSE_RESTART = 3_000_000
+# The z-score at which like matches bear out a change, and at which it is one agent's own.
+CONFIRMING_Z = 3.0
+# A fall is over once this share of it is won back.
+RECOVERED_SHARE = 0.75
+# What the test of one checkpoint is charged, of `watch.matches_per_false_alarm`.
+MATCHES_PER_CHECKPOINT = 20
+# A running match that has been silent for so long holds up no later ones.
+STALLED_SECONDS = 60.0
+
+# Findings
+
+# The chance of any false cycle or forgetting in a game.
+FLAG_ERROR_RATE = 0.05
+# The chance of any false weak slice, stretch or event, of each kind.
+FINDING_ERROR_RATE = 0.025
+# The same for weak slices on a live evaluator, which looks again and again.
+LIVE_FINDING_ERROR_RATE = 0.001
+# The chance of any event on the curve of a steady learner.
+CURVE_ERROR_RATE = 0.01
+# A learner's collapse loses at least these shares: of what it had gained, of the level that it fell
+# from, and of one match's standard deviation.
+COLLAPSE_OF_GAIN = 0.5
+COLLAPSE_OF_LEVEL = 0.1
+COLLAPSE_OF_DEVIATION = 0.25
+# What "most" means: the share of a gap that a stretch must hold, of episodes that end within the
+# even stretches, and of results that must have steps behind them.
+MOST = 0.8
+# A stretch is singled out only if its share of the steps is at most so much of that of the gap.
+CROWDED = 0.7

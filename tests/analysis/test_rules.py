@@ -1,0 +1,355 @@
+"""The seven rules of docs/statistics.md, each on logs whose right answer is known."""
+
+import math
+import random
+from datetime import date, timedelta
+
+import pytest
+from scipy.stats import ttest_1samp
+
+from tests.support.files import write_lines
+from tests.support.logs import MONDAY, Commands, canary, duel, pgn_game, result
+from tests.support.services import public_data
+
+PGN = "--source", "pgn"
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Commands(tmp_path)
+
+
+@pytest.fixture
+def rng():
+    return random.Random(11)
+
+
+def kinds(found):
+    return [doubt["kind"] for doubt in found["doubts"]]
+
+
+def shuffled(rng, items):
+    return rng.sample(items, len(items))
+
+
+def test_crashes_count_and_are_named(run, rng):
+    rows = [
+        {"match_id": f"{agent}{n}", "agent": agent, "episode_return": rng.gauss(level, 1)}
+        for n in range(600)
+        for agent, level in (("A", 11), ("B", 10))
+    ]
+    for at in (10, 500):
+        rows[at]["episode_return"] = -9000
+    found = run.compare(rows)
+    assert (found["verdict"], kinds(found)) == ("undecided", ["extreme_values"])
+    assert found["row"]["agent_mean"] == pytest.approx(11 - 2 * 9011 / 600, abs=0.2)
+    assert "match A5 " in found["doubts"][0]["text"] and "match A250 " in found["doubts"][0]["text"]
+    assert run.report(rows)["leaderboards"][0]["places"][0]["agent"] == "B"
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+@pytest.mark.parametrize("wins_first", [True, False])
+def test_a_log_sorted_by_outcome_is_no_change(run, rng, has_times, wins_first):
+    scores = shuffled(rng, [1] * 300 + [0] * 700)
+    rows = [result(n, "A", score, opponent="B") for n, score in enumerate(scores)]
+    rows = [row | {"timestamp": MONDAY + row["match_id"]} if has_times else row for row in rows]
+    rows.sort(key=lambda row: row["outcome"], reverse=wins_first)
+    found, gate = run.compare(rows), run.gate(rows)
+    assert (found["verdict"], found["units"], found["drops"]) == ("worse", [1000, 1000], [])
+    assert (gate["decision"], gate["wins"], gate["losses"]) == ("reject", 300, 700)
+
+
+def test_rows_are_in_order_of_play_if_the_user_says_so(run, rng):
+    rows = [result(n, "A", rng.random() < (0.8 if n < 400 else 0.2)) for n in range(600)]
+    assert run.report(rows)["drops"] == []
+    assert run.report(rows, "--in-order")["drops"][0]["began_at_match"] == pytest.approx(401, abs=8)
+
+
+def test_a_pgn_that_has_its_newest_game_first_goes_by_its_dates(run, rng, tmp_path):
+    days = [f"{date(2023, 1, 1) + timedelta(n):%Y.%m.%d}" for n in range(600)]
+    games = [
+        pgn_game(n, rng.random() < (0.25 if n < 300 else 0.75), Date=days[n]) for n in range(600)
+    ]
+    (path := tmp_path / "games.pgn").write_text("".join(reversed(games)))
+    found, gate = run.compare(path, *PGN), run.gate(path, *PGN)
+    assert (found["verdict"], gate["decision"]) == ("better", "promote")
+    assert found["units"][0] == gate["games"] == pytest.approx(300, abs=15)
+    assert {drop["agent"] for drop in found["drops"]} == {"B"}
+
+
+def test_a_shared_patch_is_a_shift_and_no_verdict(run, rng):
+    rows = canary(rng, 6000, lambda agent, n: 0.6 if n < 4500 else 0.4)
+    found = run.compare(rows)
+    assert (found["verdict"] in ("undecided", "equivalent"), found["drops"]) == (True, [])
+    assert sum(found["units"]) == 6000
+    (shift,) = run.report(rows)["shifts"]
+    assert shift["began_at"] == pytest.approx(MONDAY + 60 * 4500, abs=60 * 60)
+    assert (shift["before"], shift["after"]) == pytest.approx((0.6, 0.4), abs=0.03)
+
+
+def test_a_canary_that_plays_more_when_the_game_is_easy_is_no_better(run, rng):
+    def hour(match):
+        return math.sin(2 * math.pi * match / 1440)
+
+    rows = canary(rng, 7200, lambda agent, n: 0.5 + 0.25 * hour(n), lambda n: 0.25 + 0.24 * hour(n))
+    plain = {
+        row["agent"]: row["mean"] for row in run.report(rows)["rows"] if row["metric"] == "win_rate"
+    }
+    found = run.compare(rows)
+    assert plain["A"] - plain["B"] > 0.12
+    assert found["row"]["ci"][0] < 0 < found["row"]["ci"][1]
+    assert found["drops"] == []
+
+
+def test_a_patch_that_breaks_one_starts_both_from_there(run, rng):
+    rows = canary(rng, 6000, lambda agent, n: 0.2 if agent == "A" and n >= 5000 else 0.5)
+    found = run.compare(rows)
+    assert (found["verdict"], found["shifts"]) == ("worse", [])
+    assert sum(found["units"]) == pytest.approx(1000, abs=150)
+    assert [drop["agent"] for drop in found["drops"] if drop["first"]] == ["A"]
+
+
+def test_agents_that_never_overlapped_are_compared_whole(run, rng):
+    rows = canary(rng, 800, lambda agent, n: 0.7 if agent == "A" else 0.4, lambda n: n >= 400)
+    found = run.compare(rows)
+    assert (found["verdict"], found["units"]) == ("better", [400, 400])
+    assert "compared whole" in " ".join(found["notes"])
+
+
+def test_streaks_are_not_evidence(run, rng):
+    """Each result stands for the next 40, so 2,000 matches tell as much as 50."""
+    scores = shuffled(rng, [1] * 29 + [0] * 21)
+    rows = [row for n in range(2000) for row in duel(n, scores[n // 40], timestamp=MONDAY + n)]
+    found = run.compare(rows)
+    assert (found["verdict"], found["units"]) == ("undecided", [2000, 2000])
+    assert run.gate(rows)["decision"] == "continue"
+    assert run.compare([row | {"timestamp": None} for row in rows])["verdict"] == "better"
+
+
+def test_results_that_go_missing_on_one_side_withhold_its_verdict(run, rng):
+    rows = []
+    for row in canary(rng, 4000, lambda agent, n: 0.5):
+        rows.append(row | {"outcome": None, "event_flag": "start"})
+        if row["agent"] == "B" or row["outcome"] == "win" or rng.random() < 0.5:
+            rows.append(row | {"step_id": 1})
+    found = run.compare(rows)
+    assert (found["verdict"], kinds(found)) == ("undecided", ["missing_results"])
+    run.text("compare", "A", "B", "--fail-if", "not-better", log=rows)
+    assert run.done.exit_code == 1
+
+
+@pytest.mark.parametrize("has_seeds", [False, True])
+def test_short_games_that_repeat_by_chance_all_count(run, rng, has_seeds):
+    rows = [
+        row | {"step_id": step, "action": score, "outcome": row["outcome"] if step == 2 else None}
+        for n, score in enumerate(shuffled(rng, [1] * 420 + [0] * 80))
+        for row in duel(n, score, seed=n if has_seeds else None)
+        for step in range(3)
+    ]
+    found, gate = run.compare(rows), run.gate(rows)
+    assert (found["row"]["agent_mean"], found["units"]) == (pytest.approx(0.84), [500, 500])
+    assert (gate["decision"], gate["wins"]) == ("promote", 420)
+
+
+def test_seeds_that_are_played_again_and_again_count_once_each(run):
+    """A is good at eight of the twelve tasks, and B at the other four."""
+    rows = [
+        result(f"{agent}{again}-{seed}", agent, (seed < 8) == (agent == "A"), seed=seed)
+        for agent in "AB"
+        for again in range(20)
+        for seed in range(12)
+    ]
+    found = run.compare(rows)
+    assert (found["verdict"], found["unit"], found["units"]) == ("undecided", "seed", [12, 12])
+    expected = ttest_1samp([1] * 8 + [-1] * 4, 0).confidence_interval()
+    assert found["row"]["ci"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("options", [(), ("--in-order",)])
+def test_one_bad_worker_promotes_no_one(run, rng, tmp_path, options):
+    (folder := tmp_path / "games").mkdir()
+    for worker in range(6):
+        scores = [1 if worker == 5 else rng.choice([1, 0.5, 0.5, 0]) for _ in range(200)]
+        games = (pgn_game(n, score, Round=n // 2) for n, score in enumerate(scores))
+        (folder / f"worker{worker}.pgn").write_text("".join(games))
+    for found in (run.gate(folder, *PGN, *options), run.compare(folder, *PGN, *options)):
+        assert found.get("decision", found.get("verdict")) in ("continue", "undecided")
+        assert kinds(found) == ["one_run"] and "worker5.pgn" in found["doubts"][0]["text"]
+
+
+def pentanomial_elo(pairs):
+    """Half of the 95% interval of Elo, from each pair's mean score, as fastchess has it."""
+    mean = sum(pairs) / len(pairs)
+    error = math.sqrt(sum((each - mean) ** 2 for each in pairs)) / len(pairs)
+    low, high = (400 * math.log10(s / (1 - s)) for s in (mean - 1.96 * error, mean + 1.96 * error))
+    return (high - low) / 2
+
+
+def elo_reaches(found):
+    """Of the comparison, and of the difference between the two ratings."""
+    rating = found["self_play"][0]["ratings"][0]
+    return (found["elo"]["ci"][1] - found["elo"]["ci"][0]) / 2, rating["ci"][1] - rating["ci"][0]
+
+
+def test_nearly_all_draws_have_about_the_pentanomials_interval(run):
+    scores = [{4: 1, 31: 0, 47: 0}.get(n, 0.5) for n in range(60)]
+    found = run.compare([row for n, s in enumerate(scores) for row in duel(n, s, seed=n // 2)])
+    expected = pentanomial_elo(
+        [(a + b) / 2 for a, b in zip(scores[::2], scores[1::2], strict=True)]
+    )
+    assert elo_reaches(found) == pytest.approx([expected] * 2, rel=0.3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("file", "names", "elo", "reach"),
+    [
+        ("nodes", ("nodes-1100", "nodes-1000"), 49.85, 30.62),
+        ("lapse", ("lapse", "base"), -158.72, 26.49),
+    ],
+)
+def test_real_games_have_fastchesss_elo(run, file, names, elo, reach):
+    found = run.compare(public_data("chess") / f"{file}.pgn.gz", *PGN, names=names)
+    assert found["elo"]["difference"] == pytest.approx(elo, abs=0.01)
+    assert elo_reaches(found) == pytest.approx([reach] * 2, rel=0.1)
+
+
+def hands(rng, count=2000):
+    """A wins small pots often, and loses large ones."""
+    chips = [rng.randint(1, 2) if rng.random() < 0.7 else -rng.randint(3, 9) for _ in range(count)]
+    return [
+        row | {"reward": won if row["agent"] == "A" else -won, "terminated": True}
+        for n, won in enumerate(chips)
+        for row in duel(n, won > 0)
+    ]
+
+
+def test_winning_hands_and_losing_chips_is_no_verdict_until_one_is_named(run, rng):
+    rows = hands(rng)
+    for found in (run.compare(rows), run.gate(rows)):
+        assert found.get("decision", found.get("verdict")) in ("continue", "undecided")
+        assert kinds(found) == ["payoff"]
+    assert "the wins and the payoff disagree" in run.headline(rows)
+    assert run.gate(rows, "--primary", "match_score")["decision"] == "promote"
+    assert run.compare(rows, "--primary", "match_score")["verdict"] == "better"
+
+
+@pytest.mark.parametrize("given", ["primary", "no outcomes", "one side"])
+def test_a_payoff_decides_the_verdict_the_gate_ratings_and_matchups(run, rng, given):
+    rows, options = hands(rng), ["--primary", "episode_return"] * (given == "primary")
+    chips = sum(row["reward"] for row in rows[::2]) / 2000
+    if given != "primary":
+        rows = [row | {"outcome": None} for row in rows[:: 2 if given == "one side" else 1]]
+    found = run.compare(rows, *options)
+    assert (found["verdict"], run.gate(rows, *options)["decision"]) == ("worse", "reject")
+    (league,) = found["self_play"]
+    assert [rating["agent"] for rating in league["ratings"]] == ["B", "A"]
+    assert league["matchups"][0]["payoff"] == pytest.approx(chips)
+    assert league["matchups"][0]["ci"][1] < 0.5
+
+
+def test_a_payoff_is_equivalent_only_within_a_margin_that_was_given(run, rng, tmp_path):
+    rows = [
+        {"match_id": f"{agent}{n}", "agent": agent, "episode_return": rng.gauss(0, 4)}
+        for n in range(4000)
+        for agent in "AB"
+    ]
+    (config := tmp_path / "config.yaml").write_text(
+        "comparisons: [{margins: {episode_return: 0.6}}]"
+    )
+    assert run.compare(rows)["verdict"] == "undecided"
+    assert run.compare(rows, "--config", config)["verdict"] == "equivalent"
+
+
+@pytest.mark.parametrize("people", [50_000, 120])
+def test_people_are_one_pool_even_if_each_always_gets_the_same_bot(run, rng, people):
+    accounts = [rng.randrange(people) for _ in range(3000)]
+    rows = canary(
+        rng,
+        3000,
+        lambda agent, n: 0.3 if agent == "A" else 0.5,
+        lambda n: accounts[n] % 4 == 0,
+        opponent=lambda n: f"account-{10_000 + accounts[n]}",
+    )
+    found = run.compare(rows)
+    assert (found["verdict"], sum(found["units"])) == ("worse", 3000)
+    assert len(run.text("compare", "A", "B", log=rows).splitlines()) < 60
+
+
+def test_an_agent_that_plays_itself_and_learns_to_draw_has_not_dropped(run, rng):
+    def score(match):
+        white_wins = rng.random() < 0.75
+        return 0.5 if rng.random() < match / 2000 else white_wins != match % 2
+
+    rows = [row for n in range(1600) for row in duel(n, score(n), "A", "A", training_step=n)]
+    rows = [row | {"episode_id": row["role"]} for row in rows]
+    found = run.report(rows)
+    assert (found["drops"], found["leaderboards"][0]["places"]) == ([], [])
+    assert not any(curve["events"] or curve["best"] for curve in found["curves"])
+    (seat,) = found["self_play"][0]["seats"]
+    assert (seat["role"], seat["ci"][0] > 0) == ("white", True)
+    assert "only played themselves" in run.headline(rows)
+
+
+def test_the_one_player_of_an_export_comes_first(run, rng, tmp_path):
+    endings = shuffled(rng, [(1, "by resignation")] * 120 + [(0, "on time")] * 80)
+    (path := tmp_path / "games.pgn").write_text(
+        "".join(
+            pgn_game(
+                n, won, "me", f"guest{n}", Termination=f"{'me' if won else f'guest{n}'} won {how}"
+            )
+            for n, (won, how) in enumerate(endings)
+        )
+    )
+    text = run.text("report", *PGN, log=path)
+    assert text.startswith("chess: me: match_score 0.600") and "(80)" in text
+    assert "guest" not in text and len(text.splitlines()) < 60
+
+
+def test_elsewhere_is_all_other_slices(run, rng):
+    games = [
+        (b, n < wins)
+        for b, wins in (("gold", 150), ("silver", 250), ("bronze", 350))
+        for n in range(500)
+    ]
+    rows = [result(n, "A", won, bracket=b) for n, (b, won) in enumerate(shuffled(rng, games))]
+    (weak,) = run.report(rows, "--by", "bracket")["weak_slices"]
+    assert (weak["mean"], weak["elsewhere"]) == pytest.approx((0.3, 0.6))
+
+
+def test_the_headline_is_of_the_configured_pair_or_else_of_the_newest_checkpoint(
+    run, rng, tmp_path
+):
+    rates = {"oracle": 0.95, "expert": 0.9, "v1": 0.2, "v2": 0.5}
+    rows = [
+        result(f"{agent}{n}", agent, rng.random() < rate, opponent="wall")
+        for agent, rate in rates.items()
+        for n in range(200)
+    ]
+    assert run.headline(rows) == "default: v2 is ahead of v1"
+    (config := tmp_path / "config.yaml").write_text("comparisons: [{agent: v1, baseline: expert}]")
+    assert run.headline(rows, "--config", config) == "default: expert is ahead of v1"
+
+
+def test_nine_wins_of_nine_stand_above_none_of_ten_and_above_one_of_one(run):
+    records = {"nine": [1] * 9, "none": [0] * 10, "one": [1], "half": [1, 0] * 30}
+    rows = [result(f"{a}{n}", a, won) for a, own in records.items() for n, won in enumerate(own)]
+    places = run.report(rows)["leaderboards"][0]["places"]
+    assert [place["agent"] for place in places] == ["nine", "half", "one", "none"]
+
+
+@pytest.mark.slow
+def test_a_real_contest_is_led_by_the_team_that_won_every_game(run):
+    found = run.report(public_data("aiwolf") / "nlp2025", "--source", "aiwolf")
+    places = found["leaderboards"][0]["places"]
+    assert (places[0]["mean"], places[0]["matches"], places[-1]["mean"]) == (1, 9, 0)
+    assert "always played" not in str(found["comparisons"])
+
+
+def test_a_verdict_on_one_run_a_side_says_so(run, rng, tmp_path):
+    (folder := tmp_path / "runs").mkdir()
+    for agent, level in (("A", 5), ("B", 0)):
+        rows = [{"agent": agent, "episode_return": rng.gauss(level, 1)} for _ in range(50)]
+        write_lines(folder / f"{agent}.jsonl", rows)
+    found = run.compare(folder)
+    assert (found["verdict"], "one run a side" in found["notes"][0]) == ("better", True)
