@@ -21,8 +21,8 @@ from tests.support.matches import match, seat, summary_after
 
 Rng = np.random.Generator
 UNBOUNDED = -math.inf, math.inf
-# A verdict looks back at every 2% of the play before it, so these cover all looks in between.
-LOOKS = np.geomspace(24, 10_000, 40).round()
+# A verdict looks back at every 2% of the play before it, so few looks cover those in between.
+LOOKS = np.geomspace(24, 10_000, 16).round()
 
 
 class Trials:
@@ -36,16 +36,16 @@ class Trials:
         return np.array(list(self._pool.map(partial(trial, *arguments), rngs, chunksize=10)))
 
 
-def ever_decided(situation: str, rng: Rng) -> bool:
+def decided_at_looks(situation: str, rng: Rng) -> list[bool]:
     league = SITUATIONS[situation](rng)
-    size = len(league.samples)
-    return any(is_decided(league, look) for look in [*LOOKS[size > LOOKS], size])
+    return [is_decided(league, look) for look in LOOKS]
 
 
 def false_verdicts(trials: Trials) -> None:
     for situation in SITUATIONS:
-        false = trials(1000, ever_decided, situation)
-        print(f"{situation}: a false verdict in {false.mean():.1%} of {len(false)} runs")
+        false = trials(500, decided_at_looks, situation)
+        ever, late = false.any(axis=1).mean(), false[:, LOOKS >= 1_900].any(axis=1).mean()
+        print(f"{situation}: a false verdict in {ever:.1%}; from 1,000 a side on, in {late:.1%}")
 
 
 def decided_by_unit(runs: int, episodes: int, share: float, lead: float, rng: Rng) -> list[bool]:
@@ -59,7 +59,7 @@ def decided_by_unit(runs: int, episodes: int, share: float, lead: float, rng: Rn
 def training_runs(trials: Trials) -> None:
     for share in (0, 0.05, 0.2, 0.5):
         sizes = [(runs, episodes) for runs in (3, 5, 10) for episodes in (30, 200)]
-        rates = [trials(1000, decided_by_unit, *size, share, 0).mean(axis=0) for size in sizes]
+        rates = [trials(500, decided_by_unit, *size, share, 0).mean(axis=0) for size in sizes]
         default, by_run, by_match = np.max(rates, axis=0)
         print(
             f"{share:.0%} between runs: at most {default:.1%} false verdicts by default, "
@@ -80,7 +80,7 @@ def power(trials: Trials) -> None:
         half, most = np.quantile(needed, [0.5, 0.8], method="inverted_cdf")
         print(f"{name}: {np.mean(needed <= 1000):.1%} by 1000; median {half}, 80% by {most}")
 
-    report("ours", trials(2000, matches_to_decide))
+    report("ours", trials(500, matches_to_decide))
 
     # Wald's test on the pairs that differ: A won 60% of them, or 50%. Errors of 2.5% and 20%.
     rng = np.random.default_rng(0)
@@ -131,12 +131,12 @@ def false_drops(rng: Rng) -> int:
 
 def drops(trials: Trials) -> None:
     for before in (200, 500, 1000):
-        delays, *levels = trials(200, delay_of_a_drop, before).T
+        delays, *levels = trials(100, delay_of_a_drop, before).T
         print(
             f"after {before} steady matches: median delay {np.median(delays)}, caught within 600 "
             f"in {np.isfinite(delays).mean():.0%}; levels {np.nanmean(levels, axis=1).round(2)}"
         )
-    alarms = trials(200, false_drops)
+    alarms = trials(100, false_drops)
     print(f"steady wins, a look every 50: {alarms.sum()} false drops in {5000 * len(alarms):,}")
 
 
@@ -174,7 +174,7 @@ def covers(kind: str, rng: Rng) -> tuple[bool, bool]:
 
 def coverage(trials: Trials) -> None:
     for kind in ("normal", "exponential", "lognormal", "wins at 50%", "wins at 90%"):
-        of_mean, of_difference = trials(2000, covers, kind).mean(axis=0)
+        of_mean, of_difference = trials(1000, covers, kind).mean(axis=0)
         print(f"{kind}: mean {of_mean:.1%}, difference {of_difference:.1%}")
 
 

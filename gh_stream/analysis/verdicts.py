@@ -27,6 +27,7 @@ from gh_stream.stats.clusters import NONE
 from gh_stream.stats.estimate import Estimate, work_out
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.extremes import winsorized
+from gh_stream.stats.restart import last_change
 from gh_stream.stats.sequence import MIN_PAIRS
 from gh_stream.stats.thresholds import DECIDING_SHARE, DEFAULT_MARGIN, PRIMARY_SHARE
 
@@ -53,7 +54,7 @@ class HeadToHead:
         self._read(self.all_time)
 
         evidence = self.evidence(self.deciding[0]) if len(self.deciding) == 1 else None
-        self.since = evidence.last_change() if evidence else None
+        self.since = last_change(evidence) if evidence else None
         if self.since is not None:
             self._read(self.all_time.only(self.all_time.samples.moment >= self.since))
 

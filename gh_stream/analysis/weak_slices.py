@@ -17,6 +17,7 @@ from gh_stream.results.slices import slices_of
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.evidence import Design, Evidence
+from gh_stream.stats.restart import last_change
 from gh_stream.stats.thresholds import (
     CONFIRMING_Z,
     FINDING_ERROR_RATE,
@@ -118,7 +119,7 @@ def _gap(own: Samples, measure: Measure, strata: Ints, inside: Bools, among: Boo
         return _Gap(samples, evidence) if evidence else None
 
     gap = of(np.flatnonzero(among))
-    since = gap.evidence.last_change() if gap else None
+    since = last_change(gap.evidence) if gap else None
     return gap if since is None else of(np.flatnonzero(among & (own.moment >= since)))
 
 

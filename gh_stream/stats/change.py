@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gh_stream.records.frame import Bools, Floats, Ints
+from gh_stream.stats.dependence import neighbours_are_alike
 from gh_stream.stats.extremes import winsorized
 from gh_stream.stats.grouping import add_up, compact, first_rows
 from gh_stream.stats.thresholds import MIN_BLOCKS, MIN_MATCHES
@@ -45,13 +46,26 @@ def changes(
     if len(values) < 2 * MIN_MATCHES or moments.min() == moments.max():
         return []
     places = compact(moments)
-    series = _Series(winsorized(values), weights, places, matches_per_false_change)
+    values = winsorized(values)
+    series = _Series(values, weights, places, matches_per_false_change)
     moment_at = moments[first_rows(places)].tolist()
     edges = series.confirmed(series.candidates())
+    if len(edges) > 2:
+        stretches = np.searchsorted(edges, places, "right") - 1
+        if neighbours_are_alike(_residuals(values, weights, stretches), places):
+            series.is_dependent = True
+            edges = series.confirmed(series.candidates())
     return [
         Change(moment_at[split], moment_at[series.detected(start, split, stop)])
         for start, split, stop in zip(edges, edges[1:], edges[2:], strict=False)
     ]
+
+
+def _residuals(values: Floats, weights: Floats, stretches: Ints) -> Floats:
+    values = values / np.abs(values).max()
+    return weights * (
+        values - (add_up(stretches, weights * values) / add_up(stretches, weights))[stretches]
+    )
 
 
 class _Series:
@@ -63,6 +77,7 @@ class _Series:
         weights = weights / weights.mean()
         terms = weights, weights * values, weights**2, weights**2 * values, (weights * values) ** 2
         self._sums = np.array([np.r_[0.0, add_up(places, term).cumsum()] for term in terms])
+        self.is_dependent = False  # known to be, whatever the blocks of a stretch show
         self._size = int(places.max()) + 1
         self._least_threshold = 2 * log(patience / _USUAL_STRETCH) + _OVERSHOOT
 
@@ -152,7 +167,7 @@ class _Series:
     def _long_run_variance(self, start: int, stop: int) -> float:
         """An upper bound for it, for a unit of weight, or 0 where neighbours seem independent."""
         whole = _Part(*(self._sums[:, stop] - self._sums[:, start]))
-        ordinary, bounds, is_dependent = whole.squares / whole.weight, [], False
+        ordinary, bounds, is_dependent = whole.squares / whole.weight, [], self.is_dependent
         count = MIN_BLOCKS
         while count <= stop - start:
             edges = np.linspace(start, stop, count + 1).astype(np.int64)
@@ -164,7 +179,7 @@ class _Series:
             is_dependent |= bool(variance > ordinary * 1.25 * error**2 and 4 * count <= whole.size)
             bounds.append(variance * error)
             count *= 2
-        return max(bounds) if is_dependent else 0.0
+        return max(bounds, default=0.0) if is_dependent else 0.0
 
 
 class _Part(NamedTuple):

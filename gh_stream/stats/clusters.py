@@ -4,22 +4,22 @@ Samples may share their luck with others of their match, seed, player, run or st
 variance-ratio test, as in an analysis of variance, says which of these differ beyond chance.
 """
 
-from collections.abc import Iterator
 from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from gh_stream.records.frame import Floats, Ints
+from gh_stream.records.frame import Ints
 from gh_stream.stats.change import changes
 from gh_stream.stats.contrast import Contrast, StandardError, degrees_of_freedom
+from gh_stream.stats.dependence import chance_of_spread, neighbours_are_alike, samples_before
 from gh_stream.stats.grouping import add_up, compact, crossed, first_rows
 from gh_stream.stats.thresholds import (
     CLUSTER_TEST_LEVEL,
     MATCHES_PER_FALSE_RESTART,
     MIN_BLOCKS,
     MIN_MATCHES,
-    NEIGHBOUR_TEST_LEVEL,
+    MOST_CHANGES,
     STRICT_TEST_LEVEL,
 )
 
@@ -78,64 +78,9 @@ def units_of(
     if paired is match and (members.seed != NONE).any():
         candidates += _if_they_differ("seed", contrast, _joined(matches, members.seed), match)
     if asked is None:
-        candidates += _blocks_of_neighbours(contrast, paired, members.moment, are_apart)
+        candidates += _if_neighbours_are_alike(contrast, paired.clusters, members.moment, are_apart)
     widest = max(candidates, key=lambda unit: unit.error.reach(0.05))
     return Units(match, paired, widest, bool(by_run))
-
-
-def chance_of_spread(values: Floats, clusters: Ints, leverage: Floats | None = None) -> float:
-    """The p-value of the clusters' sums being as large, if the `values` were independent.
-
-    The values have a mean of 0, and may have unequal variances. The ratio of the two sums of
-    squares is set against a chi-square distribution with the same variance (Satterthwaite, 1946).
-    """
-    from scipy.special import chdtrc  # slow to import
-
-    squares = values**2
-    if not (total := float(squares.sum())):
-        return 1.0
-    shares = add_up(clusters, squares) / total
-    leverage = np.minimum(shares, 0.5) if leverage is None else leverage
-    between = float((add_up(clusters, values) ** 2 / (1 - leverage)).sum())
-    ratio = between / float((squares / (1 - np.minimum(squares / total, 0.5))).sum())
-    within_clusters = float(shares @ shares - (squares / total) @ (squares / total))
-    if within_clusters <= 1e-12:
-        return 1.0
-    freedom = float(1 - shares @ leverage) / within_clusters
-    return float(chdtrc(freedom, ratio * freedom))
-
-
-def varies_in_time(
-    values: Floats, moments: Ints, least_blocks: int = 2, level: float = STRICT_TEST_LEVEL
-) -> bool:
-    """Whether neighbours in time are alike beyond chance, in blocks of any length."""
-    ladder = list(block_ladder(moments, least_blocks))
-    return any(chance_of_spread(values, blocks) < level / len(ladder) for blocks in ladder)
-
-
-def block_ladder(moments: Ints, least_blocks: int) -> Iterator[Ints]:
-    """Each sample's block of time: first of `least_blocks`, then of four times as many, and so on.
-
-    Samples of one moment are in one block.
-    """
-    earlier = samples_before(moments)
-    count = least_blocks
-    while 2 * count <= len(moments) and earlier.any():
-        blocks = compact(earlier * count // len(moments))
-        if 2 * (blocks.max() + 1) >= count:
-            yield blocks
-        count *= 4
-
-
-def samples_before(moments: Ints) -> Ints:
-    """For each sample, how many are of an earlier moment.
-
-    >>> samples_before(np.array([7, 2, 7, 9]))
-    array([1, 0, 1, 3])
-    """
-    moments = compact(moments)
-    counts = np.bincount(moments)
-    return (counts.cumsum() - counts)[moments]
 
 
 def last_moments(clusters: Ints, moments: Ints) -> Ints:
@@ -195,26 +140,39 @@ def _if_they_differ(name: str, contrast: Contrast, clusters: Ints, finer: Unit) 
     return [Unit(name, clusters, contrast.error(clusters))] if chance < level else []
 
 
-def _blocks_of_neighbours(
-    contrast: Contrast, finer: Unit, moments: Ints, are_apart: bool
-) -> list[Unit]:
+def blocks_of_neighbours(contrast: Contrast, finer: Ints, moments: Ints) -> Unit:
     """Batch means, with the correlation left between batches allowed for as in an AR(1) series.
 
-    Sides that are apart are compared whole, so a proven change in one's level is not its luck.
+    Each of the `finer` clusters stays in one block.
     """
-    ends = last_moments(finer.clusters, moments)
-    influence = add_up(finer.clusters, contrast.influence)
-    if not varies_in_time(influence, ends, MIN_BLOCKS, NEIGHBOUR_TEST_LEVEL):
-        return []
-    if are_apart and (levels := _levels(contrast, moments)).max() > 1:
-        return _blocks_of_neighbours(contrast.about_levels(levels), finer, moments, False)
-
-    blocks = next(block_ladder(ends, MIN_BLOCKS))[finer.clusters]
+    ends = last_moments(finer, moments)
+    blocks = compact(samples_before(ends) * MIN_BLOCKS // len(ends))[finer]
     sums = add_up(blocks, contrast.influence)
-    correlation = np.clip(sums[1:] @ sums[:-1] / (sums @ sums), 0, _MOST_AUTOCORRELATION)
+    correlation = float(sums[1:] @ sums[:-1]) / (float(sums @ sums) or 1.0)
+    # Kendall's correction, as a short series shows too little of its correlation.
+    correlation = np.clip(correlation + (1 + 3 * correlation) / len(sums), 0, _MOST_AUTOCORRELATION)
     error = contrast.error(blocks)
     widened = error.value * sqrt((1 + correlation) / (1 - correlation))
-    return [Unit(NEIGHBOURS, blocks, error._replace(value=widened))]
+    return Unit(NEIGHBOURS, blocks, error._replace(value=widened))
+
+
+def has_alike_neighbours(contrast: Contrast, finer: Ints, moments: Ints) -> bool:
+    """Whether the influence of these clusters is correlated in time beyond chance."""
+    return neighbours_are_alike(add_up(finer, contrast.influence), last_moments(finer, moments))
+
+
+def _if_neighbours_are_alike(
+    contrast: Contrast, finer: Ints, moments: Ints, are_apart: bool
+) -> list[Unit]:
+    """Sides that are apart are compared whole, so a plain step in one's level is not its luck."""
+    if moments.min() == moments.max() or not has_alike_neighbours(contrast, finer, moments):
+        return []
+    if are_apart:
+        levels = _levels(contrast, moments)
+        is_settled = not has_alike_neighbours(contrast.about_levels(levels), finer, moments)
+        if is_settled and 1 < levels.max() <= 1 + MOST_CHANGES:
+            return []
+    return [blocks_of_neighbours(contrast, finer, moments)]
 
 
 def _levels(contrast: Contrast, moments: Ints) -> Ints:

@@ -1,7 +1,7 @@
 """What the samples prove of one contrast, with like time set beside like time.
 
-This joins the parts: periods become strata, the detector says from when the difference has been
-what it is now, the clusters give the unit, and a confidence sequence or Student's test decides.
+This joins the parts: periods become strata, the clusters give the unit, and a confidence sequence
+or Student's test decides.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +13,6 @@ import numpy as np
 
 from gh_stream.records.frame import Bools, Floats, Ints, Range
 from gh_stream.stats.bootstrap import wilson
-from gh_stream.stats.change import changes
 from gh_stream.stats.clusters import (
     NEIGHBOURS,
     NONE,
@@ -21,16 +20,15 @@ from gh_stream.stats.clusters import (
     Unit,
     Units,
     first_moments,
-    last_moments,
     units_of,
-    varies_in_time,
 )
 from gh_stream.stats.contrast import Contrast
+from gh_stream.stats.dependence import varies_in_time
 from gh_stream.stats.extremes import winsorized
-from gh_stream.stats.grouping import add_up, compact, crossed, first_rows
+from gh_stream.stats.grouping import add_up, compact, crossed
 from gh_stream.stats.periods import overlap, periods_of, with_gaps_closed
 from gh_stream.stats.sequence import ConfidenceSequence
-from gh_stream.stats.thresholds import FEW_CLUSTERS, MATCHES_PER_FALSE_RESTART, MIN_MATCHES, MOST
+from gh_stream.stats.thresholds import FEW_CLUSTERS, MIN_MATCHES
 
 
 @dataclass(frozen=True)
@@ -207,45 +205,6 @@ class Evidence:
             return self.sequence_by_match.proof(error_rate) if is_clear else None
         return matches
 
-    def last_change(self) -> int | None:
-        """The moment since which the difference has been as it is now, if it has ever changed.
-
-        The series is each cluster's own estimate of the difference, weighted by its information.
-        """
-        design, contrast = self.design, self.contrast
-        moments = self.members.moment
-        is_concurrent = design.together[contrast.rows] | (design.overlap is not None)
-        if self.is_by_period:
-            # Only a whole period cancels what befalls both sides.
-            periods = compact(design.periods[contrast.rows])
-            period_starts = first_moments(periods, moments)
-            moments = np.where(design.together[contrast.rows], moments, period_starts[periods])
-
-        rows = np.flatnonzero(is_concurrent & (moments != NONE))
-        if not len(rows):
-            return None
-        # A pair's two matches stay together, and a seed that is played all along does not.
-        clusters = self.units.paired.clusters
-        if np.bincount(clusters).mean() > 4:
-            clusters = self.units.match.clusters
-        clusters = compact(clusters[rows])
-        information = add_up(clusters, contrast.information[rows])
-        estimates = add_up(clusters, contrast.influence[rows]) / information
-        times = last_moments(clusters, moments[rows])
-        starts = _change_starts(estimates, information, times)
-        if not starts:
-            return None
-
-        # One run's level is no change, and nor is a new run's where runs differ anyway.
-        runs = compact(self.members.run[rows][first_rows(clusters)])
-        later = add_up(runs, information * (times >= starts[-1]))
-        stretches = crossed(contrast.is_first, np.searchsorted(starts, moments, "right"))
-        steady = units_of(contrast.about_levels(stretches), self.members, self.design.unit)
-        if steady.runs_differ or later.max() >= MOST * later.sum():
-            estimates -= (add_up(runs, information * estimates) / add_up(runs, information))[runs]
-            starts = _change_starts(estimates, information, times)
-        return starts[-1] if starts else None
-
     def _sequence(self, unit: Unit, paired: Unit) -> ConfidenceSequence:
         null_error = self.contrast.null_error(paired.clusters)
         matches = self.units.match.clusters
@@ -263,11 +222,6 @@ class Evidence:
         firsts = first_moments(clusters, moments)
         earliest = clusters == firsts.argmin()
         return 1 + int(np.count_nonzero(firsts > np.median(moments[earliest])))
-
-
-def _change_starts(estimates: Floats, information: Floats, moments: Ints) -> list[int]:
-    found = changes(estimates, information, moments, MATCHES_PER_FALSE_RESTART)
-    return [change.began for change in found]
 
 
 def _time_matters(design: Design, contrast: Contrast) -> bool:

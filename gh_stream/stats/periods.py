@@ -6,7 +6,8 @@ This is blocking on time. Periods are cut by who played when, and never by the r
 import numpy as np
 
 from gh_stream.records.frame import Bools, Ints
-from gh_stream.stats.clusters import NONE, samples_before
+from gh_stream.stats.clusters import NONE
+from gh_stream.stats.dependence import samples_before
 from gh_stream.stats.grouping import add_up, crossed, first_rows
 from gh_stream.stats.thresholds import MIN_MATCHES, PERIOD_COVERAGE, PERIOD_MATCHES
 

@@ -31,11 +31,8 @@ DEFAULT_MARGIN = 0.1
 # The level of the test for whether runs, or a few seeds, differ beyond chance. It is lenient, since
 # a spread that is missed costs false verdicts, and one that is imagined costs only some matches.
 CLUSTER_TEST_LEVEL = 0.1
-# The level of that test where imagining a spread costs much: for just two clusters, and periods.
+# The level of that test where imagining a spread costs much: for two clusters, and over time.
 STRICT_TEST_LEVEL = 0.01
-# The level of the test for whether neighbours in time are alike. Blocks of them are so few that
-# imagining this widens an interval by half.
-NEIGHBOUR_TEST_LEVEL = 0.001
 # The fewest blocks of neighbouring matches from which a variance is estimated.
 MIN_BLOCKS = 16
 # The matches in the shortest period. Comparing within periods loses one match in so many.
@@ -53,6 +50,10 @@ EXTREME_DISTANCE = 10
 
 # The mean number of matches to a false change, where a change makes a verdict start again.
 MATCHES_PER_FALSE_RESTART = 3_000_000
+# A level that has changed more often than this is taken to wander, as a streaky player's does.
+MOST_CHANGES = 2
+# The level of the test that a change stands out of such wandering.
+WANDERING_TEST_LEVEL = 0.001
 # The z-score at which like matches bear out a change, and at which it is one agent's own.
 CONFIRMING_Z = 3.0
 # A fall is over once this share of it is won back.

@@ -3,8 +3,8 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from gh_stream.stats.clusters import chance_of_spread
 from gh_stream.stats.contrast import Contrast
+from gh_stream.stats.dependence import chance_of_spread
 
 
 def plain(first, second):

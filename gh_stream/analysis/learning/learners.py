@@ -19,7 +19,7 @@ from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.totals import Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.clusters import chance_of_spread
+from gh_stream.stats.dependence import chance_of_spread
 from gh_stream.stats.extremes import extreme_values
 from gh_stream.stats.grouping import add_up, compact, crossed, first_rows, rows_by_group
 from gh_stream.stats.thresholds import CLUSTER_TEST_LEVEL, CURVE_ERROR_RATE, MIN_MATCHES
