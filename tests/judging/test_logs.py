@@ -260,3 +260,15 @@ def test_ranks_of_agents(run, server, tmp_path, labels):
     assert by_metric == pytest.approx(
         {"review_wit": 0.8, "review_care": -0.8, "review_score": None}
     )
+
+
+@pytest.mark.slow
+def test_speech_ranks_agents_only_as_the_judge_has_corrected_it(run, server):
+    speeches = [[r for r in match(n, turns=4) if r.get("kind") != "vote"] for n in range(50)]
+    assert run(speeches)["leaderboards"] == []
+
+    server.default = a_reader
+    found = run(speeches, url=server.url, model="m")
+    (board,) = found["leaderboards"]
+    assert (board["metric"], board["places"][-1]["agent"]) == ("speech_score", "Gamer-1")
+    assert {each["agent"]: each["mean"] for each in board["places"]} == means(found, "speech_score")

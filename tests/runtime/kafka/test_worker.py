@@ -54,6 +54,27 @@ def test_deepracer_through_two_workers_gives_the_rows_of_report_and_serve(fleet,
     assert reports[0]["rows"] == json.loads(offline.stdout)["rows"]
 
 
+def test_real_chess_through_two_workers_gives_the_answer_of_compare(fleet, kafka):
+    games = public_data("chess") / "lapse.pgn.gz"
+    fleet.configure({"comparisons": [{"agent": "lapse", "baseline": "base"}]})
+    workers = [fleet.worker(), fleet.worker()]
+    eventually(lambda: all(each.ready() for each in workers) and fleet.members_of("score") == 2)
+    run_cli("send", games, "--source", "pgn", "--to", kafka.url)
+    done = run_cli("compare", "lapse", "base", games, "--source", "pgn", "--format", "json")
+    (expected,) = json.loads(done.stdout)["games"]
+
+    def with_all_games():
+        live = workers[0].get("/v1/comparisons")["comparisons"][0]
+        return live["units"] == [400, 400] and live
+
+    live = eventually(with_all_games)
+    assert live["verdict"] == expected["verdict"] == "worse"
+    assert live["elo"]["difference"] == pytest.approx(expected["elo"]["difference"])
+    assert live["elo"]["ci"] == pytest.approx(expected["elo"]["ci"])
+    assert live["where"] == expected["where"]
+    assert "between steps 21 and 40" in live["where"]
+
+
 def test_workers_of_each_role_serve_one_set_of_figures(fleet, kafka, tmp_path):
     fleet.configure({"judge": {"url": f"http://127.0.0.1:{free_port()}/v1", "model": "unused"}})
     workers = [fleet.worker("--role", role) for role in ("score", "judge", "aggregate")]
