@@ -1,10 +1,12 @@
 """A stage's memory: typed tables that turn into versioned bytes, whole or as changes."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
+import numpy as np
 
+from gh_stream.records.frame import Bools
 from gh_stream.records.identity import stable_hash
 from gh_stream.records.versioned import Format
 
@@ -14,19 +16,19 @@ if TYPE_CHECKING:
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 _encode = msgspec.msgpack.Encoder().encode
 _stored_key = msgspec.msgpack.Decoder(tuple[str, msgspec.Raw])
 
 
 class StateTable(dict[K, V]):
-    """A dict that notes changed keys. Use `table[key] = value`, `del` and `touch`, no other writes.
+    """A dict that notes changed keys. Only the methods below note them.
 
     Order is not stored: a value that needs a place in line carries its own number.
     """
 
-    def __init__(self, encode: Callable[[K], bytes]) -> None:
+    def __init__(self, encode: Callable[[Sequence[K]], Iterable[bytes]]) -> None:
         super().__init__()
         self.encode = encode
         self.changed: set[K] = set()
@@ -42,6 +44,16 @@ class StateTable(dict[K, V]):
             self.changed.add(key)
         else:
             self.changed.discard(key)
+
+    def set_all(self, entries: Mapping[K, V]) -> None:
+        self.update(entries)
+        self.changed.update(entries)
+
+    def delete_all(self, keys: Sequence[K]) -> None:
+        for key in keys:
+            self.pop(key)
+        self.changed.difference_update(keys)
+        self.changed.update(self.stored.intersection(keys))
 
     def touch(self, key: K) -> None:
         """Note that a value was changed in place."""
@@ -68,7 +80,7 @@ class State:
         self, name: str, key_type: "TypeForm[K]", value_type: "TypeForm[V]"
     ) -> StateTable[K, V]:
         values = Format("state", STATE_VERSION, value_type)
-        table: StateTable[K, V] = StateTable(lambda key: values.encode(table[key]))
+        table: StateTable[K, V] = StateTable(lambda keys: (values.encode(table[k]) for k in keys))
         keys = msgspec.msgpack.Decoder(key_type)
         for key, value in self._unopened.pop(name, {}).items():
             table[keys.decode(_stored_key.decode(key)[1])] = values.decode(value)
@@ -77,15 +89,20 @@ class State:
         return table
 
     def keys_only(
-        self, name: str, key_type: "TypeForm[K]", value_type: "TypeForm[V]", get: Callable[[K], V]
-    ) -> tuple[StateTable[K, None], dict[K, V]]:
+        self,
+        name: str,
+        key_type: "TypeForm[K]",
+        value_type: "TypeForm[V]",
+        get: Callable[[Sequence[K]], Iterable[V]],
+    ) -> tuple[StateTable[K, Any], dict[K, V]]:
         """A table whose values its owner holds in another form, and the values that were stored.
 
-        `get` makes a key's value when it is to be stored.
+        `get` makes the values of some keys when they are to be stored. What the table itself holds
+        for a key is its owner's to choose.
         """
         stored = self.table(name, key_type, value_type)
         values = Format("state", STATE_VERSION, value_type)
-        table: StateTable[K, None] = StateTable(lambda key: values.encode(get(key)))
+        table: StateTable[K, Any] = StateTable(lambda keys: map(values.encode, get(keys)))
         table.update(dict.fromkeys(stored))
         table.stored, self._tables[name] = stored.stored, table
         return table, dict(stored)
@@ -103,13 +120,12 @@ class State:
         changes: dict[bytes, bytes | None] = dict.fromkeys(self._discarded)
         self._discarded = []
         for name, table in self._tables.items():
-            for key in table.changed:
-                if key in table:
-                    changes[_encode((name, key))] = table.encode(key)
-                    table.stored.add(key)
-                else:
-                    changes[_encode((name, key))] = None
-                    table.stored.discard(key)
+            present = [key for key in table.changed if key in table]
+            deleted = table.changed.difference(present)
+            changes.update(_entries(name, table, present))
+            changes.update((_encode((name, key)), None) for key in deleted)
+            table.stored.update(present)
+            table.stored.difference_update(deleted)
             table.changed = set()
         return changes
 
@@ -122,12 +138,15 @@ class State:
         for kept in self._unopened.values():
             yield from kept.items()
         for name, table in self._tables.items():
-            for key in table:
-                yield _encode((name, key)), table.encode(key)
+            yield from _entries(name, table, list(table))
             table.stored, table.changed = set(table), set()
 
     def count(self) -> int:
         return sum(map(len, self._unopened.values())) + sum(map(len, self._tables.values()))
+
+
+def _entries(name: str, table: StateTable[K, V], keys: list[K]) -> Iterator[tuple[bytes, bytes]]:
+    return zip((_encode((name, key)) for key in keys), table.encode(keys), strict=True)
 
 
 class Recent(Generic[K]):
@@ -151,18 +170,34 @@ class Recent(Generic[K]):
     def __contains__(self, key: K) -> bool:
         return bool(self._hashes) and stable_hash(key) in self._hashes
 
+    def __bool__(self) -> bool:
+        return bool(self._hashes)
+
+    def has_hashes(self, hashes: list[int]) -> Bools:
+        """Whether it has each key, given their `stable_hashes`."""
+        return np.fromiter(map(self._hashes.__contains__, hashes), np.bool_, len(hashes))
+
     def add(self, key: K) -> bool:
         """Whether it is new."""
-        if (digest := stable_hash(key)) in self._hashes:
-            return False
-        if not self._chunks or len(self._chunks[self._newest]) == self._CHUNK:
-            self._newest += 1
-            self._chunks[self._newest] = []
-            while len(self._chunks) > self._most_chunks:
-                oldest = self._newest - len(self._chunks) + 1
-                self._hashes.difference_update(self._chunks[oldest])
-                del self._chunks[oldest]
-        self._chunks[self._newest].append(digest)
-        self._chunks.changed.add(self._newest)
-        self._hashes.add(digest)
-        return True
+        is_new = (digest := stable_hash(key)) not in self._hashes
+        self.add_hashes([digest])
+        return is_new
+
+    def add_hashes(self, hashes: list[int]) -> None:
+        new = [digest for digest in dict.fromkeys(hashes) if digest not in self._hashes]
+        self._hashes.update(new)
+        start = 0
+        while start < len(new):
+            if not self._chunks or len(self._chunks[self._newest]) == self._CHUNK:
+                self._begin_chunk()
+            stop = start + self._CHUNK - len(self._chunks[self._newest])
+            self._chunks[self._newest] += new[start:stop]
+            start = stop
+
+    def _begin_chunk(self) -> None:
+        self._newest += 1
+        self._chunks[self._newest] = []
+        while len(self._chunks) > self._most_chunks:
+            oldest = self._newest - len(self._chunks) + 1
+            self._hashes.difference_update(self._chunks[oldest])
+            del self._chunks[oldest]

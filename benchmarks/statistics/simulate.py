@@ -43,7 +43,7 @@ def decided_at_looks(situation: str, rng: Rng) -> list[bool]:
 
 def false_verdicts(trials: Trials) -> None:
     for situation in SITUATIONS:
-        false = trials(500, decided_at_looks, situation)
+        false = trials(200, decided_at_looks, situation)
         ever, late = false.any(axis=1).mean(), false[:, LOOKS >= 1_900].any(axis=1).mean()
         print(f"{situation}: a false verdict in {ever:.1%}; from 1,000 a side on, in {late:.1%}")
 
@@ -59,13 +59,13 @@ def decided_by_unit(runs: int, episodes: int, share: float, lead: float, rng: Rn
 def training_runs(trials: Trials) -> None:
     for share in (0, 0.05, 0.2, 0.5):
         sizes = [(runs, episodes) for runs in (3, 5, 10) for episodes in (30, 200)]
-        rates = [trials(500, decided_by_unit, *size, share, 0).mean(axis=0) for size in sizes]
+        rates = [trials(200, decided_by_unit, *size, share, 0).mean(axis=0) for size in sizes]
         default, by_run, by_match = np.max(rates, axis=0)
         print(
             f"{share:.0%} between runs: at most {default:.1%} false verdicts by default, "
             f"{by_run:.1%} by run, {by_match:.1%} by match"
         )
-    default, _, by_match = trials(1000, decided_by_unit, 64, 8, 0, 0.2).mean(axis=0)
+    default, _, by_match = trials(400, decided_by_unit, 64, 8, 0, 0.2).mean(axis=0)
     print(f"64 recorders a side: decided {default:.1%} by default, {by_match:.1%} by match")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gh_stream.analysis.league import League
-from gh_stream.records.totals import Status
+from gh_stream.records.totals_batch import Status
 from tests.support.leagues import autoregressive, in_turns, league_of
 
 Rng = np.random.Generator

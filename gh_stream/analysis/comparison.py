@@ -93,8 +93,9 @@ def _elo(head_to_head: HeadToHead, ratings: Ratings | None) -> EloDifference | N
     row = head_to_head.rows[measure]
     if not row.ci or row.difference is None:
         return rated
-    met = float(np.mean(head_to_head.pairing.together[evidence.contrast.rows]))
-    agrees = rated and (np.sign(rated.ci) == np.sign(row.ci)).all()
+    met = float(np.mean(head_to_head.pairing.have_met[evidence.contrast.rows]))
+    signs = np.sign([row.difference, *row.ci])
+    agrees = rated and (np.sign([rated.difference, *rated.ci]) == signs).all()
     if agrees and met < 1 and head_to_head.since is None:
         return rated
     middle = (row.agent_mean + row.baseline_mean) / 2
@@ -165,6 +166,8 @@ def since_notes(head_to_head: HeadToHead) -> Iterator[str]:
     samples, all_time = head_to_head.pairing.samples, head_to_head.all_time.samples
     first = int(samples.moment.argmin())
     when = f"match {samples.match_id[first]}"
+    if np.ptp(all_time.run) and samples.run_id[first]:
+        when += f" of run {samples.run_id[first]}"
     if not isnan(time := samples.time[first]):
         when += f" ({datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC)"
     yield (

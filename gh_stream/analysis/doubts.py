@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gh_stream.analysis.deciding import PLACINGS
+from gh_stream.analysis.levels import steps_of
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.summary import Doubt
 from gh_stream.records.frame import Floats, Ints
@@ -17,6 +18,7 @@ from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.extremes import extreme_values
 from gh_stream.stats.grouping import add_up, compact, crossed
+from gh_stream.stats.thresholds import MATCHES_PER_FALSE_RESTART, NEARLY_ALL
 
 _MATCHES_NAMED = 3
 
@@ -31,7 +33,7 @@ class Reading(NamedTuple):
 
 
 class _Alternative(NamedTuple):
-    kind: Literal["missing_results", "extreme_values", "one_run", "payoff"]
+    kind: Literal["missing_results", "extreme_values", "one_run", "changed_level", "payoff"]
     reading: Reading
     premise: str
     remedy: str
@@ -65,10 +67,17 @@ def doubts_about(
         if other != answer:
             doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
 
+    # Fewer matches may prove less, so only the opposite answer counts.
+    for kind, reading, premise, remedy in _since_own_changes(pairing, names, plain, evidence):
+        other, figures = judge(reading)
+        if answer != open_answer and other not in (answer, open_answer):
+            doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
+
     # Runs that differ already widen the interval, so one run is asked about match by match.
     for kind, reading, premise, remedy in _without_one_run(pairing, plain, evidence):
-        by_match, (other, figures) = judge(plain._replace(unit="match"))[0], judge(reading)
-        if by_match not in (open_answer, other):
+        with_the_run = judge(plain._replace(unit="match"))[0]
+        without_it, figures = judge(reading)
+        if with_the_run != open_answer and without_it != with_the_run:
             doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
     return doubts
 
@@ -150,8 +159,31 @@ def _without_one_run(
     )
 
 
+def _since_own_changes(
+    pairing: Pairing, names: tuple[str, str], plain: Reading, evidence: Evidence
+) -> Iterator[_Alternative]:
+    """Agents that never played at one time have no difference whose change could be seen."""
+    league, measure = pairing.league, plain.measure
+    if not evidence.design.are_apart or not league.is_result(measure):
+        return
+    is_earlier, changed = np.zeros(len(pairing.samples), np.bool_), []
+    for name, side in zip(names, pairing.sides, strict=True):
+        if steps := steps_of(
+            league, pairing.samples.take(side), measure, MATCHES_PER_FALSE_RESTART
+        ):
+            is_earlier |= side & (pairing.samples.moment < steps[-1].window.began)
+            changed.append(name)
+    if changed:
+        yield _Alternative(
+            "changed_level",
+            _without(plain, np.flatnonzero(is_earlier)),
+            f"The level of {' and of '.join(changed)} changed along the way. Since then",
+            "Playing both at one time would settle it.",
+        )
+
+
 def _payoff(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
-    """Where an outcome is only the sign of a payoff, winning often may still lose money."""
+    """Where to win is only to gain something, winning often may still lose money."""
     league, samples = pairing.league, pairing.samples
     payoff = next((m for m in league.measures if m.metric == "episode_return"), None)
     if payoff is None or plain.measure.metric not in PLACINGS or pairing.league.primary:
@@ -159,13 +191,13 @@ def _payoff(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
     payoffs, weights = samples.values(payoff), pairing.weights(payoff)
     has_both = (weights > 0) & ~np.isnan(samples.points)
     payoffs, points = payoffs[has_both], samples.points[has_both]
-    if not (payoffs < 0).any() or (np.sign(payoffs) != np.sign(points - 0.5)).any():
+    if not (payoffs < 0).any() or np.mean((payoffs > 0) == (points == 1)) < NEARLY_ALL:
         return
     if len(np.unique(np.abs(payoffs[payoffs != 0]))) > 1:
         yield _Alternative(
             "payoff",
             Reading(payoff, samples.sums(payoff), weights),
-            f"Each outcome is only the sign of {payoff.metric}. By that payoff",
+            f"A win is only a gain in {payoff.metric}, large or small. By that payoff",
             f"Say which counts: `--primary {payoff.metric}` or `{plain.measure.metric}`.",
         )
 

@@ -26,7 +26,7 @@ from gh_stream.analysis.loss_weights import feedback_of
 from gh_stream.analysis.meetings import payoff_of
 from gh_stream.analysis.self_play import self_play_of
 from gh_stream.analysis.shifts import shifts_of
-from gh_stream.analysis.subjects import exported_player, pooled_opponents, subjects_of
+from gh_stream.analysis.subjects import best_two, exported_player, pooled_opponents, subjects_of
 from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, Shift, WinChance
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.analysis.weak_slices import SliceTest, slice_tests
@@ -126,12 +126,19 @@ class GameAnalysis:
     @cached_property
     def _best_two(self) -> tuple[str, ...]:
         """The later to arrive comes first."""
-        return tuple(sorted(self._ranked[:2], key=self.agents.index, reverse=True))
+        return tuple(
+            sorted(best_two(self.league, self._ranked), key=self.agents.index, reverse=True)
+        )
 
     @cached_property
     def _subjects(self) -> tuple[str, ...]:
         return subjects_of(
-            self._ranked, self._configured, self._learners, self._player, self.agents
+            self._ranked,
+            self._best_two,
+            self._configured,
+            self._learners,
+            self._player,
+            self.agents,
         )
 
     @cached_property

@@ -64,12 +64,9 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
     league, names, rule = head_to_head.league, head_to_head.names, head_to_head.rule
     head_to_head = head_to_head.between_them()
     pairing = head_to_head.pairing
-    by_name = {measure.metric: measure for measure in head_to_head.measures}
-    results = (by_name.get(name) for name in ("match_score", "rank"))
-    measure = next(filter(None, [*head_to_head.deciding[: bool(rule.primary)], *results]), None)
     if rule.primary and not head_to_head.deciding and head_to_head.measures:
         raise GhStreamError(f"the gate can't decide: an agent has no {rule.primary}")
-    measure = measure or next((m for m in head_to_head.measures if m == league.stakes), None)
+    measure = _deciding_measure(head_to_head)
     if measure is None:
         return None
     if not measure.merit:
@@ -112,6 +109,18 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
     )
 
 
+def _deciding_measure(head_to_head: HeadToHead) -> Measure | None:
+    """That of the comparison, if it is a result between the two. A draw counts as half a win."""
+    if head_to_head.rule.primary:
+        return next(iter(head_to_head.deciding), None)
+    result = head_to_head.result
+    if result and result.metric == "rank":
+        return result
+    by_name = {measure.metric: measure for measure in head_to_head.measures}
+    stakes = head_to_head.league.stakes
+    return by_name.get("match_score") or (stakes if stakes in head_to_head.measures else None)
+
+
 def _pairs(own: Samples) -> int:
     """How often the candidate played one opening from both seats."""
     own = own.take(own.seed != NONE)
@@ -133,12 +142,22 @@ def _leads(pairing: Pairing, reading: Reading, rows: Ints) -> tuple[Floats, Ints
     return np.nan_to_num(means[0] - means[1]) * reading.measure.merit, meetings
 
 
+def _scores(pairing: Pairing, reading: Reading, rows: Ints) -> tuple[Floats, Ints]:
+    """As `_leads`, on the scale of a match score: between equals, their mean is a half."""
+    leads, meetings = _leads(pairing, reading, rows)
+    if reading.measure.metric not in PLACINGS:
+        return payoff_scores(leads), meetings
+    # With more seats than the other, a side is more often ahead, and by less. Then size counts.
+    ours, theirs = (add_up(meetings, side[rows]) for side in pairing.sides)
+    largest_lead = (ours + theirs) / 2 if reading.measure.metric == "rank" else 1
+    return 0.5 + np.where(ours == theirs, np.sign(leads), leads / largest_lead) / 2, meetings
+
+
 def _test(gate: Gate, pairing: Pairing, reading: Reading, evidence: Evidence) -> _Test:
     """The first decision stands, if the games have an order in which it came."""
     contrast = evidence.contrast
-    leads, meetings = _leads(pairing, reading, contrast.rows)
-    is_outcome = reading.measure.metric in PLACINGS
-    scores = (0.5 + np.sign(leads) / 2 if is_outcome else payoff_scores(leads))[meetings]
+    of_meetings, meetings = _scores(pairing, reading, contrast.rows)
+    scores = of_meetings[meetings]
 
     # A sample is a game, or the games of one opening. Any coarser unit is a design effect.
     is_coarse = evidence.has_few_clusters and evidence.units.paired.name != "match"

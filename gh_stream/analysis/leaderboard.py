@@ -14,6 +14,7 @@ from gh_stream.results.rows import row_seed
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.estimate import work_out
 from gh_stream.stats.grouping import add_up, compact
+from gh_stream.stats.thresholds import NEARLY_ALL
 
 # What best stands for play, where there is no result and the config names no primary metric.
 TELLING = (
@@ -53,7 +54,7 @@ def leaderboard_of(
     sizes = np.bincount(np.array(groups, np.int64) + 1, [place.matches for place in places], 2)
     largest = int(sizes[1:].argmax())
     is_rated = measure == rated_on if rated_on else measure.metric in PLACINGS
-    by_rating = bool(is_rated and places and sizes[largest + 1] >= 0.95 * sizes.sum())
+    by_rating = bool(is_rated and places and sizes[largest + 1] >= NEARLY_ALL * sizes.sum())
     if by_rating:
         bounds = [
             place.rating.ci[0] if place.rating and group == largest else -np.inf
@@ -61,6 +62,9 @@ def leaderboard_of(
         ]
     else:
         bounds = _lower_bounds(list(played.values()), measure).tolist()
+        for at, place in enumerate(places):  # the judge's sample adds an error of its own
+            if place.ci and (league.numbers[place.agent], measure.definition) in league.corrections:
+                bounds[at] = min(bounds[at], *(measure.merit * end for end in place.ci))
     bound_of = {place.agent: _level(bound) for place, bound in zip(places, bounds, strict=True)}
     places.sort(key=lambda each: (-bound_of[each.agent], -measure.merit * each.mean, each.agent))
     return Leaderboard(

@@ -9,7 +9,8 @@ from gh_stream.analysis.checkpoint_names import fits
 from gh_stream.analysis.deciding import RESULT_METRICS, with_judged_speech
 from gh_stream.analysis.samples import Samples, samples_of
 from gh_stream.records.frame import Bools, Ints
-from gh_stream.results.episodes import Episodes, objects
+from gh_stream.records.spans import objects
+from gh_stream.results.episodes import Episodes
 from gh_stream.results.selection import Selection
 from gh_stream.scoring.catalog import Catalog, Measure
 from gh_stream.stats.clusters import NONE
@@ -110,7 +111,21 @@ class League:
     def strata_within_runs(self, samples: Samples) -> Ints:
         """The same, for an agent beside its own past. A new run is not set beside an old one."""
         is_long = count_distinct(crossed(samples.agent, samples.run), samples.match) >= MIN_MATCHES
+        is_long &= ~np.isin(samples.run, self._sessions)
         return crossed(samples.agent, self.strata(samples), np.where(is_long, samples.run, NONE))
+
+    @cached_property
+    def is_timed(self) -> bool:
+        """Whether the game's own clock says when most matches were played."""
+        return bool(2 * np.isnan(self.episodes.game_time).sum() < len(self.episodes))
+
+    @cached_property
+    def _sessions(self) -> Ints:
+        """The runs that are only a part of one timed contest, as a league's daily files are."""
+        own = self.samples.take(self.samples.is_recorded)
+        if not self.is_timed or not np.isnan(own.training_step).all():
+            return np.empty(0, np.int64)
+        return np.unique(own.run[count_distinct(own.run, own.agent) > 1])
 
     def fingerprint(self, name: str) -> int:
         """The same for as long as all that can be said of the name's settled matches is."""

@@ -54,7 +54,9 @@ def steps_of(league: League, samples: Samples, measure: Measure, patience: float
     samples = samples.take(samples.moment != NONE)
     if not len(samples):
         return []
-    found = changes(*series_of(samples, measure, league.strata_within_runs(samples)), patience)
+    series = series_of(samples, measure, league.strata_within_runs(samples))
+    is_training = np.fmin.reduce(samples.training_step) < np.fmax.reduce(samples.training_step)
+    found = changes(*series, patience, may_wander=not is_training)
     edges = [int(samples.moment.min()), *(change.began for change in found), inf]
 
     steps = []

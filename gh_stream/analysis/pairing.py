@@ -28,6 +28,12 @@ class Pairing:
         self.as_mates = has_side & self._holds_both(compact(samples.side))
         self.as_rivals = self.together & ~self.as_mates
 
+    @cached_property
+    def have_met(self) -> Bools:
+        """As `together`, also where a selection has left only one seat of a match between them."""
+        samples = self.samples
+        return self.together | (np.isin(samples.opponent, samples.agent) & ~samples.is_mirror)
+
     @classmethod
     def of(cls, league: League, names: tuple[str, str], unit: str | None) -> "Pairing":
         first, second = map(league.rows_of, names)
@@ -39,9 +45,7 @@ class Pairing:
 
     @cached_property
     def design(self) -> Design:
-        samples, conditions = self.samples, self.league.conditions(self.samples)
-        # A selection may leave only one seat of a match between the two.
-        met = self.together | (np.isin(samples.opponent, samples.agent) & ~samples.is_mirror)
+        met, conditions = self.have_met, self.league.conditions(self.samples)
         if "opponent" in conditions:
             conditions["opponent"] = np.where(met, NONE, conditions["opponent"])
         # Teams often keep their colours, and are compared all the same.

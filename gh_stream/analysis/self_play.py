@@ -10,7 +10,7 @@ from gh_stream.analysis.meetings import Meetings, meetings_of
 from gh_stream.analysis.ratings import Ratings, ratings_of
 from gh_stream.analysis.summary import Forgetting, Matchup, SelfPlay
 from gh_stream.records.frame import Floats, Ints
-from gh_stream.scoring.cutting import ranks
+from gh_stream.records.spans import rows_in
 from gh_stream.stats.estimate import estimate, work_out
 from gh_stream.stats.grouping import add_up, compact, crossed, first_rows, rows_by_group
 from gh_stream.stats.ratings import proves_lead
@@ -85,7 +85,7 @@ def _results(meetings: Meetings) -> _Results:
     ours, theirs = meetings.players
     sizes = np.diff(theirs.indptr)
     counts = np.diff(ours.indptr) * sizes
-    entry, place = np.repeat(np.arange(len(counts)), counts), ranks(counts)
+    entry, place = np.repeat(np.arange(len(counts)), counts), rows_in(0, counts)
     one = ours.indices[ours.indptr[entry] + place // sizes[entry]].astype(np.int64)
     other = theirs.indices[theirs.indptr[entry] + place % sizes[entry]].astype(np.int64)
     entry, one, other = (column[one != other] for column in (entry, one, other))

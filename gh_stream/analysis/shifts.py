@@ -14,7 +14,9 @@ from gh_stream.analysis.levels import Movement, Window, contrast_in, most_influe
 from gh_stream.analysis.samples import Samples
 from gh_stream.analysis.summary import Shift
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.thresholds import CONFIRMING_Z, MIN_MATCHES
+from gh_stream.stats.dependence import samples_before
+from gh_stream.stats.grouping import add_up, compact
+from gh_stream.stats.thresholds import CONFIRMING_Z, MIN_MATCHES, PERIOD_MATCHES
 
 
 def shifts_of(league: League, measure: Measure) -> Iterator[Shift]:
@@ -50,7 +52,7 @@ def is_its_own(league: League, agent: str, measure: Measure, window: Window) -> 
     """Whether the agent moved further than the others did, or hardly any others were playing."""
     samples = _recorded(league, measure)
     own, others = _movements(league, samples, league.numbers[agent], measure, window)
-    if not own or not others or sum(others.matches) < 2 * MIN_MATCHES:
+    if not own or not others:
         return True
     return _differ(own, others) and others.difference / own.difference < 1
 
@@ -62,11 +64,21 @@ def _recorded(league: League, measure: Measure) -> Samples:
 def _movements(
     league: League, samples: Samples, agent: int, measure: Measure, window: Window
 ) -> tuple[Movement | None, Movement | None]:
-    """That of the agent, and that of all others."""
+    """That of the agent, and that of all others, if enough of them played before and after.
+
+    The others are weighted to the agent's own periods: it may have played more at a harder time.
+    """
     is_own = samples.agent == agent
+    periods = compact(samples_before(samples.moment) // (PERIOD_MATCHES * len(league.agents)))
+    ratios = add_up(periods, is_own) / np.maximum(add_up(periods, ~is_own), 1)
+    beside = ~is_own & (ratios[periods] > 0)
+    scores = samples.scores[measure.definition][beside] * ratios[periods[beside], None]
+    controls = samples.take(beside).replacing(scores={measure.definition: scores})
+
     own = contrast_in(league, samples.take(is_own), measure, window)
-    others = contrast_in(league, samples.take(~is_own), measure, window)
-    return own if own and own.difference else None, others
+    others = contrast_in(league, controls, measure, window)
+    has_enough = others and min(others.matches) >= MIN_MATCHES
+    return own if own and own.difference else None, others if has_enough else None
 
 
 def _differ(own: Movement, others: Movement) -> bool:

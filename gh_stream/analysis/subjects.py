@@ -6,9 +6,7 @@ import numpy as np
 
 from gh_stream.analysis.league import League
 from gh_stream.stats.clusters import NONE
-from gh_stream.stats.thresholds import MIN_MATCHES
-
-_NEARLY_ALL = 0.95
+from gh_stream.stats.thresholds import MIN_MATCHES, MOST, NEARLY_ALL
 
 
 def exported_player(league: League) -> str | None:
@@ -16,8 +14,10 @@ def exported_player(league: League) -> str | None:
     counts = league.match_counts[[league.numbers[name] for name in sorted(league.agents)]]
     if len(counts) < 3:
         return None
-    is_in_all = counts >= _NEARLY_ALL * league.samples.match_count
-    if np.count_nonzero(is_in_all) != 1 or np.median(counts[~is_in_all]) >= MIN_MATCHES:
+    is_in_all = counts >= NEARLY_ALL * league.samples.match_count
+    if np.count_nonzero(is_in_all) != 1:
+        return None
+    if np.median(counts[~is_in_all]) >= min(MIN_MATCHES, (1 - MOST) * counts.max()):
         return None
     return sorted(league.agents)[int(is_in_all.argmax())] if counts.max() >= MIN_MATCHES else None
 
@@ -32,8 +32,22 @@ def pooled_opponents(league: League, player: str | None) -> set[str]:
     return pooled if len(pooled) >= MIN_MATCHES else set()
 
 
+def best_two(league: League, ranked: Sequence[str]) -> Sequence[str]:
+    """The best, and the next best that is not its constant partner, with the same results."""
+    if len(ranked) > 2:
+        best = league.played(ranked[0])
+        for name in ranked[1:]:
+            other = league.played(name)
+            won_too = np.isin(best.match, other.match[other.points == 1]) & (best.points == 1)
+            lost_too = np.isin(best.match, other.match[other.points == 0]) & (best.points == 0)
+            if not (won_too | lost_too).all():
+                return ranked[0], name
+    return ranked[:2]
+
+
 def subjects_of(
     ranked: Sequence[str],
+    leaders: Sequence[str],
     configured: Collection[tuple[str, str]],
     learners: Sequence[Sequence[str]],
     player: str | None,
@@ -42,7 +56,8 @@ def subjects_of(
     """The configured comparison, or else the newest checkpoint against the best before it, or else
     the one player of an export, or else the two best. Of a pair, the candidate comes first.
 
-    `ranked` are the agents from best to worst, and `arrivals` from oldest to newest.
+    `ranked` are the agents from best to worst, and `arrivals` from oldest to newest. `leaders`
+    are the two best.
     """
     place = {agent: at for at, agent in enumerate(ranked)}
     age = {agent: at for at, agent in enumerate(arrivals)}
@@ -55,4 +70,4 @@ def subjects_of(
         return newest, min(earlier, key=place.__getitem__)
     if player in place:
         return (player,)
-    return tuple(sorted(ranked[:2], key=age.__getitem__, reverse=True))
+    return tuple(sorted(leaders, key=age.__getitem__, reverse=True))

@@ -40,7 +40,9 @@ class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
 class Doubt(msgspec.Struct, kw_only=True, frozen=True):
     """Why a verdict is withheld, and what would settle it."""
 
-    kind: Literal["missing_results", "extreme_values", "one_run", "payoff", "seats"]
+    kind: Literal[
+        "missing_results", "extreme_values", "one_run", "changed_level", "payoff", "seats"
+    ]
     text: str
 
 

@@ -54,7 +54,7 @@ class HeadToHead:
         self._read(self.all_time)
 
         evidence = self.evidence(self.deciding[0]) if len(self.deciding) == 1 else None
-        self.since = last_change(evidence) if evidence else None
+        self.since = last_change(evidence, league.is_timed) if evidence else None
         if self.since is not None:
             self._read(self.all_time.only(self.all_time.samples.moment >= self.since))
 
@@ -146,7 +146,8 @@ class HeadToHead:
         verdict, _ = self._plain_verdict(reading.measure, evidence, self._error_rates[measure])
         (agent, baseline), contrast = self.names, evidence.contrast
         means = f"{agent} has {contrast.first_mean:.4g} and {baseline} {contrast.second_mean:.4g}"
-        return verdict, f"{means}, and the verdict would be {verdict}"
+        subject = agent if verdict in ("better", "worse") else "the verdict"
+        return verdict, f"{means}, and {subject} would be {verdict}"
 
     def _plain_verdict(
         self, measure: Measure, evidence: Evidence, error_rate: float

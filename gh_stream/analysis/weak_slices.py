@@ -119,7 +119,7 @@ def _gap(own: Samples, measure: Measure, strata: Ints, inside: Bools, among: Boo
         return _Gap(samples, evidence) if evidence else None
 
     gap = of(np.flatnonzero(among))
-    since = last_change(gap.evidence) if gap else None
+    since = last_change(gap.evidence, is_timed=False) if gap else None
     return gap if since is None else of(np.flatnonzero(among & (own.moment >= since)))
 
 

@@ -9,7 +9,8 @@ from gh_stream.decisions.match_state import DecisionOutput, MatchState, Provisio
 from gh_stream.decisions.pack_runner import PackRunner, rejection
 from gh_stream.records.decisions import Decision, GameEvent, MatchEnd, MatchRecord, Roles
 from gh_stream.records.identity import MatchKey
-from gh_stream.records.totals import PlayerTotals, Status
+from gh_stream.records.totals import PlayerTotals
+from gh_stream.records.totals_batch import Status
 from gh_stream.state import Recent, State, StateTable
 
 __all__ = ["DecisionOutput", "DecisionScorer", "rules_definition"]

@@ -12,7 +12,8 @@ from gh_stream.records.decisions import Decision, Player
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.identity import EpisodeKey, MatchKey
 from gh_stream.records.judging import DecisionScore, Review, ScoredDecision
-from gh_stream.records.totals import DecisionSums, PlayerTotals, Status, Tallies
+from gh_stream.records.totals import DecisionSums, PlayerTotals, Tallies
+from gh_stream.records.totals_batch import Status
 
 _SUMMARY_CHARS = 200
 _NEED_A_TARGET = ("vote", "attack", "check", "guard", "save", "poison", "shoot")

@@ -16,7 +16,8 @@ from gh_stream.records.decisions import Decision, GameEvent, Roles
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.identity import MatchKey
 from gh_stream.records.judging import DecisionScore
-from gh_stream.records.totals import PlayerTotals, Status
+from gh_stream.records.totals import PlayerTotals
+from gh_stream.records.totals_batch import Status
 from gh_stream.state import StateTable
 
 MAX_PROVISIONAL = 256

@@ -6,6 +6,7 @@ import numpy as np
 from gh_stream.metrics.metric import Metric, Windows
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Floats, Ints
+from gh_stream.records.spans import as_matrices
 
 # Rewards of 0.3, -0.1 and -0.2 leave a player level, not behind by a rounding error.
 _ROUNDING = 1e-9
@@ -34,13 +35,13 @@ class RecoveryAbility(Metric):
         """Low, peak since the low, and peak: of the lead, then of the return. Last, the return."""
         lead, reward = terms[:, 0], np.where(np.isnan(terms[:, 1]), 0.0, terms[:, 1])
         has_lead = not np.isnan(lead).all()
-        summaries = []
-        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
-            leads = lead[start:stop]
-            of_lead = _extremes(leads[~np.isnan(leads)]) if has_lead else _NO_CURVE
-            returns = reward[start:stop].cumsum()
-            summaries.append((*of_lead, *_extremes(returns), returns[-1]))
-        return np.array(summaries).reshape(-1, 7)
+        summaries = np.tile([*_NO_CURVE, *_NO_CURVE, 0.0], (len(starts), 1))
+        for spans, rows, is_inside in as_matrices(starts, stops):
+            returns = (reward[rows] * is_inside).cumsum(axis=1)
+            summaries[spans, 3:6], summaries[spans, 6] = _extremes(returns), returns[:, -1]
+            if has_lead:
+                summaries[spans, :3] = _extremes(lead[rows])
+        return summaries
 
     def merge(self, earlier: Floats, later: Floats) -> Floats:
         later = later.copy()
@@ -60,9 +61,9 @@ class RecoveryAbility(Metric):
         return recovered.astype(np.float64), (low < -_ROUNDING).astype(np.float64)
 
 
-def _extremes(curve: Floats) -> tuple[float, float, float]:
-    if not len(curve):
-        return _NO_CURVE
-    low = curve[curve.argmin()]
-    since_low = curve[(curve <= low + _ROUNDING).argmax() :]
-    return low, since_low[since_low.argmax()], curve[curve.argmax()]
+def _extremes(curves: Floats) -> Floats:
+    """For each row: its low, its peak since the low, and its peak. NaN is passed over."""
+    low = np.fmin.reduce(curves, axis=1, initial=np.inf)
+    is_since_low = np.logical_or.accumulate(curves <= low[:, None] + _ROUNDING, axis=1)
+    since_low = np.fmax.reduce(np.where(is_since_low, curves, -np.inf), axis=1, initial=-np.inf)
+    return np.column_stack([low, since_low, np.fmax.reduce(curves, axis=1, initial=-np.inf)])

@@ -1,6 +1,6 @@
 """What a metric reads: new steps of several episodes of one game, as columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -8,52 +8,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gh_stream.config.horizons import ZScore
-from gh_stream.records.frame import VECTOR_COLUMNS, Bools, Floats, Frame, Ints
+from gh_stream.metrics.memory import Memory
+from gh_stream.records.frame import VECTOR_COLUMNS, Bools, Floats, Ints, Objects
+from gh_stream.records.step_pool import StepPool
 
 # Sums and squares of larger numbers overflow, so they count as infinite.
 LARGEST = 1e100
-
-Memory = dict[str, bytes]
 
 
 class Steps:
     """One episode's steps after another's. Work on whole columns, and never change one.
 
-    `runs` holds each episode's frames, all with the same columns. `flags_before` holds the flags
-    of each episode's last step before these.
+    The steps are these `rows` of the pool, and episode `i` has those from `bounds[i]` up to
+    `bounds[i + 1]`. `flags_before` holds the flags of each episode's last step before these.
     """
 
     def __init__(
         self,
-        runs: Sequence[Sequence[Frame]],
-        flags_before: Sequence[Collection[str]],
+        pool: StepPool,
+        rows: Ints,
+        bounds: Ints,
+        flags_before: Objects,
         zscore: ZScore | None = None,
     ) -> None:
-        frames = [frame for run in runs for frame in run]
-        self._frames = [frame for frame in frames if frame.step_ids]
+        self._pool, self._rows = pool, rows
         self._flags_before = flags_before
         self._zscore = zscore
-        layout = self._frames[0].columns if self._frames else ()
-        self._layout = {column.name: (place, column) for place, column in enumerate(layout)}
         self._raw: dict[str, NDArray[Any]] = {}
         self._clean: dict[str, Floats] = {}
-        self._memories: Sequence[Memory] = ()
         self.owner = ""  # keeps apart the keys of different metrics
-        edges = np.cumsum([0, *[len(frame.step_ids) for frame in frames]]) // 8
-        self._frame_starts = edges[:-1][np.diff(edges) > 0].tolist()
-        self.bounds: Ints = edges[np.cumsum([0, *map(len, runs)])]
-        self.size = int(self.bounds[-1])
+        self.bounds, self.size = bounds, len(rows)
         # Before each step: the log's latest, or else from `lead`. SCORE sets it where it has one.
         self.win_chance: Floats = np.broadcast_to(np.nan, self.size)
-        self._present: list[int] = np.flatnonzero(np.diff(self.bounds)).tolist()
-        self._first_rows = self.bounds[:-1][self._present]
-        self._last_rows = self.bounds[1:][self._present] - 1
+        self._first_rows, self._last_rows = bounds[:-1], bounds[1:] - 1
 
     def __len__(self) -> int:
         return self.size
 
     def __contains__(self, field: str) -> bool:
-        return field in self._layout
+        return field in self._pool.names
 
     def __getitem__(self, field: str) -> Floats:
         """A field such as `reward` or `extras.speed`. NaN where it is absent or not finite."""
@@ -67,16 +60,16 @@ class Steps:
 
     def raw(self, field: str) -> NDArray[Any]:
         """A column as it was sent: NaN where absent, and infinite where it was not finite."""
-        if field not in self._layout:
+        if field not in self:
             return np.full((self.size, 1) if field in VECTOR_COLUMNS else self.size, np.nan)
         if field not in self._raw:
-            place, column = self._layout[field]
-            self._raw[field] = column.read(b"".join([f.buffers[place] for f in self._frames]))
+            self._raw[field] = self._pool.column(field).take(self._rows, axis=0)
+            self._raw[field].flags.writeable = False
         return self._raw[field]
 
     @cached_property
     def step_ids(self) -> Ints:
-        return np.frombuffer(b"".join([frame.step_ids for frame in self._frames]), "<i8")
+        return self._pool.ids[self._rows]
 
     @cached_property
     def zscored_state(self) -> Floats:
@@ -90,11 +83,11 @@ class Steps:
 
     @property
     def flag_names(self) -> Collection[str]:
-        return self._flag_rows.keys()
+        return self.flag_rows.keys()
 
     def flagged(self, names: Collection[str]) -> Bools:
         """The steps that raise any of these flags."""
-        return self._mask(self._flag_rows, names)
+        return self._mask(self.flag_rows, names)
 
     def began(self, names: Collection[str]) -> Bools:
         """The steps that raise one of these flags when the step before did not."""
@@ -107,7 +100,8 @@ class Steps:
         """
         earlier = np.empty_like(values)
         earlier[1:] = values[:-1]
-        earlier[self._first_rows] = self._swap(key, values[self._last_rows])
+        last = values[self._last_rows]
+        earlier[self._first_rows] = self._memory.swap(f"{self.owner}.{key}", self._slots, last)
         return earlier
 
     def latest(self, key: str, values: Floats) -> Floats:
@@ -120,27 +114,24 @@ class Steps:
         sources = is_source.nonzero()[0]
         known = values[sources]
         from_memory = sources.searchsorted(self._first_rows[unknown_at_start])
-        known[from_memory] = self._recall(key, 1)[unknown_at_start, 0]
+        remembered = self._memory.numbers(f"{self.owner}.{key}", self._slots)
+        known[from_memory] = remembered[self._slots[unknown_at_start]]
         return self.previous(key, known.repeat(np.append(sources[1:], self.size) - sources))
 
-    def remember_in(self, memories: Sequence[Memory]) -> None:
+    def remember_in(self, memory: Memory, slots: Ints) -> None:
         """Say where `previous` and `latest` keep each episode's values."""
-        self._memories = [memories[episode] for episode in self._present]
+        self._memory, self._slots = memory, slots
 
     @cached_property
-    def _flag_rows(self) -> dict[str, Ints]:
-        rows: dict[str, list[int]] = {}
-        for frame, start in zip(self._frames, self._frame_starts, strict=True):
-            if frame.flags:
-                for name, raised in frame.flags.items():
-                    rows.setdefault(name, []).extend([row + start for row in raised])
-        return {name: np.array(raised) for name, raised in rows.items() if raised}
+    def flag_rows(self) -> dict[str, Ints]:
+        """For each flag, the steps that raise it."""
+        return self._pool.flags_among(self._rows)
 
     @cached_property
     def onset_rows(self) -> dict[str, Ints]:
         """For each flag, the steps that raise it when the step before did not."""
         onsets = {}
-        for name, rows in self._flag_rows.items():
+        for name, rows in self.flag_rows.items():
             continued = self.flagged([name])[rows - 1]
             episodes = self.bounds.searchsorted(rows, side="right") - 1
             at_start = rows == self.bounds[episodes]
@@ -153,19 +144,3 @@ class Steps:
         for name in rows.keys() & names:
             mask[rows[name]] = True
         return mask
-
-    def _recall(self, key: str, width: int) -> Floats:
-        key, size = f"{self.owner}.{key}", width * 8
-        unknown = np.full(width, np.nan).tobytes()
-        rows = [memory.get(key, unknown) for memory in self._memories]
-        if set(map(len, rows)) != {size}:  # a vector's width has changed
-            rows = [row[:size].ljust(size, b"\0") for row in rows]
-        return np.frombuffer(b"".join(rows)).reshape(-1, width)
-
-    def _swap(self, key: str, last: Floats) -> Floats:
-        width = last.shape[1] if last.ndim == 2 else 1
-        before = self._recall(key, width).reshape(last.shape)
-        key, size, data = f"{self.owner}.{key}", width * 8, last.astype("<f8").tobytes()
-        for start, memory in zip(range(0, len(data), size), self._memories, strict=True):
-            memory[key] = data[start : start + size]
-        return before

@@ -13,7 +13,7 @@ from gh_stream.records.figures import Row
 from gh_stream.records.identity import POINTS, EpisodeKey
 from gh_stream.records.judging import Judgement, ScoredDecision
 from gh_stream.records.scores import WindowScores
-from gh_stream.records.totals import Status, Sum
+from gh_stream.records.totals_batch import Status, Sum
 from gh_stream.results.episodes import NO_STEPS, Episodes
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.grouping import add_up, group

@@ -24,6 +24,7 @@ _IN_DOUBT = {
     "missing_results": "it depends on results that are missing",
     "extreme_values": "it depends on a few extreme values",
     "one_run": "it depends on one run",
+    "changed_level": "one of them has changed, and they never played at one time",
     "payoff": "the wins and the payoff disagree",
     "seats": "they never swapped seats",
 }

@@ -7,7 +7,7 @@ from pathlib import PurePath
 import numpy as np
 
 from gh_stream.records.judging import Judgement
-from gh_stream.records.totals import Sum
+from gh_stream.records.totals_batch import Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.thresholds import MIN_WINDOWS

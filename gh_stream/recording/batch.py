@@ -10,6 +10,7 @@ from gh_stream.recording.tracks import EpisodeTrack, place
 from gh_stream.records.decisions import MatchRecord
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.frame import Frame
+from gh_stream.records.frame_batch import FrameBatch
 
 
 class RecordedSteps(msgspec.Struct, gc=False):
@@ -22,6 +23,7 @@ class RecordedSteps(msgspec.Struct, gc=False):
 @dataclass
 class RecordedBatch:
     runs: list[RecordedSteps] = field(default_factory=list)
+    batches: list[FrameBatch] = field(default_factory=list)
     match_records: list[MatchRecord] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     dropped: dict[str, int] = field(default_factory=dict)

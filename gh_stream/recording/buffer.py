@@ -5,15 +5,16 @@ import math
 import secrets
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gh_stream.errors import GhStreamError
 from gh_stream.recording.batch import RecordedBatch, RecordedSteps
+from gh_stream.recording.batch_track import BatchTrack, Packed
 from gh_stream.recording.delivery import DeliveryThread
 from gh_stream.recording.outbox import Outbox
-from gh_stream.recording.packing import RecordedStep
+from gh_stream.recording.packing import ROW_FIELDS, RecordedStep
 from gh_stream.recording.tracks import EpisodeTrack, MatchTrack
 from gh_stream.recording.transports.transport import Transport
 from gh_stream.records.decisions import MatchEnd, MatchRecord, Roles
@@ -31,6 +32,7 @@ _PACK_BYTES_AN_EPISODE = 2**14
 _MOST_PACK_BYTES = 2**24
 _REMIND_SECONDS = 60.0
 _MAX_NOTICES = 20
+_REWARD = ROW_FIELDS.index("reward")
 
 
 @dataclass
@@ -40,6 +42,7 @@ class _Gathered:
     ended: set[EpisodeTrack] = field(default_factory=set)
     records: list[tuple[MatchTrack, MatchRecord]] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
+    batches: dict[BatchTrack, Packed | None] = field(default_factory=dict)
 
 
 class Buffer:
@@ -63,6 +66,8 @@ class Buffer:
         self._gathered: _Gathered | None = None
         self._gathered_bytes = 0
         self._open: dict[EpisodeKey, EpisodeTrack] = {}
+        self._open_batches: dict[BatchTrack, tuple[Callable[[], None], int]] = {}
+        self._batched_episodes = 0
         self._notices: set[str] = set()
         self._dropped = 0
         self._reported = 0
@@ -78,15 +83,42 @@ class Buffer:
     def open_episode(self, track: EpisodeTrack) -> bool:
         """False if an episode with that key is still open."""
         with self._gathering:
-            wanted = _PACK_BYTES + _PACK_BYTES_AN_EPISODE * len(self._open)
-            self._pack_bytes = min(wanted, self._most_pack_bytes)
+            self._choose_pack_size()
             return self._open.setdefault(track.key, track) is track
 
+    def open_batch(self, track: BatchTrack, abandon: Callable[[], None], episodes: int) -> None:
+        """`abandon` gives up its running matches, of which it has up to so many episodes."""
+        with self._gathering:
+            self._open_batches[track] = abandon, episodes
+            self._batched_episodes += episodes
+            self._choose_pack_size()
+
+    def close_batch(self, track: BatchTrack) -> None:
+        with self._gathering:
+            self._batched_episodes -= self._open_batches.pop(track, (None, 0))[1]
+
+    def add_to_batch(self, track: BatchTrack, size_bytes: int) -> None:
+        """Note that the track has more to pack."""
+        with self._gathering:
+            self._gather().batches[track] = None
+            self._gathered_bytes += size_bytes
+        if self._gathered_bytes > self._pack_bytes:
+            self.pack()
+
+    def add_reward(self, track: EpisodeTrack, reward: float) -> bool:
+        """Add to the reward of the episode's latest step, if that is not yet packed."""
+        with self._gathering:
+            if track.rows:
+                row = track.rows[-1]
+                total = float(row[_REWARD] or 0.0) + float(reward)
+                track.rows[-1] = (*row[:_REWARD], total, *row[_REWARD + 1 :])
+            return bool(track.rows)
+
     def add_step(self, track: EpisodeTrack, row: RecordedStep, size_bytes: int) -> None:
-        """Only an episode's first step since the last packing takes a lock; see `_take`."""
+        """Only an episode's first steps since the last packing take a lock; see `_take`."""
         rows = track.rows
         rows.append(row)
-        if len(rows) == 1:
+        if len(rows) <= 2:
             with self._gathering:
                 self._gather().steps[track] = []
         self._gathered_bytes += size_bytes  # a count lost to another thread only delays packing
@@ -134,13 +166,16 @@ class Buffer:
             self._notices.add(topic)
             log.warning("%s", message)
 
-    def pack(self) -> None:
+    def pack(self, everything: bool = False) -> None:
+        """Only with `everything` does it take the steps that may yet get a last reward."""
         with self._packing:
-            gathered = self._take()
+            gathered = self._take(everything)
             if self.closed:
                 if gathered:
                     self.notice("closed", "Not recorded: its recorder is closed in this process")
                 return
+            if gathered:
+                gathered.batches = {track: track.pack() for track in gathered.batches}
             has_room = self._delivery.waiting_bytes < self._limit_bytes or self._closing.is_set()
             if not gathered:
                 if has_room and self.dropped > self._reported:
@@ -152,7 +187,7 @@ class Buffer:
                 self._drop(gathered, f"{self._limit_bytes} bytes already wait for delivery")
 
     def flush(self, patience_seconds: float) -> bool:
-        self.pack()
+        self.pack(everything=True)
         return self._delivery.wait(patience_seconds)
 
     def close(self, patience_seconds: float) -> None:
@@ -161,6 +196,8 @@ class Buffer:
         self._closing.set()
         for track in list(self._open.values()):
             self.end_episode(track)
+        for abandon, _ in list(self._open_batches.values()):
+            abandon()
         try:
             # The second round reports what the evaluator refused in the first.
             if self.flush(patience_seconds):
@@ -175,21 +212,30 @@ class Buffer:
         """In a forked child: all that is here is the parent's to deliver and to end."""
         self._gathering, self._packing = threading.RLock(), threading.RLock()
         self._open, self._pack_bytes, self.closed = {}, 0, True
-        self._take()
+        self._open_batches = {}
+        self._take(everything=True)
+
+    def _choose_pack_size(self) -> None:
+        wanted = _PACK_BYTES + _PACK_BYTES_AN_EPISODE * (len(self._open) + self._batched_episodes)
+        self._pack_bytes = min(wanted, self._most_pack_bytes)
 
     def _gather(self) -> _Gathered:
         if self._gathered is None:
             self._gathered = _Gathered()
         return self._gathered
 
-    def _take(self) -> _Gathered | None:
+    def _take(self, everything: bool) -> _Gathered | None:
         """All that has gathered. Games go on appending meanwhile, and nothing else removes rows."""
         with self._gathering:
+            for track in list(self._open.values()) if everything else ():
+                if track.rows:
+                    self._gather().steps[track] = []
             gathered, self._gathered, self._gathered_bytes = self._gathered, None, 0
             for track, taken in gathered.steps.items() if gathered else ():
-                taken += track.rows
+                waiting = int(track.has_others and not track.closed and not everything)
+                taken += track.rows[: -waiting or None]
                 del track.rows[: len(taken)]
-                if track.rows:
+                if len(track.rows) > waiting:
                     self._gather().steps[track] = []
         return gathered
 
@@ -201,6 +247,8 @@ class Buffer:
         batch = RecordedBatch(rejections=gathered.rejections.copy(), recorded_at=gathered.since)
         kept = [pair for pair in gathered.records if not pair[0].has_gap or _closes(pair[1])]
         batch.match_records = [record for _, record in kept]
+        packed = list(filter(None, gathered.batches.values()))
+        batch.batches = [each.batch for each in packed if len(each.batch)]
         try:
             for track, rows in gathered.steps.items():
                 ends = track in gathered.ended
@@ -212,7 +260,7 @@ class Buffer:
             if isinstance(error, Exception):
                 return
             raise
-        self._dropped += len(gathered.records) - len(kept)
+        self._dropped += len(gathered.records) - len(kept) + sum(each.lost for each in packed)
         for track, rows in gathered.steps.items():
             track.begun = track.begun or bool(rows)
         for match, _ in kept:
@@ -233,6 +281,10 @@ class Buffer:
                 ends.runs.append(RecordedSteps(last, []))
             elif track.begun and track in gathered.ended:
                 ends.add_steps(track, True, [])
+        for batch_track, packed in gathered.batches.items():
+            if packed:
+                self._dropped += packed.lost + packed.batch.steps.size + packed.batch.sizes.count(0)
+                ends.batches += filter(len, [batch_track.lose(packed)])
         for match, record in gathered.records:
             if match.begun and _closes(record):
                 ends.match_records.append(record)
@@ -240,7 +292,7 @@ class Buffer:
                 match.has_gap = True
                 self._dropped += 1
         self._dropped += len(gathered.rejections)
-        if ends.runs or ends.match_records:
+        if ends.runs or ends.batches or ends.match_records:
             with suppress(OSError, GhStreamError):  # the evaluator abandons what goes quiet
                 self._store(ends)
         if self._dropped > before and time.monotonic() - self._warned_at >= _REMIND_SECONDS:

@@ -132,7 +132,7 @@ class DeliveryThread:
     def _give_up(self, message: bytes, error: RefusedError) -> None:
         with suppress(GhStreamError):  # it may have been refused for being unreadable
             self.lost += self._transport.count(message)
-            frames = decode_envelope(message).frames
+            frames = decode_envelope(message).all_frames()
             self._damaged.update((frame.episode, None) for frame in frames if not frame.end)
         while len(self._damaged) > _MAX_DAMAGED_EPISODES:
             del self._damaged[next(iter(self._damaged))]
@@ -151,4 +151,9 @@ class DeliveryThread:
             if frame.end and frame.episode in self._damaged:
                 frame.end, frame.outcome = "abandoned", None
                 del self._damaged[frame.episode]
+        for batch in envelope.batches:
+            for at, (episode, end) in enumerate(zip(batch.episodes, batch.end, strict=False)):
+                if end and episode in self._damaged:
+                    batch.end[at] = "abandoned"
+                    del self._damaged[episode]
         return ENVELOPE.encode(envelope)

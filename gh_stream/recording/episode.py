@@ -146,12 +146,20 @@ class Episode:
             self._note_end(terminated, truncated, outcome)
 
     def end(
-        self, outcome: str | None = None, *, truncated: bool = False, rank: int | None = None
+        self,
+        outcome: str | None = None,
+        *,
+        truncated: bool = False,
+        rank: int | None = None,
+        reward: Any = None,
     ) -> None:
         """End the episode, with "win", "loss", "draw" or no outcome. Later calls do nothing.
 
-        `rank` is the player's final place, 1 being best.
+        `rank` is the player's final place, 1 being best. `reward` is added to that of the last
+        step, as when the game ends on another player's move.
         """
+        if reward is not None and not self._track.closed:
+            self._add_last_reward(reward)
         if rank is not None and not self._track.closed:
             self._note_facts(rank=rank)
         self._note_outcome(outcome)
@@ -185,10 +193,17 @@ class Episode:
             return _COPIERS[field](value)
         except Exception as error:  # a game's own types may raise anything
             if field == "state" and isinstance(error, TooWideError):
-                self._buffer.notice("wide", _WIDE_STATE)
+                self._buffer.notice("wide", WIDE_STATE)
             else:
                 self._buffer.lose_field(self._track, self._next_id - 1, field, error)
             return None, 0
+
+    def _add_last_reward(self, reward: Any) -> None:
+        """Where the last step has left already, or there is none, it takes a step of its own."""
+        number = self._copy("reward", reward)[0]
+        if number is not None and not self._buffer.add_reward(self._track, number):
+            row = (self._next_id, None, None, None, None, None, number)
+            self._buffer.add_step(self._track, row, RECORD_BYTES)
 
     def _note_facts(self, **facts: Any) -> None:
         self._buffer.set_facts(self._track, self._next_id - 1, facts)
@@ -240,7 +255,7 @@ _COPIERS: dict[str, Callable[[Any], tuple[Any, int]]] = {
     "event_flag": _copy_flags,
     "extras": lambda value: (to_extras(value), len(value)),
 }
-_WIDE_STATE = (
+WIDE_STATE = (
     f"States of more than {MAX_VECTOR_WIDTH} numbers, such as images, are left out; the rest of "
     "each step is recorded. Pass a smaller `state` for the metrics that read it"
 )

@@ -11,8 +11,8 @@ import numpy as np
 
 from gh_stream.errors import BadRecordError
 from gh_stream.recording.values import NUMBERS, PACKED_TYPES, unpack_vector
-from gh_stream.records.columns import action_names, to_columns, to_flags
-from gh_stream.records.frame import SCALAR_COLUMNS, Column, Frame, pack_columns
+from gh_stream.records.columns import VECTOR_NAMES, action_code, action_names, to_columns, to_flags
+from gh_stream.records.frame import EXTRAS_PREFIX, SCALAR_COLUMNS, Column, Frame, pack_columns
 
 # A step is a tuple of these. Most steps set none of the later ones, and stop after `reward`.
 ROW_FIELDS = (
@@ -53,6 +53,29 @@ def fill_frame(blank: Frame, rows: list[RecordedStep]) -> Frame:
         flags=to_flags(flags) if any(flags) else {},
         action_names=action_names(*(irregular.get(f, ()) for f in ("action", "optimal_action"))),
     )
+
+
+def rows_of(frame: Frame) -> list[RecordedStep]:
+    """The steps from which `fill_frame` would make this frame."""
+    fields: dict[str, list[Any]] = {name: [None] * frame.size for name in ROW_FIELDS}
+    fields["step_id"] = frame.ids().tolist()
+    for flag, rows in frame.flags.items():
+        for row in rows:
+            fields["event_flag"][row] = [*(fields["event_flag"][row] or ()), flag]
+    names = {action_code(name): name for name in frame.action_names}
+    for column, array in frame.arrays().items():
+        field = "action_prob" if column == "chosen_prob" else column.removesuffix("_vector")
+        values, is_absent = array.tolist(), np.isnan(array).reshape(frame.size, -1)[:, 0]
+        for row in np.flatnonzero(~is_absent).tolist():
+            if column.startswith(EXTRAS_PREFIX):
+                extra = {column.removeprefix(EXTRAS_PREFIX): values[row]}
+                fields["extras"][row] = (fields["extras"][row] or {}) | extra
+            else:
+                is_action = column in VECTOR_NAMES
+                fields[field][row] = (
+                    names.get(values[row], values[row]) if is_action else values[row]
+                )
+    return list(zip(*fields.values(), strict=True))
 
 
 def readable(row: RecordedStep, on_loss: Callable[[int, str, object], None]) -> RecordedStep:

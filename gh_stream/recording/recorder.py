@@ -19,6 +19,7 @@ from gh_stream.limits import MAX_NAME_CHARS
 from gh_stream.recording.buffer import Buffer
 from gh_stream.recording.episode import Episode
 from gh_stream.recording.match import Match
+from gh_stream.recording.match_batch import Autoreset, MatchBatch
 from gh_stream.recording.outbox import MemoryOutbox, Outbox
 from gh_stream.recording.tracks import EpisodeTrack
 from gh_stream.recording.transports import open_destination
@@ -115,6 +116,7 @@ class Recorder:
             self._game, self._run_id, match_name, agent_name, given_id or usual_id[-MAX_NAME_CHARS:]
         )
         track = EpisodeTrack(key, as_name(opponent, "opponent"), role_name, as_name(seed, "seed"))
+        track.has_others = bool(track.opponent or role_name) or not (match_id is team is None)
         while not buffer.open_episode(track):
             unique = f"{key.episode_id[:_MAX_ID_CHARS]}/{self._new_id(buffer)}"
             track.key = msgspec.structs.replace(key, episode_id=unique)
@@ -128,6 +130,36 @@ class Recorder:
         buffer = self._open_buffer()
         name = as_name(match_id, "match_id") or self._new_id(buffer)
         return Match(buffer, MatchKey(self._game, self._run_id, name), self.episode)
+
+    def batch(
+        self,
+        size: int,
+        *,
+        agents: Any = None,
+        highest_return_wins: bool = False,
+        sample: float = 1.0,
+        autoreset: Autoreset = "same_step",
+        **labels: Any,
+    ) -> MatchBatch:
+        """Begin recording `size` environments that step together, as arrays.
+
+        `agents` has a name for each seat, and one seat is the default. `sample` is the share of
+        matches that send their steps; all send their result. `labels` are as for `label_episodes`.
+
+        >>> with Recorder(os.devnull, game="nim") as recorder:
+        ...     batch = recorder.batch(2, agents=["v8", "v7"], highest_return_wins=True)
+        ...     batch.step(seat=[0, 1], action=[3, 1])
+        ...     batch.step(seat=[1, 0], action=[2, 2], reward=[[-1, 1], [0, 0]], terminated=[1, 0])
+        """
+        buffer = self._open_buffer()
+        agents = self._agent if agents is None else agents
+        is_table = not isinstance(agents, str) and getattr(agents, "ndim", 1) == 2
+        seats = 1 if isinstance(agents, str) else agents.shape[1] if is_table else len(agents)
+        first_match = MatchKey(self._game, self._run_id, self._new_id(buffer))
+        labels["agents"] = agents
+        return MatchBatch(
+            buffer, first_match, (size, seats), labels, highest_return_wins, sample, autoreset
+        )
 
     def flush(self, timeout: float = _PATIENCE_SECONDS) -> bool:
         """Wait until nothing recorded so far is waiting. False after `timeout` s of no progress."""

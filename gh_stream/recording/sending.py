@@ -51,6 +51,7 @@ def send(envelopes: Iterable[Envelope], url: str) -> Sent:
                 answered = True
             sent.steps += envelope.steps
             sent.episodes += sum(frame.end is not None for frame in envelope.frames)
+            sent.episodes += sum(len(each.end) - each.end.count(None) for each in envelope.batches)
             sent.decisions += sum(isinstance(each, Decision) for each in envelope.match_records)
             sent.rejected += len(envelope.rejections)
     return sent

@@ -28,6 +28,8 @@ class EpisodeTrack:
     training_step: int | None = None
     rank: int | None = None
     rows: list[RecordedStep] = field(default_factory=list)  # steps that are not packed yet
+    # Whether others play too. Its latest step then waits, since their move may end the game.
+    has_others: bool = False
     end: End | None = None
     outcome: Outcome | None = None
     closed: bool = False  # its end is on the way, and nothing can be added

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
+from numpy.typing import NDArray
 
 from gh_stream.limits import MAX_LABELS, MAX_NESTING, MAX_VECTOR_WIDTH
 from gh_stream.records.identity import as_flag, as_name
@@ -70,6 +71,16 @@ def pack_vector(value: Any) -> tuple[Any, int]:
 
 def unpack_vector(value: Any) -> Any:
     return np.frombuffer(value, PACKED_TYPES[type(value)]) if isinstance(value, bytes) else value
+
+
+def to_array(value: Any) -> NDArray[Any]:
+    """From an array of NumPy, JAX or PyTorch, wherever it lies. It may share their memory."""
+    if hasattr(value, "detach"):  # a PyTorch tensor, which may be on a GPU or in a graph
+        value = value.detach().cpu()
+        if "bfloat16" in str(getattr(value, "dtype", "")):  # which numpy does not have
+            value = value.float()
+    array = np.asarray(value)
+    return array.astype(SINGLE) if array.dtype.type.__name__ == "bfloat16" else array
 
 
 def to_number(value: Any) -> float | None:
@@ -143,15 +154,9 @@ def _simplify(value: Any) -> Any:
     for kind in (str, int, float):
         if isinstance(value, kind):
             return kind(value)
-    if hasattr(value, "detach"):  # a PyTorch tensor, which may be on a GPU or in a graph
-        value = value.detach().cpu()
-        if "bfloat16" in str(getattr(value, "dtype", "")):  # which numpy does not have
-            value = value.float()
-    if not hasattr(value, "__array__") and not hasattr(value, "__len__"):
+    if not any(hasattr(value, name) for name in ("detach", "__array__", "__len__")):
         raise TypeError(f"its type, {type(value).__name__}, is no number, name or array")
-    array = np.asarray(value)
-    if array.dtype.name == "bfloat16":  # JAX's and TensorFlow's
-        array = array.astype(SINGLE)
+    array = to_array(value)
     if array.dtype.kind in "fiub" and array.ndim:
         return array
     if array.dtype.kind in "fiubU" or (array.dtype.kind == "O" and array.ndim):

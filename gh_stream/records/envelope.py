@@ -4,11 +4,13 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Annotated, TypeVar
 
 import msgspec
+import numpy as np
 
 from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_MESSAGE_BYTES, MAX_RECORD_BYTES
 from gh_stream.records.decisions import MatchRecord, Roles
-from gh_stream.records.frame import Frame
+from gh_stream.records.frame import Frame, Origin
+from gh_stream.records.frame_batch import FrameBatch
 from gh_stream.records.identity import MatchKey, Name
 from gh_stream.records.versioned import Format
 
@@ -43,14 +45,19 @@ class Envelope(msgspec.Struct, omit_defaults=True):
     # Unix time at which the oldest of these steps was recorded, or 0 where that is unknown.
     recorded_at: float = 0.0
     # For matches of decisions: the file and line of the roles. Frames say so themselves.
-    origins: list[tuple[MatchKey, Annotated[str, msgspec.Meta(max_length=4096)]]] = []
+    origins: list[tuple[MatchKey, Origin]] = []
+    batches: list[FrameBatch] = []  # they come after `frames`
 
     @property
     def steps(self) -> int:
-        return sum(frame.size for frame in self.frames)
+        return sum(frame.size for frame in self.frames) + sum(b.steps.size for b in self.batches)
+
+    def all_frames(self) -> list[Frame]:
+        """With those of the batches. It costs some microseconds a frame."""
+        return self.frames + [frame for batch in self.batches for frame in batch.frames()]
 
 
-ENVELOPE = Format("steps", 2, Envelope)
+ENVELOPE = Format("steps", 3, Envelope)
 DEAD_LETTER = Format("dead-letter", 1, Rejection)
 
 
@@ -63,6 +70,8 @@ def decode_envelope(data: bytes) -> Envelope:
     envelope = ENVELOPE.decode(data)
     for frame in envelope.frames:
         frame.check()
+    for batch in envelope.batches:
+        batch.check()
     return envelope
 
 
@@ -94,6 +103,12 @@ def split_by_match(envelope: Envelope, part_of: Callable[[MatchKey], Part]) -> d
 
     for frame in envelope.frames:
         part(frame.episode.match).frames.append(frame)
+    for batch in envelope.batches:
+        frames_of: dict[Part, list[int]] = {}
+        for at, episode in enumerate(batch.episodes):
+            frames_of.setdefault(part_of(episode.match), []).append(at)
+        for frames in frames_of.values():
+            part(batch.episodes[frames[0]].match).batches.append(batch.take(frames))
     for record in envelope.match_records:
         part(record.match).match_records.append(record)
     for match, origin in envelope.origins:
@@ -105,6 +120,9 @@ def split_by_match(envelope: Envelope, part_of: Callable[[MatchKey], Part]) -> d
 
 
 def _divide(envelope: Envelope, pieces: int) -> Iterator[Envelope]:
+    if envelope.batches:
+        yield from _divide_batches(envelope, pieces)
+        return
     items = [*envelope.frames, *envelope.match_records, *envelope.rejections]
     if len(items) < 2:
         if not envelope.frames or envelope.steps < 2:
@@ -122,3 +140,15 @@ def _divide(envelope: Envelope, pieces: int) -> Iterator[Envelope]:
             recorded_at=envelope.recorded_at,
             origins=[(match, origin) for match, origin in envelope.origins if match in begun],
         )
+
+
+def _divide_batches(envelope: Envelope, pieces: int) -> Iterator[Envelope]:
+    """All else goes first. A batch of one frame becomes that frame, which can be split further."""
+    yield msgspec.structs.replace(envelope, batches=[])
+    pieces = max(pieces * 9 // 8 // len(envelope.batches), 1) + (len(envelope.batches) == 1)
+    for batch in envelope.batches:
+        if len(batch) < 2:
+            yield Envelope(list(batch.frames()), recorded_at=envelope.recorded_at)
+            continue
+        for frames in np.array_split(np.arange(len(batch)), min(pieces, len(batch))):
+            yield Envelope(batches=[batch.take(frames)], recorded_at=envelope.recorded_at)

@@ -21,6 +21,11 @@ Range = tuple[float, float]
 End = Literal["terminated", "truncated", "abandoned"]
 ENDS: tuple[End, ...] = ("terminated", "truncated", "abandoned")
 
+Labels = Annotated[dict[Name, Name], msgspec.Meta(max_length=MAX_LABELS)]
+Length = Annotated[int, msgspec.Meta(ge=0)]
+Origin = Annotated[str, msgspec.Meta(max_length=4096)]
+Rank = Annotated[int, msgspec.Meta(ge=1, le=2**31)]
+TrainingStep = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 EXTRAS_PREFIX = "extras."
 MONITOR_RETURN = "monitor_return"  # the extra in which a wrapper notes a return that is not ours
 SCALAR_COLUMNS = frozenset(
@@ -31,10 +36,9 @@ VECTOR_COLUMNS = frozenset(
     {"state", "action_vector", "optimal_action_vector", "action_prob", "action_logits"}
 )
 FIRST_WINS = ("opponent", "role", "seed", "team", "training_step", "origin")
-LAST_WINS = ("outcome", "rank", "ended_at")
+LAST_WINS = ("outcome", "rank", "ended_at", "episode_return")
 _MAX_COLUMNS = len(SCALAR_COLUMNS) + len(VECTOR_COLUMNS) + MAX_EXTRAS
 _ITEM_BYTES = {"<f4": 4, "<f8": 8}
-_USUAL_IDS = np.arange(2**15, dtype="<i8").tobytes()
 
 
 class Column(msgspec.Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
@@ -65,13 +69,13 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     end: End | None = None
     # For logs that keep one row an episode, and no steps.
     episode_return: float | None = None
-    episode_length: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    episode_length: Length | None = None
     team: Name = ""
-    labels: Annotated[dict[Name, Name], msgspec.Meta(max_length=MAX_LABELS)] = {}
-    training_step: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
-    rank: Annotated[int, msgspec.Meta(ge=1, le=2**31)] | None = None
+    labels: Labels = {}
+    training_step: TrainingStep | None = None
+    rank: Rank | None = None
     # The file and line, or the partition and offset, that the first step came from.
-    origin: Annotated[str, msgspec.Meta(max_length=4096)] = ""
+    origin: Origin = ""
     # The named actions among these steps, for display. The columns hold their `action_code`.
     action_names: list[Name] = []
     # The timestamp of a row that tells of a whole episode, and is no step.
@@ -83,13 +87,6 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
 
     def ids(self) -> Ints:
         return np.frombuffer(self.step_ids, "<i8")
-
-    def counts_on_from(self, first: int) -> bool:
-        """Whether its step ids are `first`, `first + 1` and so on. Every frame pays for this."""
-        if first >= 0 and _USUAL_IDS.startswith(self.step_ids, 8 * min(first, 2**32)):
-            return True
-        stop = first + self.size
-        return stop < 2**63 and self.step_ids == np.arange(first, stop).tobytes()
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         pairs = zip(self.columns, self.buffers, strict=True)
@@ -115,7 +112,7 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
         return msgspec.structs.replace(
             self,
             step_ids=self.ids()[rows].tobytes(),
-            buffers=tuple(column.read(buffer)[rows].tobytes() for column, buffer in pairs),
+            buffers=tuple(column.read(buffer).take(rows, 0).tobytes() for column, buffer in pairs),
             flags={name: at[at >= 0].tolist() for name, at in moved.items() if at.max() >= 0},
         )
 

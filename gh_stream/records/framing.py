@@ -18,12 +18,10 @@ from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.frame import FIRST_WINS, LAST_WINS, Column, Frame, Ints, pack_columns
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.step import VALUE_FIELDS
-from gh_stream.records.step_table import KEY_FIELDS, TOTAL_FIELDS, StepTable
+from gh_stream.records.step_table import KEY_FIELDS, StepTable
 
 _ACTIONS = ("action", "optimal_action")
 _RESULT_FIELDS = ("reward", "outcome", "terminated", "truncated")
-# Older logs may use these names for other things, and their senders expect no dead letters.
-_LENIENT_FIELDS = {"labels", "team", "training_step", "rank", "win_chance", *TOTAL_FIELDS}
 
 
 def to_envelope(
@@ -52,7 +50,7 @@ def to_envelope(
         _Runs(table, by_step, cuts_at_ends, apart).frames(with_origins) if table.kept.any() else []
     )
     reasons = dict(table.reasons)
-    for field in sorted(table.faults.keys() - _LENIENT_FIELDS) if is_live else ():
+    for field in sorted(table.faults) if is_live else ():
         for row, why in table.faults[field].items():
             reasons.setdefault(row, f"can't read {field}: {why}. The rest of the step is kept")
     rows = sorted(reasons)
@@ -95,7 +93,7 @@ class _Runs:
         }
         fields["origin"] = table.batch.origins(firsts) if with_origins else None
         if (is_stepless := table.stepless[firsts]).any():
-            fields |= {name: self._facts(name, is_stepless) for name in TOTAL_FIELDS}
+            fields["episode_length"] = self._facts("episode_length", is_stepless)
             if (times := table.arrays.get("timestamp")) is not None:
                 known = is_stepless & np.isfinite(times[firsts])
                 fields["ended_at"] = [

@@ -1,11 +1,13 @@
 """What names a match and an episode."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from enum import Enum
 from hashlib import blake2b
 from typing import Annotated, Literal
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_NAME_CHARS
@@ -87,3 +89,17 @@ def stable_hash(*parts: object) -> int:
     hasher = _HASHER.copy()  # quicker than making one
     hasher.update(_encode(parts))
     return int.from_bytes(hasher.digest(), "little")
+
+
+def stable_hashes(values: Iterable[object]) -> NDArray[np.uint64]:
+    """The `stable_hash` of each value.
+
+    >>> stable_hashes(["a", 1]).tolist() == [stable_hash("a"), stable_hash(1)]
+    True
+    """
+    digests, new_hasher = [], _HASHER.copy
+    for value in values:
+        hasher = new_hasher()
+        hasher.update(_encode((value,)))
+        digests.append(hasher.digest())
+    return np.frombuffer(b"".join(digests), "<u8")

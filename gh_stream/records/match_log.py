@@ -53,6 +53,9 @@ class MatchLog:
     def add_input(self, envelope: Envelope) -> None:
         """Only what belongs to this match is taken."""
         self.frames += [each for each in envelope.frames if each.episode.match == self.match]
+        for batch in envelope.batches:
+            own = [at for at, each in enumerate(batch.episodes) if each.match == self.match]
+            self.frames += batch.take(own).frames() if own else ()
         self.records += [each for each in envelope.match_records if each.match == self.match]
         self.origins += [origin for match, origin in envelope.origins if match == self.match]
 

@@ -1,69 +1,13 @@
 """Running totals: what SCORE and JUDGE tell AGGREGATE. Sending them twice changes nothing."""
 
-from enum import IntEnum
-
 import msgspec
-import numpy as np
 
-from gh_stream.records.frame import Floats
-from gh_stream.records.identity import EpisodeKey, Outcome
+from gh_stream.records.earlier_totals import EpisodeTotals, as_batches
+from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import Judgement, ScoredDecision
 from gh_stream.records.removal import Removal
+from gh_stream.records.totals_batch import Status, TotalsBatch
 from gh_stream.records.versioned import Format
-
-
-class Status(IntEnum):
-    OPEN = 0
-    ABANDONED = 1
-    ENDED = 2
-
-
-class Sum(IntEnum):
-    """The columns of a horizon's sums, which have one row a metric."""
-
-    WEIGHTED_VALUE = 0
-    WEIGHT = 1
-    WINDOWS = 2
-    LENGTH = 3
-    SHORTEST = 4
-    LONGEST = 5
-    WORST_VALUE = 6
-    WORST_FIRST_STEP = 7  # these two hold the bits of an int64
-    WORST_LAST_STEP = 8
-
-
-def read_sums(sums: bytes) -> Floats:
-    return np.frombuffer(sums, "<f8").reshape(-1, len(Sum))
-
-
-class EpisodeTotals(msgspec.Struct, omit_defaults=True, gc=False):
-    """An episode so far. A very long one comes in blocks, each with totals of its own."""
-
-    episode: EpisodeKey
-    records: int
-    status: Status
-    # By layout, which names a horizon's metrics in order: see `Totals.layouts`.
-    sums: dict[str, bytes] = {}
-    block: int = 0
-    fields: tuple[str, ...] = ()  # the step fields that it has had
-    opponent: str = ""
-    role: str = ""
-    seed: str = ""
-    outcome: Outcome | None = None
-    rank: int | None = None
-    team: str = ""
-    labels: dict[str, str] = {}
-    training_step: int | None = None
-    began_at: float | None = None  # the least and the greatest of its timestamps
-    ended_at: float | None = None
-    origin: str = ""
-    terminated: bool = False  # the game ended it, and not a time limit or the end of a log
-    whole: bool = True  # False where steps are known to be lost. That holds whatever totals follow
-    # The id of the first step to arrive. Where totals differ on it, each has only a part.
-    first_id: int | None = None
-    moves: int = 0  # a hash of its actions and rewards, which copies of a game share; or 0
-    course: bytes = b""  # a packed `Course`, once it has ended
-
 
 Tallies = dict[str, tuple[float, int]]  # by metric: a sum, and how many decisions it is of
 
@@ -109,16 +53,26 @@ class Progress(msgspec.Struct, omit_defaults=True):
 class Totals(msgspec.Struct, omit_defaults=True):
     """The message on the `totals` topic. Each list is in order of first appearance."""
 
-    episodes: list[EpisodeTotals] = []
+    batches: list[TotalsBatch] = []
     players: list[PlayerTotals] = []
     verdicts: list[Judgement] = []
     progress: Progress | None = None
-    # The definitions of the metrics in each layout that `episodes` use. Version 1 has none.
-    layouts: dict[str, tuple[str, ...]] = {}
     judge_trouble: str | None = None  # why JUDGE gets no answers; empty once it does again
     # On Kafka, the partition of `steps` that these come of, and the last offset read from it.
     position: tuple[int, int] | None = None
     removals: list[Removal] = []  # each is sent once, since it takes what is there when it comes
 
 
-TOTALS = Format("totals", 2, Totals)
+class _EarlierTotals(Totals):
+    """Versions 1 and 2."""
+
+    episodes: list[EpisodeTotals] = []
+    layouts: dict[str, tuple[str, ...]] = {}
+
+    def migrated(self) -> Totals:
+        totals = Totals(**{name: getattr(self, name) for name in Totals.__struct_fields__})
+        totals.batches = list(as_batches(self.episodes, self.layouts))
+        return totals
+
+
+TOTALS = Format("totals", 3, Totals, earlier=(_EarlierTotals, _EarlierTotals.migrated))

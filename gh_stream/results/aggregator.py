@@ -4,32 +4,27 @@ import logging
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import chain, product
-from math import isnan, nan
-from operator import attrgetter
+from itertools import product, repeat
+from math import nan
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gh_stream.config import Config
 from gh_stream.records.frame import Ints
-from gh_stream.records.identity import POINTS, EpisodeKey
+from gh_stream.records.identity import EpisodeKey, stable_hashes
 from gh_stream.records.judging import REVIEW_METRIC, Judgement
 from gh_stream.records.removal import Removal
-from gh_stream.records.totals import (
-    EpisodeTotals,
-    PlayerTotals,
-    Progress,
-    Status,
-    Sum,
-    Tallies,
-    Totals,
-)
+from gh_stream.records.spans import objects
+from gh_stream.records.totals import PlayerTotals, Progress, Tallies, Totals
+from gh_stream.records.totals_batch import LISTS, NUMBERS, Status, Sum, TotalsBatch, read_sums
 from gh_stream.results.chunks import Chunk, pack, unpack
 from gh_stream.results.early_training import EarlyTraining
 from gh_stream.results.episodes import COLUMNS, Episodes
-from gh_stream.results.forfeits import mark_forfeits
+from gh_stream.results.forfeits import lift_forfeits, mark_forfeits
 from gh_stream.results.lost_steps import void_partial_episodes
 from gh_stream.results.migration import Version1Names, migrate
 from gh_stream.results.reading import Results
@@ -38,12 +33,13 @@ from gh_stream.results.rolling import surplus_rows
 from gh_stream.results.table import NO_ROOM, ResultsTable
 from gh_stream.scoring.catalog import Catalog, decision_definition
 from gh_stream.state import Recent, State
+from gh_stream.stats.grouping import rows_by_group
 
 logger = logging.getLogger(__name__)
 
 _AGENTS_KEPT_IN_FULL = 20
 _MOST_PARTS = 1_024
-_COPIED = [name for name in EpisodeTotals.__struct_fields__ if name in COLUMNS and name != "whole"]
+_COPIED = [name for name in NUMBERS.names or () if name in COLUMNS and name != "whole"]
 
 
 class Aggregator:
@@ -67,16 +63,14 @@ class Aggregator:
         remembered = config.limits.finished_episodes
         self._gone: Recent[tuple[str, str, str, int, str]] = Recent(state, "rolled out", remembered)
         self._judged: Recent[tuple[EpisodeKey, str]] = Recent(state, "judged", remembered)
-        self._chunks, stored = state.keys_only(
-            "results", tuple[str, int], Chunk, lambda key: pack(self.tables[key[0]].chunk(key[1]))
-        )
+        self._chunks, stored = state.keys_only("results", tuple[str, int], Chunk, self._packed)
         by_game = defaultdict(list)
         for key in sorted(stored):
             by_game[key[0]].append(stored.pop(key))
         for game, chunks in by_game.items():
             self._open(game, unpack(chunks, partial(self._version_1.rename, game)))
         self._clock = max((t.columns.changed_at.max() for t in self.tables.values()), default=0.0)
-        self._changed: defaultdict[str, set[int]] = defaultdict(set)
+        self._changed: defaultdict[str, list[Ints]] = defaultdict(list)
         self._sweep_at: dict[str, int] = {}
         last_seen = {
             (game, agent): table.columns.changed_at[rows[-1]]
@@ -92,12 +86,8 @@ class Aggregator:
 
     def apply(self, totals: Totals) -> None:
         with self.lock:
-            by_game: defaultdict[str, list[EpisodeTotals]] = defaultdict(list)
-            for episode in totals.episodes:
-                by_game[episode.episode.game].append(episode)
-            for game, episodes in by_game.items():
-                if newest := self._newest(game, episodes):
-                    self._set_episodes(self.tables[game], newest, totals.layouts)
+            for batch in totals.batches:
+                self._set_episodes(batch)
             for player in totals.players:
                 self._set_player(player)
             for judgement in totals.verdicts:
@@ -109,7 +99,7 @@ class Aggregator:
                 if old is None or (new.envelopes, new.clock) > (old.envelopes, old.clock):
                     self._progress[new.source] = new
             for game in list(self._changed):
-                table, rows = self.tables[game], np.array(list(self._changed.pop(game)))
+                table, rows = self.tables[game], np.unique(np.concatenate(self._changed.pop(game)))
                 if totals.position:
                     table.columns.partition[rows], table.columns.offset[rows] = totals.position
                 self._finish_update(table, rows)
@@ -157,8 +147,7 @@ class Aggregator:
         table = self.tables[game]
         names = ("run_id", "match_id", "block", "agent")
         columns = [getattr(table.columns, name)[rows].tolist() for name in names]
-        for run_id, match_id, block, agent in zip(*columns, strict=True):
-            self._gone.add((game, run_id, match_id, block, agent))
+        self._gone.add_hashes(stable_hashes(zip(repeat(game), *columns)).tolist())
         table.remove(rows)
         for agent in set(columns[-1]) - table.rows_of_agent.keys():
             del self._quietest_first[game, agent]
@@ -168,6 +157,9 @@ class Aggregator:
         if not table.size:
             del self.tables[game]
             self._sweep_at.pop(game, None)
+
+    def _packed(self, chunks: Sequence[tuple[str, int]]) -> Iterator[Chunk]:
+        return (pack(self.tables[game].chunk(number)) for game, number in chunks)
 
     def _open(self, game: str, rows: Episodes) -> ResultsTable:
         def on_change(chunk: int, has_rows: bool) -> None:
@@ -200,57 +192,50 @@ class Aggregator:
     def _is_gone(self, key: EpisodeKey, block: int) -> bool:
         return (key.game, key.run_id, key.match_id, block, key.agent) in self._gone
 
-    def _newest(self, game: str, episodes: list[EpisodeTotals]) -> dict[int, EpisodeTotals]:
-        """By row, the totals that are newer than the table's."""
-        rows = self._rows(game, [e.episode for e in episodes], [e.block for e in episodes])
-        if game not in self.tables:
-            return {}
-        columns, at = self.tables[game].columns, np.maximum(rows, 0)
-        versions = zip(columns.steps[at].tolist(), columns.status[at].tolist(), strict=True)
-        newest: dict[int, EpisodeTotals] = {}
-        parts_of = columns.parts
-        for row, new, known in zip(rows, episodes, versions, strict=True):
-            if row < 0:
-                continue
-            parts = parts_of[row]
-            if new.first_id is not None and new.first_id not in parts:
-                if 0 < len(parts) < _MOST_PARTS and not new.block:
-                    self._count("further parts")
-                parts = parts_of[row] = _with_part(parts, new.first_id)
-            if not new.whole or len(parts) > 1:
-                columns.whole[row] = False
-                self._changed[game].add(row)
-            if old := newest.get(row):
-                known = old.records, old.status
-            if (new.records, new.status) > known:
-                newest[row] = new
-        return newest
+    def _set_episodes(self, batch: TotalsBatch) -> None:
+        game, numbers = batch.episodes[0].game, batch.read_numbers()
+        all_rows = np.array(self._rows(game, batch.episodes, numbers["block"].tolist()))
+        if not len(placed := np.flatnonzero(all_rows >= 0)):
+            return
+        table = self.tables[game]
+        self._note_parts(table, all_rows[placed], numbers[placed])
+        chosen = placed[_newest(table.columns, all_rows[placed], numbers[placed])]
+        if not len(chosen):
+            return
+        if len(chosen) < len(batch):
+            batch, numbers = batch.take(chosen), numbers[chosen]
 
-    def _set_episodes(
-        self,
-        table: ResultsTable,
-        episodes: Mapping[int, EpisodeTotals],
-        layouts: Mapping[str, Sequence[str]],
-    ) -> None:
-        rows, totals = np.array(list(episodes)), list(episodes.values())
-        values = {name: list(map(attrgetter(name), totals)) for name in _COPIED}
-        shared: dict[object, object] = {}  # equal values are kept once
-        values["fields"] = list(map(_shared, values["fields"]))
-        if any(labels := values["labels"]):
-            values["labels"] = [shared.setdefault((*each.items(), None), each) for each in labels]
-        values["steps"] = [each.records for each in totals]
-        values["points"] = [POINTS[each.outcome] for each in totals]
-        table.set(rows, values | {"forfeit": [False]})
-        all_sums = [each.sums for each in totals]
-        for layout in dict.fromkeys(chain.from_iterable(all_sums)):
-            stored = [sums.get(layout, b"") for sums in all_sums]
-            own = rows[np.array(list(map(bool, stored)))]
-            cells = np.frombuffer(b"".join(stored), "<f8").reshape(len(own), -1, len(Sum))
-            definitions = layouts.get(layout) or [
-                self._version_1.rename(table.game, f"{layout}#{at}") for at in range(cells.shape[1])
-            ]
-            table.set_scores(own, definitions, cells)
-        self._changed[table.game].update(episodes)
+        rows = all_rows[chosen]
+        lift_forfeits(table, rows, self._catalog)
+        for name in _COPIED:
+            getattr(table.columns, name)[rows] = numbers[name]
+        table.columns.fields[rows] = objects(map(_shared, batch.field_sets))[numbers["field_set"]]
+        values = {name: getattr(batch, name) for name in LISTS}
+        if any(batch.labels):
+            shared: dict[object, object] = {}  # equal values are kept once
+            values["labels"] = [shared.setdefault((*each.items(),), each) for each in batch.labels]
+        table.set(rows, values)
+        for definition, sums in batch.sums.items():
+            table.update_scores(rows, self._version_1.rename(game, definition), read_sums(sums))
+        self._changed[game].append(rows)
+
+    def _note_parts(self, table: ResultsTable, rows: Ints, numbers: NDArray[Any]) -> None:
+        """An episode is not whole if SCORE says so, or if several partitions each have a part."""
+        parts, is_whole = table.columns.parts, numbers["whole"].copy()
+        first_ids, places = np.unique(numbers["first_id"], return_inverse=True)
+        own_part = objects(_with_part((), first_id) for first_id in first_ids.tolist())[places]
+        first = np.flatnonzero(numbers["has_first_id"] & ~parts[rows].astype(np.bool_))[::-1]
+        parts[rows[first]] = own_part[first]
+        for at in np.flatnonzero(numbers["has_first_id"] & (parts[rows] != own_part)).tolist():
+            known, (first_id,) = parts[rows[at]], own_part[at]
+            if first_id not in known:
+                if len(known) < _MOST_PARTS and not numbers["block"][at]:
+                    self._count("further parts")
+                parts[rows[at]] = _with_part(known, first_id)
+            is_whole[at] = False
+        if not is_whole.all():
+            table.columns.whole[rows[~is_whole]] = False
+            self._changed[table.game].append(rows[~is_whole])
 
     def _set_player(self, new: PlayerTotals) -> None:
         if (row := self._row(new.episode)) is None:
@@ -269,7 +254,7 @@ class Aggregator:
         for at, (total, count) in enumerate(tallies.values()):
             cells[0, at, : Sum.LENGTH] = total, count, count
         table.set_scores([row], [decision_definition(name, digest) for name in tallies], cells)
-        self._changed[table.game].add(row)
+        self._changed[table.game].append(np.array([row]))
 
     def _add_judgement(self, judgement: Judgement) -> None:
         decision = judgement.decision
@@ -314,7 +299,7 @@ class Aggregator:
         key = judgement.decision.episode
         if (row := self._row(key)) is not None:
             self.tables[key.game].columns.judgements[row] += (judgement,)
-            self._changed[key.game].add(row)
+            self._changed[key.game].append(np.array([row]))
 
     def _finish_update(self, table: ResultsTable, rows: Ints) -> None:
         """Work out what follows from the rows that have changed."""
@@ -324,18 +309,8 @@ class Aggregator:
         columns.running[rows] = columns.status[rows] == Status.OPEN
         for row in rows[columns.decisions[rows].astype(bool)].tolist():
             columns.running[row] |= columns.decisions[row].status is Status.OPEN
-        touched, points = rows.tolist(), columns.points.data
-        for row in rows[~columns.whole[rows]].tolist():
-            void_partial_episodes(table, [row], self._catalog)
-        for in_match in table.rows_beside(rows):
-            if not all(map(columns.whole.data.__getitem__, in_match)):
-                touched += in_match
-                void_partial_episodes(table, in_match, self._catalog)
-            if 1 in (results := [points[row] for row in in_match]):
-                touched += in_match
-                if isnan(sum(results)):
-                    mark_forfeits(table, in_match, self._catalog)
-        table.touch(np.array(touched))
+        table.touch(np.concatenate([rows, self._settle_matches(table, rows)]))
+
         if self.is_live and table.size >= self._sweep_at.get(table.game, 0):
             kept = self.config.limits.kept_matches
             kept = min(kept, kept * _AGENTS_KEPT_IN_FULL // len(self._quietest_first))
@@ -344,8 +319,31 @@ class Aggregator:
                 self.remove(table.game, surplus)
             self._sweep_at[table.game] = table.size * 11 // 10 + 16
 
+    def _settle_matches(self, table: ResultsTable, rows: Ints) -> Ints:
+        """Void partial episodes and mark forfeits. It returns the rows that may have changed."""
+        beside, match = table.rows_beside(rows)
+        points = table.columns.points[beside]
+        has_winner = np.bincount(match, points == 1) > 0
+        lacks_result = np.bincount(match, np.isnan(points)) > 0
+        lost_steps = np.bincount(match, ~table.columns.whole[beside]) > 0
+        unsettled = np.flatnonzero((lost_steps | (has_winner & lacks_result))[match])
+        for own in rows_by_group(match[unsettled]):
+            in_match = beside[unsettled[own]].tolist()
+            if lost_steps[match[unsettled[own[0]]]]:
+                void_partial_episodes(table, in_match, self._catalog)
+            mark_forfeits(table, in_match, self._catalog)
+        return beside[(lost_steps | has_winner)[match]]
+
     def _count(self, name: str, amount: float = 1.0) -> None:
         self._counts[name] = self._counts.get(name, 0.0) + amount
+
+
+def _newest(columns: Episodes, rows: Ints, numbers: NDArray[Any]) -> Ints:
+    """The places of the totals that are newer than their rows. Of several for one, the newest."""
+    version = numbers["steps"] * len(Status) + numbers["status"]
+    newer = np.flatnonzero(version > columns.steps[rows] * len(Status) + columns.status[rows])
+    ranked = newer[np.lexsort((-version[newer], rows[newer]))]
+    return np.sort(ranked[np.diff(rows[ranked], prepend=-1) > 0])
 
 
 @lru_cache(maxsize=256)

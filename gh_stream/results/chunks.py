@@ -7,8 +7,9 @@ from types import GenericAlias
 import msgspec
 import numpy as np
 
-from gh_stream.records.totals import Sum
-from gh_stream.results.episodes import COLUMNS, Episodes, objects
+from gh_stream.records.spans import objects
+from gh_stream.records.totals_batch import Sum
+from gh_stream.results.episodes import COLUMNS, Episodes
 
 _encode = msgspec.msgpack.Encoder().encode
 _DECODERS = {

@@ -6,7 +6,7 @@ import numpy as np
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import DECISION_HORIZON, Judgement, ScoredDecision
-from gh_stream.records.totals import Sum
+from gh_stream.records.totals_batch import Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.scoring.catalog import Measure
 

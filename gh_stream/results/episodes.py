@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from gh_stream.records.frame import Bools, Floats, Ints, Objects
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import Judgement
-from gh_stream.records.totals import PlayerTotals, Status, Sum
+from gh_stream.records.totals import PlayerTotals
+from gh_stream.records.totals_batch import Status, Sum
 from gh_stream.scoring.catalog import Catalog, Measure
 from gh_stream.stats.estimate import Estimate, estimate
 from gh_stream.stats.grouping import first_rows, group
@@ -33,11 +34,6 @@ def _column(dtype: str, blank: object, kind: object = None) -> Any:
 
 def _text() -> Any:
     return _column("O", "", str)
-
-
-def objects(values: Iterable[object]) -> Objects:
-    """An array of these values, which stay whole even if they are tuples."""
-    return np.fromiter(values, object)
 
 
 class Selectable:
@@ -102,7 +98,7 @@ def _gather(column: Any, rows: Ints | slice) -> Any:
 class Episodes(Selectable):
     """One game's episodes, a row each. An episode past `block_steps` has a row for each block.
 
-    Numbers that are not known are NaN, and text is empty. A column that `EpisodeTotals` has under
+    Numbers that are not known are NaN, and text is empty. A column that `TotalsBatch` has under
     the same name is copied from there.
     """
 

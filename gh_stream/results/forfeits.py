@@ -5,7 +5,8 @@ from math import isnan
 
 import numpy as np
 
-from gh_stream.records.totals import Sum
+from gh_stream.records.frame import Ints
+from gh_stream.records.totals_batch import Sum
 from gh_stream.results.table import ResultsTable
 from gh_stream.scoring.catalog import Catalog
 
@@ -46,13 +47,28 @@ def mark_forfeits(table: ResultsTable, rows: Sequence[int], catalog: Catalog) ->
             _lose(table, row, catalog)
 
 
+def lift_forfeits(table: ResultsTable, rows: Ints, catalog: Catalog) -> None:
+    """Take back the losses of these rows, as newer totals of theirs have come."""
+    if len(rows := rows[table.columns.forfeit[rows]]):
+        table.columns.forfeit[rows] = False
+        for definition in _outcome_definitions(catalog, table.game):
+            table.set_scores(rows, [definition], np.zeros((len(rows), 1, len(Sum))))
+
+
 def _lose(table: ResultsTable, row: int, catalog: Catalog) -> None:
     fields = tuple(sorted({*table.columns.fields[row], "outcome"}))
     table.set([row], {"points": [0.0], "forfeit": [True], "fields": [fields]})
     loss = np.zeros((1, 1, len(Sum)))
     loss[..., Sum.WEIGHT : Sum.LENGTH] = 1
     loss[..., Sum.LENGTH : Sum.WORST_VALUE] = table.columns.steps[row]
-    for horizon in catalog.horizons_of(table.game):
-        for metric, definition in zip(horizon.metrics, horizon.definitions, strict=True):
-            if metric.name in OUTCOME_METRICS:
-                table.set_scores([row], [definition], loss)
+    for definition in _outcome_definitions(catalog, table.game):
+        table.set_scores([row], [definition], loss)
+
+
+def _outcome_definitions(catalog: Catalog, game: str) -> list[str]:
+    return [
+        definition
+        for horizon in catalog.horizons_of(game)
+        for metric, definition in zip(horizon.metrics, horizon.definitions, strict=True)
+        if metric.name in OUTCOME_METRICS
+    ]

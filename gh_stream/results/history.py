@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import nan
 
 import msgspec
@@ -50,7 +51,7 @@ class History:
         self._catalog = catalog
         self._labels = state.table("history labels", AgentKey, tuple[tuple[str, str, str], ...])
         self._points, stored = state.keys_only(
-            "history", tuple[str, str, float], _StoredPoint, self._stored_point
+            "history", tuple[str, str, float], _StoredPoint, partial(map, self._stored_point)
         )
         by_agent: defaultdict[AgentKey, dict[float, bytes]] = defaultdict(dict)
         for game, agent, time in sorted(stored):

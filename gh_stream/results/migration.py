@@ -11,9 +11,11 @@ import msgspec
 import numpy as np
 
 from gh_stream.decisions import pack_lookup
+from gh_stream.records.earlier_totals import EpisodeTotals, as_batches
 from gh_stream.records.identity import EpisodeKey, MatchKey, Outcome, stable_hash
 from gh_stream.records.judging import DECISION_HORIZON, Judgement
-from gh_stream.records.totals import EpisodeTotals, PlayerTotals, Status, Sum, Totals
+from gh_stream.records.totals import PlayerTotals, Totals
+from gh_stream.records.totals_batch import Status, Sum
 from gh_stream.scoring.catalog import Catalog, decision_definition
 from gh_stream.scoring.version_1 import version_1_layouts
 from gh_stream.state import State
@@ -80,7 +82,8 @@ def migrate(state: State, names: Version1Names) -> tuple[Totals, list[Judgement]
     for chunk in sorted(chunks):
         plays[chunk[0]] += chunks[chunk]
     totals = Totals()
-    totals.episodes += _only_counted(records, plays, columns)
+    episodes = list(_only_counted(records, plays, columns))
+    layouts: dict[str, tuple[str, ...]] = {}
     in_full = {(stable_hash(MatchKey(*p[:3]), p[3]), p[4]) for p in appearances}
     older = [
         (at - len(own), game, agent, play)
@@ -90,12 +93,13 @@ def migrate(state: State, names: Version1Names) -> tuple[Totals, list[Judgement]
     ]
     for _, game, agent, play in sorted(older, key=lambda entry: entry[:3]):
         key = EpisodeKey(game, "", f"earlier-{play.match:x}", agent, "")
-        totals.episodes.append(_from_sums(key, play, columns, names, totals))
+        episodes.append(_from_sums(key, play, columns, names, layouts))
     judgements: list[Judgement] = []
     for appearance in sorted(appearances.values(), key=lambda each: each.order):
-        totals.episodes += appearance.episodes
+        episodes += appearance.episodes
         totals.players += appearance.players
         judgements += appearance.verdicts
+    totals.batches += as_batches(episodes, layouts)
     return totals, judgements
 
 
@@ -115,7 +119,7 @@ def _from_sums(
     play: _Play,
     columns: dict[int, tuple[str, str]],
     names: Version1Names,
-    totals: Totals,
+    layouts: dict[str, tuple[str, ...]],
 ) -> EpisodeTotals:
     sums, rules = (
         _sums(play),
@@ -132,7 +136,7 @@ def _from_sums(
     for cell, (total, weight) in zip(cells, sums.values(), strict=True):
         cell[: Sum.LENGTH], cell[Sum.WORST_VALUE] = (total, weight, 1), total / weight
     layout = " ".join(definitions)
-    totals.layouts[layout] = definitions
+    layouts[layout] = definitions
     return EpisodeTotals(
         key,
         0,

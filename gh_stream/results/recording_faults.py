@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gh_stream.records.frame import EXTRAS_PREFIX, MONITOR_RETURN, Bools, Ints
-from gh_stream.records.totals import Status
+from gh_stream.records.totals_batch import Status
 from gh_stream.results.episodes import Episodes
 
 _LEAN = 0.05  # the true lean is larger, as nothing is known past the longest episode

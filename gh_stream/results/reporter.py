@@ -12,7 +12,7 @@ from gh_stream.metrics.extra_mean import EXTRAS
 from gh_stream.metrics.metric import unmet_needs
 from gh_stream.records.figures import InputCounts, Report, Row
 from gh_stream.records.judging import DECISION_HORIZON
-from gh_stream.records.totals import Status
+from gh_stream.records.totals_batch import Status
 from gh_stream.results.cascade import (
     AgentDecisions,
     agent_decisions,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gh_stream.records.figures import Row, WindowLengths
 from gh_stream.records.identity import stable_hash
 from gh_stream.records.judging import DECISION_HORIZON
-from gh_stream.records.totals import Sum
+from gh_stream.records.totals_batch import Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.slices import slices_of
 from gh_stream.scoring.catalog import Catalog, Measure

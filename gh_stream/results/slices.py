@@ -8,7 +8,8 @@ import numpy as np
 from gh_stream.config.comparisons import SEATING
 from gh_stream.config.mistakes import suggest
 from gh_stream.records.frame import Ints, Objects
-from gh_stream.results.episodes import Episodes, objects
+from gh_stream.records.spans import objects
+from gh_stream.results.episodes import Episodes
 from gh_stream.stats.grouping import group, rows_by_group
 
 _BUILT_IN = ("opponent", "role", "seed", "team", "run_id")

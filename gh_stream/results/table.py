@@ -11,8 +11,9 @@ import numpy as np
 
 from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.records.totals import Sum
-from gh_stream.results.episodes import COLUMNS, Episodes, blank_column, objects
+from gh_stream.records.spans import objects
+from gh_stream.records.totals_batch import Sum
+from gh_stream.results.episodes import COLUMNS, Episodes, blank_column
 
 CHUNK_ROWS = 64  # stored under one key, by their `order`
 MAX_EPISODES_IN_MATCH = 1_024  # of one agent
@@ -55,13 +56,19 @@ class ResultsTable:
             row = self._row_before[row]
         return rows[::-1]
 
-    def rows_beside(self, rows: Ints) -> list[list[int]]:
-        """The rows of each match that has one of these, and more than one."""
+    def rows_beside(self, rows: Ints) -> tuple[Ints, Ints]:
+        """All the rows of the matches that have one of these, and a number for each row's match."""
         runs, matches = self.columns.run_id[rows].tolist(), self.columns.match_id[rows].tolist()
         lasts = map(dict.__getitem__, map(self._last_rows.__getitem__, runs), matches)
-        before = self._row_before
-        shared = {last: at for at, last in enumerate(lasts) if before[last] != NO_ROW}
-        return [self.rows_of_match(runs[at], matches[at]) for at in shared.values()]
+        chained = np.unique(np.fromiter(lasts, np.int64, len(rows)))
+        numbers, before = np.arange(len(chained)), np.frombuffer(self._row_before, np.int64)
+        found = []
+        while len(chained):
+            found.append(np.array([chained, numbers]))
+            goes_on = before[chained] != NO_ROW
+            chained, numbers = before[chained[goes_on]], numbers[goes_on]
+        beside, match_numbers = np.hstack(found[::-1])
+        return beside, match_numbers
 
     def place(
         self,
@@ -132,6 +139,13 @@ class ResultsTable:
                 scores[definition] = np.zeros((len(self.columns), len(Sum)))
             if definition in scores:
                 scores[definition][at] = sums[:, index]
+
+    def update_scores(self, rows: Ints, definition: str, sums: Floats) -> None:
+        """`sums` has a row of `Sum` for each row. Those with no weight change nothing."""
+        has_value = sums[:, Sum.WEIGHT] > 0
+        if not has_value.all():
+            rows, sums = rows[has_value], sums[has_value]
+        self.set_scores(rows, [definition], sums[:, None])
 
     def touch(self, rows: Ints) -> None:
         """Note that these rows were changed."""

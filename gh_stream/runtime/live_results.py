@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Histogram
 
 from gh_stream.analysis import Summarizer
@@ -13,7 +14,8 @@ from gh_stream.analysis.summary import Summary
 from gh_stream.analysis.timeline import Timeline, TimelineEntry
 from gh_stream.config import Config
 from gh_stream.records.figures import Report
-from gh_stream.records.totals import Status, Totals
+from gh_stream.records.totals import Totals
+from gh_stream.records.totals_batch import Status
 from gh_stream.results import Aggregator, Reporter, Results
 from gh_stream.results.history import AgentHistory, History
 from gh_stream.results.incidents import Incident, Incidents
@@ -135,8 +137,9 @@ class _Session:
     def apply(self, totals: Totals) -> None:
         with SCORING, self.lock:
             self.aggregator.apply(totals)
-            statuses = {each.status for each in totals.episodes}
-            if (statuses | {each.status for each in totals.players}) - {Status.ABANDONED}:
+            statuses = [batch.read_numbers()["status"] for batch in totals.batches]
+            statuses += [np.array(player.status) for player in totals.players]
+            if any((each != Status.ABANDONED).any() for each in statuses):
                 self._times["last data"] = time.time()
             if totals.progress and totals.progress.recorded_at:
                 self._oldest_unshown = min(self._oldest_unshown, totals.progress.recorded_at)

@@ -88,7 +88,7 @@ class Quarantine:
         """With the steps that wait in the scorer, since this message may be what sets them free."""
         if not (errors := self._errors.get(number)):
             return envelope
-        frames = scorer.take_held() + envelope.frames
+        frames = scorer.take_held() + envelope.all_frames()
         own = _matches(envelope)
         matches = _matches(Envelope(frames, envelope.match_records))
         if not matches:
@@ -110,6 +110,7 @@ class Quarantine:
             frames=[frame for frame in frames if id(frame) not in gone],
             match_records=[record for record in envelope.match_records if id(record) not in gone],
             rejections=envelope.rejections + letters,
+            batches=[],
         )
 
     def _failing(self, matches: list[Envelope]) -> list[Envelope]:
@@ -126,4 +127,6 @@ class Quarantine:
 
 
 def _matches(envelope: Envelope) -> dict[MatchKey, Envelope]:
-    return split_by_match(Envelope(envelope.frames, envelope.match_records), lambda match: match)
+    return split_by_match(
+        Envelope(envelope.all_frames(), envelope.match_records), lambda match: match
+    )

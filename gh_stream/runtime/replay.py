@@ -64,7 +64,7 @@ def replay(
         parts = {match: part for match, part in split.items() if match}
         take(scorer.apply(parts.values()).scores)
         for match, part in parts.items():
-            part.frames = for_display(part.frames)
+            part.frames, part.batches = for_display(part.all_frames()), []
             logs[match].add_input(part)
             room[match] -= part.steps
             if room[match] < 0 and (steps := wanted[match]) is not None:

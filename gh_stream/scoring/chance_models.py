@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from gh_stream.records.courses import as_matrix
-from gh_stream.records.identity import POINTS, stable_hash
-from gh_stream.scoring.episode_state import EpisodeState
+from gh_stream.records.identity import stable_hash
+from gh_stream.scoring.episode_slots import EpisodeSlots
 from gh_stream.state import State
 from gh_stream.stats.win_chance_model import (
     LEAST_MATCHES,
@@ -40,7 +40,7 @@ class ChanceModels:
     def __init__(self, state: State) -> None:
         self._learners = state.table("chance models", str, _Learner)
         self._lessons = state.table("chance lessons", tuple[str, int], _Lesson)
-        self._expected: list[EpisodeState] = []
+        self._expected: list[int] = []
         self._expected_of: Counter[str] = Counter()
         self.fixed: dict[str, WinChanceModel] = {}  # fitted beforehand, on a finished log
 
@@ -48,24 +48,25 @@ class ChanceModels:
         learner = self._learners.get(game)
         return self.fixed.get(game) or (learner.model if learner else None)
 
-    def expect(self, episode: EpisodeState) -> bool:
+    def expect(self, game: str, slot: int) -> bool:
         """Note an episode that had a lead and an outcome. Returns whether a fit is now due."""
-        game = episode.key.game
         if game not in self._learners:
             if game in self.fixed or len(self._learners) >= MOST_GAMES:
                 return False
             self._learners[game] = _Learner()
-        self._expected.append(episode)
+        self._expected.append(slot)
         self._expected_of[game] += 1
         return self._learners[game].lessons + self._expected_of[game] >= self._learners[game].fit_at
 
-    def learn(self) -> None:
+    def learn(self, episodes: EpisodeSlots) -> None:
         """From the expected episodes, once their steps are scored."""
-        for episode in self._expected:
-            key, learner = episode.key, self._learners[episode.key.game]
-            lead = episode.chart.course.lead if episode.chart else b""
+        for slot in self._expected:
+            key, chart = episodes["key"][slot], episodes["chart"][slot]
+            learner, lead = self._learners[key.game], chart.course.lead if chart else b""
             match = match_hash(key.run_id, key.match_id)
-            lesson = _Lesson(lead, episode.steps, POINTS[episode.outcome], match)
+            lesson = _Lesson(
+                lead, int(episodes["steps"][slot]), float(episodes["points"][slot]), match
+            )
             self._lessons[key.game, learner.lessons % MOST_EPISODES] = lesson
             learner.lessons += 1
             if learner.lessons >= learner.fit_at:

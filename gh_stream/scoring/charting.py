@@ -1,7 +1,6 @@
 """Give each step its win chance, and chart each episode's course."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
 from math import isnan, nan
 
 import msgspec
@@ -11,7 +10,7 @@ from gh_stream.metrics.steps import Steps
 from gh_stream.records.courses import MARKS, NO_EVENT, Course, pack_course
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.identity import OUTCOMES
-from gh_stream.scoring.cutting import ranks
+from gh_stream.records.spans import rows_in, running_sums
 from gh_stream.stats.win_chance_model import WinChanceModel
 
 CHANCE_FIELDS = ("lead", "win_chance")
@@ -22,7 +21,7 @@ _NAN, _ZERO = np.array(nan, "<f8").tobytes(), bytes(8)
 class CourseSoFar(msgspec.Struct, array_like=True, gc=False):
     """An open episode's course, with what it takes to carry it on."""
 
-    model: WinChanceModel | None = None  # the game's, when the episode began
+    model: WinChanceModel | None = None  # the game's, at the episode's first step
     course: Course = msgspec.field(default_factory=Course)
     reward: float = 0.0
     event: str = NO_EVENT
@@ -50,14 +49,18 @@ class CourseSoFar(msgspec.Struct, array_like=True, gc=False):
 
 
 def chart(
-    steps: Steps, charts: Sequence[CourseSoFar], steps_before: Ints, fields: Collection[str]
+    steps: Steps,
+    charts: Sequence[CourseSoFar],
+    model: WinChanceModel | None,
+    steps_before: Ints,
+    fields: Collection[str],
 ) -> None:
     """Of episodes that have new steps, one model, and the same fields to chart."""
     starts, sizes = steps.bounds[:-1], np.diff(steps.bounds)
     series = {}
     if "lead" in fields:
         series["lead"] = _held(steps, "lead", steps["lead"])
-        if model := charts[0].model:
+        if model:
             places = np.arange(len(steps)) + np.repeat(steps_before - starts, sizes)
             steps.win_chance = _held(steps, "fitted", model.chances(steps["lead"], places))
     if "win_chance" in fields:
@@ -70,7 +73,7 @@ def chart(
 
     first_marks = MARKS.searchsorted(steps_before)
     counts = MARKS.searchsorted(steps_before + sizes) - first_marks
-    marks = np.repeat(first_marks, counts) + ranks(counts)
+    marks = rows_in(first_marks, counts)
     rows = MARKS[marks] + np.repeat(starts - steps_before, counts)
     spans = list(zip(charts, first_marks.tolist(), (8 * counts.cumsum()).tolist(), strict=True))
     for name, values in series.items():
@@ -97,9 +100,7 @@ def _returns_before(steps: Steps, charts: Sequence[CourseSoFar]) -> Floats:
     rewards = np.where(np.isnan(steps["reward"]), 0.0, steps["reward"])
     returns = np.roll(rewards, 1)
     returns[steps.bounds[:-1]] = [each.reward for each in charts]
-    for start, stop in pairwise(steps.bounds.tolist()):
-        own = returns[start:stop]
-        np.add.accumulate(own, out=own)
+    returns = running_sums(returns, steps.bounds)
     last = steps.bounds[1:] - 1
     for each, reward in zip(charts, (returns[last] + rewards[last]).tolist(), strict=True):
         each.reward = reward

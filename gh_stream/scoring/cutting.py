@@ -7,6 +7,7 @@ import numpy as np
 from gh_stream.config.horizons import HorizonConfig
 from gh_stream.metrics.steps import Steps
 from gh_stream.records.frame import Bools, Floats, Ints
+from gh_stream.records.spans import rows_in
 
 OPENS, CLOSES = 1, 2
 _FAR = 2**62
@@ -90,14 +91,6 @@ def cut(events: EventSpans, length: int, stride: int, with_tail: Bools) -> tuple
     counts = full + (with_tail & (tail < events.stop))
 
     event = np.repeat(np.arange(len(counts)), counts)
-    rank = ranks(counts)
+    rank = rows_in(0, counts)
     start = np.where(rank < full[event], events.next_window[event] + rank * stride, tail[event])
     return Spans(event, start, np.minimum(start + length, events.stop[event])), next_window
-
-
-def ranks(counts: Ints) -> Ints:
-    """
-    >>> ranks(np.array([2, 0, 3]))
-    array([0, 1, 0, 1, 2])
-    """
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)

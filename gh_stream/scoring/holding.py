@@ -3,7 +3,8 @@
 Holes in step ids are legal, so steps that have waited go on without what they waited for.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,61 +18,74 @@ _EPISODE_BYTES, _ALL_BYTES = 2**22, 2**25
 _FRAME_BYTES = 500  # what a frame is taken to cost beside its columns
 
 
-class HeldSteps:
-    """The frames are kept in their episodes' states, and so are stored with them."""
+@dataclass
+class _Waiting:
+    frames: list[Frame] = field(default_factory=list)
+    waits: list[tuple[float, int]] = field(default_factory=list)  # as in `EpisodeState`
 
-    def __init__(self, seconds: float, episodes: Iterable[EpisodeState]) -> None:
-        self._seconds = seconds
-        self._episodes = {episode.key: episode for episode in episodes if episode.held}
-        self._bytes = sum(_bytes_of(episode.held) for episode in self._episodes.values())
+
+class HeldSteps:
+    """`last_id` gives the id of an episode's latest step that was taken, if any was."""
+
+    def __init__(self, seconds: float, last_id: Callable[[EpisodeKey], int | None]) -> None:
+        self._seconds, self._last_id = seconds, last_id
+        self.episodes: dict[EpisodeKey, _Waiting] = {}
+        self._bytes = 0
         self._added: set[EpisodeKey] = set()
 
-    def episodes(self) -> Iterable[EpisodeState]:
-        return self._episodes.values()
+    def load(self, episode: EpisodeState) -> None:
+        if episode.held:
+            self.episodes[episode.key] = _Waiting(episode.held, episode.waits)
+            self._bytes += _bytes_of(episode.held)
 
-    def hold(self, episode: EpisodeState, frame: Frame, clock: float) -> bool:
+    def store_in(self, episode: EpisodeState) -> None:
+        if waiting := self.episodes.get(episode.key):
+            episode.held, episode.waits = waiting.frames, waiting.waits
+
+    def hold(self, frame: Frame, clock: float) -> bool:
         """Whether the frame must wait, and was taken."""
-        if not episode.held and (not self._seconds or _follows(frame, episode.last_id)):
+        key = frame.episode
+        if key not in self.episodes and (not self._seconds or _follows(frame, self._last_id(key))):
             return False
         if frame.size > 1 and ((ids := frame.ids())[1:] < ids[:-1]).any():
             frame = frame.take(ids.argsort(kind="stable"))
+        waiting = self.episodes.setdefault(key, _Waiting())
         if frame.size:
-            episode.waits.append((clock + self._seconds, int(frame.ids()[-1])))
-        episode.held.append(frame)
-        self._episodes[episode.key] = episode
-        self._added.add(episode.key)
+            waiting.waits.append((clock + self._seconds, int(frame.ids()[-1])))
+        waiting.frames.append(frame)
+        self._added.add(key)
         self._bytes += _bytes_of([frame])
         return True
 
     def release(self, clock: float | None = None) -> Iterator[Frame]:
         """Frames whose holes are filled, or that have no room; with a clock, also those due."""
         added, self._added = self._added, set()
-        for key, episode in list(self._episodes.items()):
+        for key, waiting in list(self.episodes.items()):
             is_full = self._bytes > _ALL_BYTES
-            if is_full or (key in added and _bytes_of(episode.held) > _EPISODE_BYTES):
-                yield from self._release(episode, LAST_ID)
-            elif due := [last for at, last in episode.waits if at <= clock] if clock else []:
-                yield from self._release(episode, max(due))
+            if is_full or (key in added and _bytes_of(waiting.frames) > _EPISODE_BYTES):
+                yield from self._release(key, LAST_ID)
+            elif due := [last for at, last in waiting.waits if at <= clock] if clock else []:
+                yield from self._release(key, max(due))
             elif key in added:
-                yield from self._release(episode, None)
+                yield from self._release(key, None)
 
     def take_all(self) -> list[Frame]:
-        episodes = list(self._episodes.values())
-        return [frame for episode in episodes for frame in self._release(episode, LAST_ID)]
+        return [frame for key in list(self.episodes) for frame in self._release(key, LAST_ID)]
 
-    def _release(self, episode: EpisodeState, due_id: int | None) -> list[Frame]:
-        frames, last_id, count = list(in_order(episode.held)), episode.last_id, 0
+    def _release(self, key: EpisodeKey, due_id: int | None) -> list[Frame]:
+        waiting = self.episodes[key]
+        frames, last_id, count = list(in_order(waiting.frames)), self._last_id(key), 0
         for frame in frames:
             places = places_of(frame)
             if not (_follows(frame, last_id) or (due_id is not None and places[0] <= due_id)):
                 break
             last_id = max(int(places[-1]), FIRST_ID if last_id is None else last_id)
             count += 1
-        self._bytes += _bytes_of(frames[count:]) - _bytes_of(episode.held)
-        episode.held = frames[count:]
-        episode.waits = [wait for wait in episode.waits if last_id is None or wait[1] > last_id]
-        if not episode.held:
-            del self._episodes[episode.key]
+        self._bytes += _bytes_of(frames[count:]) - _bytes_of(waiting.frames)
+        waiting.frames = frames[count:]
+        waiting.waits = [wait for wait in waiting.waits if last_id is None or wait[1] > last_id]
+        if not waiting.frames:
+            del self.episodes[key]
         return frames[:count]
 
 

@@ -5,7 +5,6 @@ episode keeps only the rows that an unfinished window still needs. A window with
 summarized piece by piece, at fixed places, so its state is bounded and batching changes no bit.
 """
 
-from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -13,30 +12,17 @@ import msgspec
 import numpy as np
 
 from gh_stream.metrics.metric import Windows
-from gh_stream.metrics.steps import LARGEST, Memory, Steps
-from gh_stream.records.frame import Bools, Floats, Ints
-from gh_stream.records.identity import EpisodeKey
+from gh_stream.metrics.steps import LARGEST, Steps
+from gh_stream.records.frame import Bools, Floats, Ints, Objects
 from gh_stream.records.scores import WindowScores
+from gh_stream.records.spans import bounds_of, rows_in
 from gh_stream.scoring.catalog import Horizon
-from gh_stream.scoring.cutting import EventSpans, Spans, cut, find_events, marks, ranks
+from gh_stream.scoring.cutting import EventSpans, Spans, cut, find_events, marks
 from gh_stream.scoring.sums import add_windows
+from gh_stream.scoring.tracks import OUTSIDE, Tracks
 
-OUTSIDE = -1
 _STEP_ID, _MARK, FIRST_TERM = range(3)
-
-
-class Track(msgspec.Struct, array_like=True, gc=False):
-    """One episode on one horizon. Positions count its steps from 0."""
-
-    event_start: int = 0  # or OUTSIDE, between events
-    next_window: int = 0
-    seen: int = 0
-    done: int = 0  # later steps wait for a metric that looks ahead
-    first_step: int = 0  # the id of the step at `event_start`
-    rows: bytes = b""  # terms of the last steps seen, column by column
-    summary: bytes = b""  # of the running event's finished pieces
-    memory: Memory = {}
-    sums: bytes = b""
+_SPARE_ROWS = 16  # for the steps that arrive together with a window's last
 
 
 class MetricWidths(msgspec.Struct, array_like=True):
@@ -51,16 +37,16 @@ class StepBatch(NamedTuple):
     """New steps, and one entry an episode for all else."""
 
     steps: Steps
-    episodes: list[EpisodeKey]
+    slots: Ints
+    episodes: Objects  # their keys
     ended: Bools
     results: Floats  # a row an episode: match score, stated return, stated length, rank
     whole: Bools
 
-
-class ScoredWindows(NamedTuple):
-    windows: WindowScores
-    owners: list[int]  # the episodes that have any
-    sums: list[bytes]  # of each owner, with these windows added
+    def of(self, chosen: Bools) -> "StepBatch":
+        """The entries of these episodes alone. `steps` stays as it is."""
+        names = self._fields[1:]
+        return self._replace(**{name: getattr(self, name)[chosen] for name in names})
 
 
 class _Terms(NamedTuple):
@@ -83,16 +69,47 @@ class HorizonScorer:
         terms = (metric.terms for metric in self._metrics)
         self.widths = list(map(MetricWidths, horizon.definitions, terms, widths))
         self._summaries = [slice(*pair) for pair in pairwise(accumulate(widths, initial=0))]
+        self.tracks = Tracks(
+            event_start=OUTSIDE if horizon.config.events else 0,
+            terms=self._width,
+            summaries=0 if horizon.length else sum(widths),
+            metrics=len(self._metrics),
+            usual_rows=self._length + _SPARE_ROWS,
+        )
 
-    def new_track(self) -> Track:
-        return Track(event_start=OUTSIDE if self.horizon.config.events else 0)
-
-    def advance(self, tracks: Sequence[Track], batch: StepBatch) -> WindowScores | None:
+    def advance(self, batch: StepBatch) -> WindowScores | None:
         """Take in the batch's steps, and score the windows that they complete."""
-        places = [(t.event_start, t.next_window, t.seen, t.done, t.first_step) for t in tracks]
-        event_start, next_window, seen, done, first_step = np.array(places, np.int64).T
-        seen = seen + np.diff(batch.steps.bounds)
-        table = self._join(tracks, self._new_rows(tracks, batch), batch.steps.bounds, seen)
+        tracks, slots, counts = self.tracks, batch.slots, np.diff(batch.steps.bounds)
+        if not (len(batch.steps) or self.horizon.config.is_whole_episode):
+            kept = tracks.rows.sizes(slots)
+            if not kept.any():
+                return None
+        tracks.reserve(slots)
+        new = self._new_rows(batch)
+        seen = tracks["seen"][slots] = tracks["seen"][slots] + counts
+        marked = np.flatnonzero(new[:, _MARK])
+        owners = batch.steps.bounds.searchsorted(marked, "right") - 1
+        tracks["marked"][slots[owners]] = (
+            seen[owners] - (batch.steps.bounds[owners + 1] - marked) + 1
+        )
+
+        # Most turns of a long episode complete no window, and then its rows are only kept.
+        is_due = (
+            batch.ended
+            | (tracks["marked"][slots] > tracks["done"][slots])
+            | (seen - tracks["next_window"][slots] >= self._length)
+            | (tracks.rows.sizes(slots) + counts > self._length)
+        )
+        if not is_due.all():
+            is_due_row = np.repeat(is_due, counts)
+            tracks.rows.append(slots[~is_due], new.T.compress(~is_due_row, 1), counts[~is_due])
+            batch, new, counts = batch.of(is_due), new.T.compress(is_due_row, 1).T, counts[is_due]
+        return self._cut(batch, self._join(batch.slots, new, counts)) if is_due.any() else None
+
+    def _cut(self, batch: StepBatch, table: _Terms) -> WindowScores | None:
+        """Cut and score all the windows that these rows complete."""
+        slots, names = batch.slots, ("event_start", "next_window", "done", "first_step")
+        event_start, next_window, done, first_step = (self.tracks[name][slots] for name in names)
         ready = self._settle(table, batch)
 
         inside = np.flatnonzero(event_start != OUTSIDE)
@@ -118,45 +135,35 @@ class HorizonScorer:
         if self.horizon.length:
             starts_at = step_ids[spans.start]
         else:
-            spans, summaries = self._whole_events(tracks, events, over, spans, summaries)
+            spans, summaries = self._whole_events(slots, events, over, spans, summaries)
             starts_at = first_steps[spans.event]
 
         running = ~over
         owner = events.episode[running]
-        event_start = np.full(len(tracks), OUTSIDE)
+        event_start = np.full(len(slots), OUTSIDE)
         event_start[owner] = events.start[running] - table.origin[owner]
         next_window = ready - table.origin
         next_window[owner] = next_windows[running] - table.origin[owner]
         first_step[owner] = first_steps[running]
-        positions = [event_start, next_window, seen, ready - table.origin, first_step]
-        self._store(tracks, table, np.minimum(next_window + table.origin, ready), positions)
+        positions = event_start, next_window, ready - table.origin, first_step
+        for name, values in zip(names, positions, strict=True):
+            self.tracks[name][slots] = values
+        self._keep_rows(batch, table, np.minimum(next_window + table.origin, ready))
 
         if not len(spans.event):
             return None
         episode, length = events.episode[spans.event], spans.stop - spans.start
         step_range = np.where(length > 0, [starts_at, step_ids[spans.stop - 1]], 0)
         where = np.column_stack([episode, spans.start - table.origin[episode], length, *step_range])
-        before = [track.sums for track in tracks]
-        found = self._score(batch.episodes, batch.results, batch.whole, before, where, summaries)
-        for at, sums in zip(found.owners, found.sums, strict=True) if found else ():
-            tracks[at].sums = sums
-        return found.windows if found else None
+        return self._score(batch, where, summaries)
 
-    def score_stepless(self, episodes: list[EpisodeKey], results: Floats) -> ScoredWindows | None:
-        """Whole episodes that have no steps. `results` are as in `StepBatch`."""
-        size = len(episodes)
-        places = np.zeros((size, 5), np.int64)
-        places[:, 0] = np.arange(size)
-        summaries = [np.full((size, each.summary), np.nan) for each in self.widths]
-        return self._score(episodes, results, np.ones(size, bool), [b""] * size, places, summaries)
-
-    def _new_rows(self, tracks: Sequence[Track], batch: StepBatch) -> Floats:
+    def _new_rows(self, batch: StepBatch) -> Floats:
         steps = batch.steps
         rows = np.empty((len(steps), self._width), order="F")
         if not len(steps):
             return rows
         rows[:, _STEP_ID].view(np.int64)[:] = steps.step_ids
-        steps.remember_in([track.memory for track in tracks])
+        steps.remember_in(self.tracks.memory, batch.slots)
         steps.owner = "events"
         rows[:, _MARK] = marks(self.horizon.config, steps)
         for metric, terms in zip(self._metrics, self._terms, strict=True):
@@ -165,17 +172,16 @@ class HorizonScorer:
                 rows[:, terms] = np.reshape(metric.per_step(steps), (-1, metric.terms))
         return rows
 
-    def _join(self, tracks: Sequence[Track], new: Floats, new_bounds: Ints, seen: Ints) -> _Terms:
+    def _join(self, slots: Ints, new: Floats, counts: Ints) -> _Terms:
         """Each episode's kept rows, followed by its new ones."""
-        parts, kept = [], [0]
-        for track, (start, stop) in zip(tracks, pairwise(new_bounds.tolist()), strict=True):
-            kept.append(len(track.rows) // (8 * self._width))
-            if track.rows:
-                parts.append(np.ndarray((self._width, kept[-1]), "<f8", track.rows))
-            parts.append(new.T[:, start:stop])
-        bounds = np.cumsum(kept) + new_bounds
-        rows = np.concatenate(parts, axis=1).T if any(kept) else new
-        return _Terms(rows, bounds, bounds[1:] - seen)
+        kept = self.tracks.rows.sizes(slots)
+        bounds, rows = bounds_of(kept + counts), new
+        if kept.any():
+            is_new = np.repeat(np.tile([False, True], len(slots)), np.c_[kept, counts].ravel())
+            is_old, rows = ~is_new, np.empty((bounds[-1], self._width), order="F")
+            for column, old, later in zip(rows.T, self.tracks.rows.read(slots), new.T, strict=True):
+                column[is_old], column[is_new] = old, later
+        return _Terms(rows, bounds, bounds[1:] - self.tracks["seen"][slots])
 
     def _settle(self, table: _Terms, batch: StepBatch) -> Ints:
         """For each episode, the row up to which all terms are final."""
@@ -197,7 +203,7 @@ class HorizonScorer:
 
     def _whole_events(
         self,
-        tracks: Sequence[Track],
+        slots: Ints,
         events: EventSpans,
         over: Bools,
         cuts: Spans,
@@ -206,19 +212,17 @@ class HorizonScorer:
         """Merge the new pieces into their events, and return the events that are now windows."""
         merged = np.full((len(over), self._summaries[-1].stop), np.nan)
         begun = events.next_window > events.start
-        if begun.any() and merged.size:
-            kept = b"".join([tracks[episode].summary for episode in events.episode[begun].tolist()])
-            merged[begun] = np.frombuffer(kept).reshape(-1, merged.shape[1])
+        merged[begun] = self.tracks["summary"][slots[events.episode[begun]]]
         if new:
             pieces = np.hstack(new)
-            rank = ranks(np.bincount(cuts.event)) + begun[cuts.event]
+            rank = rows_in(0, np.bincount(cuts.event)) + begun[cuts.event]
             merged[cuts.event[rank == 0]] = pieces[rank == 0]
             for turn in range(1, rank.max() + 1):
                 event, later = cuts.event[rank == turn], pieces[rank == turn]
                 for metric, part in zip(self._metrics, self._summaries, strict=True):
                     merged[event, part] = metric.merge(merged[event, part], later[:, part])
-            for event in np.unique(cuts.event[~over[cuts.event]]).tolist():
-                tracks[events.episode[event]].summary = merged[event].tobytes()
+            running = cuts.event[~over[cuts.event]]
+            self.tracks["summary"][slots[events.episode[running]]] = merged[running]
 
         config = self.horizon.config
         # A start whose end never came is a tail.
@@ -227,26 +231,17 @@ class HorizonScorer:
         spans = Spans(chosen, events.start[chosen], events.stop[chosen])
         return spans, [merged[chosen, part] for part in self._summaries]
 
-    def _store(
-        self, tracks: Sequence[Track], table: _Terms, needed_from: Ints, positions: list[Ints]
-    ) -> None:
+    def _keep_rows(self, batch: StepBatch, table: _Terms, needed_from: Ints) -> None:
         # One row more, since an event that is found to be over needs the id of its last step.
         starts = np.maximum(needed_from - 1, table.bounds[:-1])
-        columns = np.array([starts, table.bounds[1:], *positions]).T.tolist()
-        for track, (start, stop, *place) in zip(tracks, columns, strict=True):
-            track.event_start, track.next_window, track.seen, track.done, track.first_step = place
-            track.rows = table.rows[start:stop].tobytes("F")
+        counts = (table.bounds[1:] - starts) * ~batch.ended
+        self.tracks.rows.clear(batch.slots)
+        self.tracks.rows.append(batch.slots, table.rows.T.take(rows_in(starts, counts), 1), counts)
 
     def _score(
-        self,
-        episodes: list[EpisodeKey],
-        results: Floats,
-        whole: Bools,
-        sums: list[bytes],
-        places: Ints,
-        summaries: list[Floats],
-    ) -> ScoredWindows | None:
-        results = results[places[:, 0]]
+        self, batch: StepBatch, places: Ints, summaries: list[Floats]
+    ) -> WindowScores | None:
+        results = batch.results[places[:, 0]]
         if not self.horizon.config.is_whole_episode:
             results = np.full_like(results, np.nan)
         windows = Windows(places[:, 2], *results.T)
@@ -255,7 +250,7 @@ class HorizonScorer:
             values[:, column], weights[:, column] = metric.value(summary, windows)
         unknown = ~((np.abs(values) < LARGEST) & (weights > 0) & (weights < LARGEST))
         if self.horizon.config.is_whole_episode:
-            unknown[~whole[places[:, 0]]] = True
+            unknown[~batch.whole[places[:, 0]]] = True
         values[unknown], weights[unknown] = np.nan, 0.0
         scored = ~unknown.all(axis=1)
         if not scored.all():
@@ -264,15 +259,15 @@ class HorizonScorer:
             return None
 
         is_first = np.diff(places[:, 0], prepend=-1) > 0
-        owners, places[:, 0] = places[is_first, 0].tolist(), is_first.cumsum() - 1
-        sums = add_windows([sums[at] for at in owners], self._metrics, places, values, weights)
-        scores = WindowScores(
+        owners, places[:, 0] = places[is_first, 0], is_first.cumsum() - 1
+        sums, slots = self.tracks["sums"], batch.slots[owners]
+        sums[slots] = add_windows(sums[slots], self._metrics, places, values, weights)
+        return WindowScores(
             self.horizon.name,
             self.horizon.layout,
             tuple(metric.name for metric in self._metrics),
-            [episodes[at] for at in owners],
+            batch.episodes[owners].tolist(),
             places.tobytes(),
             values.tobytes(),
             weights.tobytes(),
         )
-        return ScoredWindows(scores, owners, sums)

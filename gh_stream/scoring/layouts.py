@@ -6,11 +6,13 @@ import msgspec
 import numpy as np
 
 from gh_stream.metrics.chances import ConversionRate, WinChanceAdded
+from gh_stream.records.frame import Ints
 from gh_stream.records.scores import WindowScores
-from gh_stream.records.totals import Sum
+from gh_stream.records.totals_batch import Sum
 from gh_stream.scoring.catalog import Catalog, Horizon
-from gh_stream.scoring.horizon_scorer import FIRST_TERM, HorizonScorer, MetricWidths, Track
+from gh_stream.scoring.horizon_scorer import FIRST_TERM, HorizonScorer, MetricWidths
 from gh_stream.scoring.sums import NO_WINDOWS
+from gh_stream.scoring.tracks import Track
 from gh_stream.scoring.version_1 import version_1_layouts
 from gh_stream.state import State
 
@@ -25,7 +27,7 @@ class Layouts(dict[str, HorizonScorer]):
     def __init__(self, catalog: Catalog, state: State) -> None:
         super().__init__()
         self._catalog = catalog
-        self._stored = state.table("layouts", str, list[MetricWidths])
+        self.stored = state.table("layouts", str, list[MetricWidths])
         # Without that metric, no one asks where a return was earned.
         self.has_returns = any(
             m.name == "episode_return" for h in catalog.horizons for m in h.metrics
@@ -37,28 +39,31 @@ class Layouts(dict[str, HorizonScorer]):
                 if 0 < len(others := _others(full)) < len(full.metrics):
                     lean = full.only([full.definitions[at] for at in others])
                     self._leans[full.layout], self._full[lean.layout] = lean, full
-        self._of_new: dict[str | None, dict[str, HorizonScorer]] = {}  # by a game with a `zscore`
+        self._of_new: dict[str | None, tuple[str, ...]] = {}  # by a game with a `zscore`
         self._of_version_1: dict[str, dict[str, list[MetricWidths]]] = {}
 
-    def of_new_episodes(self, game: str) -> dict[str, HorizonScorer]:
+    def of_new_episodes(self, game: str) -> tuple[str, ...]:
         """Without the metrics of win chance, so that a game with none does not pay for them."""
         kind = game if game in self._catalog.config.zscore else None
         if kind not in self._of_new:
             horizons = (self._leans.get(h.layout, h) for h in self._catalog.horizons_of(game))
-            self._of_new[kind] = {h.layout: self._scorer(h) for h in horizons}
+            self._of_new[kind] = tuple(self._scorer(h).horizon.layout for h in horizons)
         return self._of_new[kind]
 
-    def new_tracks(self, game: str) -> dict[str, Track]:
-        return {layout: each.new_track() for layout, each in self.of_new_episodes(game).items()}
-
-    def with_chances(self, tracks: dict[str, Track]) -> dict[str, Track]:
-        """With them, for an episode that has had no `lead` or `win_chance` until now."""
-        widened = {}
-        for layout, track in tracks.items():
+    def with_chances(
+        self, layouts: tuple[str, ...], slots: Ints, has_steps: bool
+    ) -> tuple[str, ...]:
+        """With them, for episodes that have had no `lead` or `win_chance` until now."""
+        widened = []
+        for layout in layouts:
             if full := self._full.get(layout):
-                layout, track = full.layout, _widen(track, self._scorer(full).widths, _others(full))
-            widened[layout] = track
-        return widened
+                old, new = self[layout].tracks, self._scorer(full)
+                if has_steps:
+                    tracks = [_widen(each, new.widths, _others(full)) for each in old.stored(slots)]
+                    new.tracks.load(slots, tracks)
+                old.clear(slots)
+            widened.append(full.layout if full else layout)
+        return tuple(widened)
 
     def in_full(self, scores: WindowScores) -> WindowScores:
         """With a column for each of its horizon's metrics."""
@@ -79,7 +84,7 @@ class Layouts(dict[str, HorizonScorer]):
         """Stored tracks, without the metrics that the config no longer has."""
         carried = {}
         for layout, track in tracks.items():
-            before = self._stored.get(layout) or self._version_1(game).get(layout, [])
+            before = self.stored.get(layout) or self._version_1(game).get(layout, [])
             for horizon in self._catalog.horizons_of(game):
                 kept = [
                     at for at, old in enumerate(before) if old.definition in horizon.definitions
@@ -97,7 +102,7 @@ class Layouts(dict[str, HorizonScorer]):
     def _scorer(self, horizon: Horizon) -> HorizonScorer:
         if horizon.layout not in self:
             self[horizon.layout] = HorizonScorer(horizon)
-            self._stored[horizon.layout] = self[horizon.layout].widths
+            self.stored[horizon.layout] = self[horizon.layout].widths
         return self[horizon.layout]
 
     def _version_1(self, game: str) -> dict[str, list[MetricWidths]]:

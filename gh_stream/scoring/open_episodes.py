@@ -1,184 +1,189 @@
-"""Which episodes are open, which have gone quiet, and which are over for good."""
+"""Which episodes are open, in which slots, and which have gone quiet."""
 
-from collections import Counter, OrderedDict, deque
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections import Counter, OrderedDict
+from collections.abc import Iterator, Sequence
+from itertools import compress, repeat
+
+import numpy as np
 
 from gh_stream.config import Config
-from gh_stream.errors import BadRecordError
-from gh_stream.records.frame import Frame
-from gh_stream.records.identity import EpisodeKey
-from gh_stream.records.totals import EpisodeTotals, Status
-from gh_stream.scoring.chance_models import ChanceModels
-from gh_stream.scoring.charting import CourseSoFar
-from gh_stream.scoring.episode_state import FIRST_ID, LAST_ID, EpisodeState, Gaps, count_in_gaps
+from gh_stream.records.frame import Ints, Objects
+from gh_stream.records.identity import EpisodeKey, stable_hashes
+from gh_stream.records.spans import objects
+from gh_stream.records.totals_batch import Status
+from gh_stream.scoring.episode_slots import EpisodeSlots, Kind
+from gh_stream.scoring.episode_state import EpisodeState
+from gh_stream.scoring.finished_episodes import FinishedEpisodes
+from gh_stream.scoring.frame_table import Ending, FrameTable
+from gh_stream.scoring.holding import HeldSteps
 from gh_stream.scoring.layouts import Layouts
+from gh_stream.scoring.step_order import last_id_of
 from gh_stream.state import Recent, State
+from gh_stream.stats.grouping import group, rows_by_group
 
 # An abandoned episode can still carry on, for this many times `abandon_after_seconds`.
 RESUMABLE_TIMEOUTS = 12
-_RECENTLY_FINISHED = 1000
-_INCOMPLETE_KEPT = 10_000
-_EVERY_ID = [(FIRST_ID, LAST_ID)]
-
-
-class _Incomplete(NamedTuple):
-    """An ended episode that may yet turn out to have lost steps."""
-
-    number: int  # its place in line
-    block: int
-    gaps: Gaps
+FINISHED, REFUSED = -1, -2  # in place of a slot
+_STORED_AT_ONCE = 1024
 
 
 class OpenEpisodes:
     def __init__(
-        self,
-        config: Config,
-        state: State,
-        layouts: Layouts,
-        models: ChanceModels,
-        counts: Counter[str],
+        self, config: Config, state: State, counts: Counter[str], layouts: Layouts, wait: float
     ) -> None:
+        """Steps that leave a hole behind them are held for `wait` seconds."""
         self._config = config
-        self._layouts = layouts
-        self._models = models
         self._counts = counts
-        self._episodes = state.table("episodes", EpisodeKey, EpisodeState)
-        self._finished: Recent[EpisodeKey] = Recent(
-            state, "finished", config.limits.finished_episodes
-        )
-        self._without_outcome: Recent[EpisodeKey] = Recent(state, "no outcome", _RECENTLY_FINISHED)
+        self.slots = EpisodeSlots(layouts)
+        self.finished = FinishedEpisodes(config, state, counts)
+        self.held = HeldSteps(wait, self._last_id)
         # An episode refused in part stays refused, or its return would be wrong. The limit is in
         # the key, so that dead letters can be sent again once it is raised.
         self._refused: Recent[tuple[int, EpisodeKey]] = Recent(
             state, "refused", config.limits.finished_episodes
         )
-        self._gaps_of_finished: OrderedDict[EpisodeKey, Gaps] = OrderedDict()
-        self._incomplete = state.table("incomplete", EpisodeKey, _Incomplete)
-        self._incomplete_in_line = deque(sorted(self._incomplete, key=self._incomplete.__getitem__))
-        self._abandoned: OrderedDict[EpisodeKey, EpisodeState] = OrderedDict()
-        for episode in sorted(self._episodes.values(), key=lambda episode: episode.heard_at):
-            tracks = layouts.carry_on(episode.key.game, episode.tracks)
+        self._abandoned: OrderedDict[EpisodeKey, int] = OrderedDict()
+        self._slot_of, stored = state.keys_only("episodes", EpisodeKey, EpisodeState, self.stored)
+        in_line = sorted(stored.values(), key=lambda episode: episode.heard_at)
+        stored.clear()
+        while some := in_line[:_STORED_AT_ONCE]:
+            del in_line[:_STORED_AT_ONCE]
+            self.load(some)
+
+    def __len__(self) -> int:
+        return len(self._slot_of) - len(self._abandoned)
+
+    def load(self, episodes: list[EpisodeState]) -> None:
+        for episode in episodes:
+            tracks = self.slots.layouts.carry_on(episode.key.game, episode.tracks)
             if tracks.keys() != episode.tracks.keys():
-                self._episodes.touch(episode.key)
+                self._slot_of.touch(episode.key)
             episode.tracks = tracks
+        keys, slots = [episode.key for episode in episodes], self.slots.load(episodes)
+        self.slots["key_hash"][slots] = stable_hashes(keys)
+        self._slot_of.update(zip(keys, slots.tolist(), strict=True))
+        for episode, slot in zip(episodes, slots.tolist(), strict=True):
             if episode.status is Status.ABANDONED:
-                self._abandoned[episode.key] = episode
+                self._abandoned[episode.key] = slot
+            self.held.load(episode)
 
-    def all(self) -> Iterable[EpisodeState]:
-        return self._episodes.values()
-
-    def adopt(self, episode: EpisodeState) -> None:
-        episode.held = []
-        self._episodes[episode.key] = episode
-
-    @property
-    def open_episodes(self) -> int:
-        return len(self._episodes) - len(self._abandoned)
-
-    def hear(self, frame: Frame, clock: float) -> EpisodeState | None:
-        """The frame's episode, opened if it is new; or None, with the steps counted, if over."""
-        key = frame.episode
-        episode = self._episodes.get(key)
-        if episode is None:
-            if key in self._finished:
-                if frame.outcome and not frame.step_ids and key in self._without_outcome:
-                    raise BadRecordError(
-                        "this outcome came after its episode had ended: give it with the end"
-                    )
-                gaps = self._incomplete[key].gaps if key in self._incomplete else []
-                late = count_in_gaps(frame.ids(), self._gaps_of_finished.get(key, gaps))
-                self._counts.update(late=late, duplicates=frame.size - late)
-                return None
-            episode = self._open(key)
-        elif episode.status is Status.ABANDONED:
-            del self._abandoned[key]
-            episode.status = Status.OPEN
-            self._counts["abandoned"] -= 1
-        if episode.first_id is None and not episode.steps and (frame.step_ids or frame.end):
-            first = int.from_bytes(frame.step_ids[:8], "little", signed=True)
-            episode.first_id = first if frame.step_ids else LAST_ID
-        episode.heard_at = clock
-        self._episodes.touch(episode.key)
-        return episode
-
-    def take_result(self, frame: Frame) -> bool:
-        """Whether this frame of no steps is all of a new episode, which is then over."""
-        key = frame.episode
-        if frame.end in (None, "abandoned") or key in self._episodes:
-            return False
-        if (self._config.limits.open_episodes, key) in self._refused or not self._finished.add(key):
-            return False
-        self._counts["episodes"] += 1
-        self._note_over(key, _EVERY_ID, frame.outcome is None)
-        if frame.episode_return is None and not frame.episode_length:
-            self._note_incomplete(key, 0, _EVERY_ID)
-        return True
-
-    def retractions(self, frame: Frame) -> list[EpisodeTotals]:
-        """For a frame of an ended episode: totals that void it, if these steps were missing."""
-        known = self._incomplete.get(frame.episode)
-        if known is None or not count_in_gaps(frame.ids(), known.gaps):
-            return []
-        return [EpisodeTotals(frame.episode, -1, Status.OPEN, block=known.block, whole=False)]
-
-    def note_holes(self, episode: EpisodeState, block: int, ended_on_a_step: bool) -> None:
-        """Of an episode that has ended. An end on its own may have overtaken steps."""
-        gaps = episode.gaps
-        if ended_on_a_step or episode.stated_return is not None or episode.stated_length:
-            gaps = [gap for gap in gaps if gap[1] != LAST_ID]
-        if episode.whole and any(last >= 0 for _, last in gaps):
-            self._note_incomplete(episode.key, block, gaps)
-
-    def _note_incomplete(self, key: EpisodeKey, block: int, gaps: Gaps) -> None:
-        if key not in self._incomplete:
-            line = self._incomplete_in_line
-            number = self._incomplete[line[-1]].number + 1 if line else 0
-            self._incomplete[key] = _Incomplete(number, block, gaps)
-            line.append(key)
-            if len(line) > _INCOMPLETE_KEPT:
-                del self._incomplete[line.popleft()]
-
-    def finish(self, episode: EpisodeState, status: Status) -> None:
-        if status is Status.ABANDONED and self._abandoned.pop(episode.key, None) is None:
-            self._counts["abandoned"] += 1
-        episode.status = status
-        del self._episodes[episode.key]
-        self._finished.add(episode.key)
-        if episode.last_id != LAST_ID:
-            following = FIRST_ID if episode.last_id is None else episode.last_id + 1
-            episode.gaps.append((following, LAST_ID))
-        self._note_over(episode.key, episode.gaps, status is Status.ENDED and not episode.outcome)
-
-    def _note_over(self, key: EpisodeKey, gaps: Gaps, lacks_outcome: bool) -> None:
-        if lacks_outcome:
-            self._without_outcome.add(key)
-        self._gaps_of_finished[key] = gaps
-        if len(self._gaps_of_finished) > _RECENTLY_FINISHED:
-            self._gaps_of_finished.popitem(last=False)
-
-    def abandon_quiet(self, clock: float) -> Iterator[EpisodeState]:
-        timeout = self._config.abandon_after_seconds
-        for episode in [e for e in self._episodes.values() if clock - e.heard_at >= timeout]:
-            if episode.status is Status.OPEN:
-                episode.status = Status.ABANDONED
-                self._abandoned[episode.key] = episode
-                self._episodes.touch(episode.key)
-                self._counts["abandoned"] += 1
+    def stored(self, keys: Sequence[EpisodeKey]) -> Iterator[EpisodeState]:
+        for start in range(0, len(keys), _STORED_AT_ONCE):
+            for episode in self.slots.stored(self._find(keys[start : start + _STORED_AT_ONCE])):
+                self.held.store_in(episode)
                 yield episode
-            elif clock - episode.heard_at >= timeout * RESUMABLE_TIMEOUTS:
-                self.finish(episode, Status.ABANDONED)
 
-    def _open(self, key: EpisodeKey) -> EpisodeState:
+    def hear(self, frames: FrameTable, clock: float) -> Ints:
+        """The slot of each frame's episode, which is opened if it is new.
+
+        An episode that can't have one is `FINISHED` or `REFUSED`.
+        """
+        keys = frames.keys.tolist()
+        slots = self._find(keys)
+        self._resume(slots[slots >= 0])
+        if len(unknown := np.flatnonzero(slots < 0)):
+            refused = self._open_new(frames, frames.keys[unknown].tolist())
+            slots[unknown] = self._find(frames.keys[unknown].tolist())
+            if refused:
+                slots[[key in refused for key in keys]] = REFUSED
+        self.slots["heard_at"][slots[slots >= 0]] = clock
+        self._slot_of.changed.update(compress(keys, (slots >= 0).tolist()))
+        return slots
+
+    def end(self, slots: Ints, endings: Ints) -> None:
+        """They keep their slots until `close`."""
+        is_abandoned = endings == Ending.ABANDONED
+        self.slots["status"][slots] = np.where(is_abandoned, Status.ABANDONED, Status.ENDED)
+        self.slots["is_over"][slots] = True
+        self._counts["abandoned"] += int(is_abandoned.sum())
+
+    def close(self, slots: Ints) -> None:
+        """Finish these episodes for good, and free their slots."""
+        if len(slots):
+            self.finished.add(self.slots, slots)
+            self._slot_of.delete_all(self.slots["key"][slots].tolist())
+            self.slots.free(slots)
+
+    def abandon_quiet(self, clock: float) -> Ints:
+        """The slots of the episodes that are newly abandoned. Those that have long been, close."""
+        slots = np.fromiter(self._slot_of.values(), np.int64, len(self._slot_of))
+        silence, timeout = clock - self.slots["heard_at"][slots], self._config.abandon_after_seconds
+        is_open = self.slots["status"][slots] == Status.OPEN
+        expired = slots[~is_open & (silence >= timeout * RESUMABLE_TIMEOUTS)]
+        for key in self.slots["key"][expired]:
+            del self._abandoned[key]
+        self.close(expired)
+
+        quiet = slots[is_open & (silence >= timeout)]
+        keys = self.slots["key"][quiet].tolist()
+        self.slots["status"][quiet] = Status.ABANDONED
+        self._abandoned.update(zip(keys, quiet.tolist(), strict=True))
+        self._slot_of.changed.update(keys)
+        self._counts["abandoned"] += len(quiet)
+        return quiet
+
+    def open_among(self, keys: Sequence[EpisodeKey]) -> list[EpisodeKey]:
+        return [key for key in keys if key in self._slot_of]
+
+    def touch(self, keys: Sequence[EpisodeKey]) -> None:
+        """Have those of these episodes that are open stored again."""
+        self._slot_of.changed.update(self.open_among(keys))
+
+    def _find(self, keys: Sequence[EpisodeKey]) -> Ints:
+        return np.fromiter(map(self._slot_of.get, keys, repeat(FINISHED)), np.int64, len(keys))
+
+    def _last_id(self, key: EpisodeKey) -> int | None:
+        return last_id_of(self.slots, self._slot_of[key]) if key in self._slot_of else None
+
+    def _resume(self, slots: Ints) -> None:
+        is_quiet = (self.slots["status"][slots] == Status.ABANDONED) & ~self.slots["is_over"][slots]
+        for slot in np.unique(slots[is_quiet]).tolist():
+            del self._abandoned[self.slots["key"][slot]]
+            self.slots["status"][slot] = Status.OPEN
+            self._counts["abandoned"] -= 1
+
+    def _open_new(self, frames: FrameTable, unknown: list[EpisodeKey]) -> set[EpisodeKey]:
+        """Open those that have not finished and have room. It returns those that have none."""
+        keys = objects(dict.fromkeys(unknown))
+        hashes = stable_hashes(keys)
+        is_new = ~self.finished.keys.has_hashes(hashes.tolist())
+        keys, hashes = keys[is_new], hashes[is_new]
+        if refused := self._without_room(frames, keys):
+            has_room = np.array([key not in refused for key in keys], np.bool_)
+            keys, hashes = keys[has_room], hashes[has_room]
+
+        slots = self.slots.take_free(len(keys))
+        self.slots["key"][slots], self.slots["key_hash"][slots] = keys, hashes
+        games = objects([key.game for key in keys.tolist()])
+        for own in rows_by_group(group(games)):
+            game = games[own[0]]
+            self.slots["kind"][slots[own]] = Kind(game, self.slots.layouts.of_new_episodes(game))
+        self._slot_of.update(zip(keys.tolist(), slots.tolist(), strict=True))
+        self._counts["episodes"] += len(keys)
+        return refused
+
+    def _without_room(self, frames: FrameTable, new_keys: Objects) -> set[EpisodeKey]:
+        """Go through the frames in order, as each end makes room for a later episode."""
         limit = self._config.limits.open_episodes
-        if len(self._episodes) >= limit and self._abandoned:
-            self.finish(next(iter(self._abandoned.values())), Status.ABANDONED)
-        if len(self._episodes) >= limit or (limit, key) in self._refused:
-            self._refused.add((limit, key))
-            raise BadRecordError(
-                f"this episode began when {limit} were open, which is `limits.open_episodes`"
-            )
-        tracks, chart = self._layouts.new_tracks(key.game), CourseSoFar(self._models.of(key.game))
-        episode = self._episodes[key] = EpisodeState(key, tracks, chart=chart)
-        self._counts["episodes"] += 1
-        return episode
+        refused = {k for k in new_keys if (limit, k) in self._refused} if self._refused else set()
+        count = len(self._slot_of)
+        if count + len(new_keys) <= limit:
+            return refused
+        waiting, playing, evicted = set(new_keys) - refused, set(self._slot_of), []
+        is_result = (frames.size == 0) & np.isin(frames.end, (Ending.TERMINATED, Ending.TRUNCATED))
+        for key, end, needs_no_room in zip(frames.keys, frames.end, is_result, strict=True):
+            if key in waiting:
+                waiting.remove(key)
+                if len(playing) >= limit and self._abandoned and not needs_no_room:
+                    oldest, slot = self._abandoned.popitem(last=False)
+                    playing.remove(oldest)
+                    evicted.append(slot)
+                if len(playing) < limit or needs_no_room:
+                    playing.add(key)
+                else:
+                    refused.add(key)
+                    self._refused.add((limit, key))
+            if end:
+                playing.discard(key)
+        self.close(np.array(evicted, np.int64))
+        return refused

@@ -6,24 +6,21 @@ import numpy as np
 
 from gh_stream.metrics.metric import Metric
 from gh_stream.records.frame import Floats, Ints
-from gh_stream.records.totals import Sum
+from gh_stream.records.totals_batch import Sum
 
 NO_WINDOWS = np.zeros(len(Sum))
 NO_WINDOWS[[Sum.SHORTEST, Sum.WORST_VALUE]] = np.inf, np.nan
 
 
 def add_windows(
-    before: Sequence[bytes],
+    before: Floats,
     metrics: Sequence[Metric],
     places: Ints,
     values: Floats,
     weights: Floats,
-) -> list[bytes]:
+) -> Floats:
     """Each episode's new sums. Windows are added one by one, so batching can't move a last bit."""
-    none_yet = NO_WINDOWS.tobytes() * len(metrics)
-    stored = b"".join([sums or none_yet for sums in before])
-    sums = np.frombuffer(stored, "<f8").reshape(-1, len(Sum)).T.copy()
-
+    sums = before.reshape(-1, len(Sum)).T.copy()
     window, metric = np.nonzero(weights)
     cell = places[window, 0] * len(metrics) + metric
     value, weight = values[window, metric], weights[window, metric]
@@ -41,9 +38,8 @@ def add_windows(
     least = least_before.copy()
     np.minimum.at(least, cell, merit)
     ties = np.flatnonzero((merit == least[cell]) & (merit < least_before[cell]))
-    worst = ties[np.unique(cell[ties], return_index=True)[1]]  # the earliest of equals
+    worst = ties[::-1]  # of several for one cell, the one set last stays: the earliest window
     sums[Sum.WORST_VALUE, cell[worst]] = value[worst]
     sums.view(np.int64)[Sum.WORST_FIRST_STEP :, cell[worst]] = places[window[worst], 3:].T
 
-    data, size = sums.T.tobytes(), len(none_yet)
-    return [data[start : start + size] for start in range(0, len(data), size)]
+    return sums.T.reshape(before.shape)

@@ -32,12 +32,17 @@ class Change(NamedTuple):
 
 
 def changes(
-    values: Floats, weights: Floats, moments: Ints, matches_per_false_change: float
+    values: Floats,
+    weights: Floats,
+    moments: Ints,
+    matches_per_false_change: float,
+    may_wander: bool = True,
 ) -> list[Change]:
     """The changes in order. Values of one moment have no order, and no change falls among them.
 
     A steady series that is watched all along shows a rise by chance about once in
-    `matches_per_false_change` values, and a fall as often.
+    `matches_per_false_change` values, and a fall as often. If it `may_wander`, a change must stand
+    out from its slow ups and downs too. Those of a learner in training are changes themselves.
 
     >>> level = np.repeat([0.0, 9, 4], 50) + np.random.default_rng(0).normal(size=150)
     >>> [change.began for change in changes(level, np.ones(150), np.arange(150), 20_000)]
@@ -47,10 +52,10 @@ def changes(
         return []
     places = compact(moments)
     values = winsorized(values)
-    series = _Series(values, weights, places, matches_per_false_change)
+    series = _Series(values, weights, places, matches_per_false_change, may_wander)
     moment_at = moments[first_rows(places)].tolist()
     edges = series.confirmed(series.candidates())
-    if len(edges) > 2:
+    if may_wander and len(edges) > 2:
         stretches = np.searchsorted(edges, places, "right") - 1
         if neighbours_are_alike(_residuals(values, weights, stretches), places):
             series.is_dependent = True
@@ -71,7 +76,10 @@ def _residuals(values: Floats, weights: Floats, stretches: Ints) -> Floats:
 class _Series:
     """Running sums by moment, from which any split of any stretch is scored at once."""
 
-    def __init__(self, values: Floats, weights: Floats, places: Ints, patience: float) -> None:
+    def __init__(
+        self, values: Floats, weights: Floats, places: Ints, patience: float, may_wander: bool
+    ) -> None:
+        self._may_wander = may_wander
         values = values / (np.abs(values).max() or 1.0)
         values = values - np.median(values)
         weights = weights / weights.mean()
@@ -166,6 +174,8 @@ class _Series:
 
     def _long_run_variance(self, start: int, stop: int) -> float:
         """An upper bound for it, for a unit of weight, or 0 where neighbours seem independent."""
+        if not self._may_wander:
+            return 0.0
         whole = _Part(*(self._sums[:, stop] - self._sums[:, start]))
         ordinary, bounds, is_dependent = whole.squares / whole.weight, [], self.is_dependent
         count = MIN_BLOCKS

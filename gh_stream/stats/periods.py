@@ -9,13 +9,13 @@ from gh_stream.records.frame import Bools, Ints
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.dependence import samples_before
 from gh_stream.stats.grouping import add_up, crossed, first_rows
-from gh_stream.stats.thresholds import MIN_MATCHES, PERIOD_COVERAGE, PERIOD_MATCHES
+from gh_stream.stats.thresholds import MIN_MATCHES, OVERLAP_SHARE, PERIOD_COVERAGE, PERIOD_MATCHES
 
 
 def overlap(moments: Ints, is_first: Bools) -> Bools | None:
     """The samples from the time in which both sides were playing, or None if there was none.
 
-    A few stragglers, as when one run ends while the next begins, are no overlap.
+    A handover, as when one run ends while the next begins, is no overlap.
     """
     sides = [side & (moments != NONE) for side in (is_first, ~is_first)]
     if not all(side.any() for side in sides):
@@ -24,7 +24,8 @@ def overlap(moments: Ints, is_first: Bools) -> Bools | None:
     end = min(moments[side].max() for side in sides)
     within = (moments >= start) & (moments <= end)
     is_enough = ((side & within).sum() >= min(MIN_MATCHES, side.sum() / 2) for side in sides)
-    return within if all(is_enough) else None
+    is_much = (within[side].mean() >= OVERLAP_SHARE for side in sides)
+    return within if all(is_enough) and any(is_much) else None
 
 
 def periods_of(moments: Ints, is_first: Bools, strata: Ints, within: Bools) -> Ints:

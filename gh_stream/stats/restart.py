@@ -49,19 +49,24 @@ class _Series(NamedTuple):
         return self._replace(estimates=self.estimates - means[self.runs])
 
 
-def last_change(evidence: Evidence) -> int | None:
-    """None if the difference is not proven to have changed."""
+def last_change(evidence: Evidence, is_timed: bool) -> int | None:
+    """The last change point of the difference, or None if it is not proven to have changed.
+
+    `is_timed` says that the order is that of a clock. In the order of arrival, the matches of a run
+    may come together just because they were sent together.
+    """
     moments = _moments(evidence)
     series = _series(evidence, moments)
     if series is None or not (starts := series.starts()):
         return None
 
-    # One run's level is no change, and nor is a new run's where runs differ anyway.
+    # A new run's level is no change where runs differ anyway, or where it may only have come last.
     later = add_up(series.runs, series.information * (series.moments >= starts[-1]))
     steady = units_of(
         _about_levels(evidence, moments, starts), evidence.members, evidence.design.unit
     )
-    if steady.runs_differ or later.max() >= MOST * later.sum():
+    is_one_run = later.max() >= MOST * later.sum()
+    if steady.runs_differ or (is_one_run and not is_timed):
         series = series.within_runs()
         if not (starts := series.starts()):
             return None

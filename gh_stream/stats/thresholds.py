@@ -39,6 +39,8 @@ MIN_BLOCKS = 16
 PERIOD_MATCHES = 16
 # Periods are made longer until this share of one agent's matches have a like match in theirs.
 PERIOD_COVERAGE = 0.8
+# Two agents played at one time if that time holds this share of the matches of one of them.
+OVERLAP_SHARE = 0.1
 # An opponent that records nothing is pooled if it is in under this share of the matches.
 REGULAR_OPPONENT_SHARE = 0.02
 # Games with fewer moves are never taken for copies, since they are all alike by their nature.
@@ -81,5 +83,8 @@ COLLAPSE_OF_DEVIATION = 0.25
 # What "most" means: the share of a gap that a stretch must hold, of episodes that end within the
 # even stretches, and of results that must have steps behind them.
 MOST = 0.8
+# What "nearly all" means: the share of matches that an export's player is in, of wins that must be
+# gains for a game to be one of stakes, and of the play that one group of ratings must hold.
+NEARLY_ALL = 0.95
 # A stretch is singled out only if its share of the steps is at most so much of that of the gap.
 CROWDED = 0.7

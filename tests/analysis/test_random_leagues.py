@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from gh_stream.outputs.headline import headline, leading_comparison
-from gh_stream.records.totals import Status
+from gh_stream.records.totals_batch import Status
 from tests.support.matches import GAME, match, seat, summary_after
 
 LEAGUES = 60

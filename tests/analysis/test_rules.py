@@ -353,3 +353,81 @@ def test_a_verdict_on_one_run_a_side_says_so(run, rng, tmp_path):
         write_lines(folder / f"{agent}.jsonl", rows)
     found = run.compare(folder)
     assert (found["verdict"], "one run a side" in found["notes"][0]) == ("better", True)
+
+
+@pytest.mark.parametrize(
+    ("seats", "strength", "verdict", "decision"),
+    [("AAAB", 0.6, "worse", "reject"), ("ABBB", 1.7, "better", "promote")],
+)
+def test_the_gate_agrees_when_one_agent_has_more_seats(
+    run, rng, seats, strength, verdict, decision
+):
+    rows = []
+    for match in range(1200):
+        (winner,) = rng.choices(range(4), [strength if each == "A" else 1 for each in seats])
+        rows += (result(match, each, at == winner, episode_id=at) for at, each in enumerate(seats))
+    assert (run.compare(rows)["verdict"], run.gate(rows)["decision"]) == (verdict, decision)
+
+
+def test_the_gate_goes_by_rank_where_the_comparison_does(run, rng):
+    rows = []
+    for match in range(1500):  # A is always second, and B is first, third or last
+        of_b = rng.choice([1, 3, 4])
+        ranks = {"A": 2, "B": of_b} | dict(
+            zip("CD", shuffled(rng, [*{1, 3, 4} - {of_b}]), strict=True)
+        )
+        rows += (result(match, each, rank == 1, rank=rank) for each, rank in ranks.items())
+    assert (run.compare(rows)["verdict"], run.gate(rows)["decision"]) == ("better", "promote")
+
+
+def test_a_raked_split_pot_does_not_hide_that_wins_are_small(run, rng):
+    rows = []
+    for match, won in enumerate([0.5] + [int(rng.random() < 0.7) for _ in range(1500)]):
+        ours, theirs = duel(match, won)
+        chips = {1: (1, -1), 0: (-5, 5), 0.5: (-0.05, -0.05)}[won]
+        rows += ours | {"episode_return": chips[0]}, theirs | {"episode_return": chips[1]}
+    found = run.compare(rows)
+    assert (found["verdict"], kinds(found)) == ("undecided", ["payoff"])
+
+
+def test_daily_files_show_the_fall_that_one_file_shows(run, rng, tmp_path):
+    (days := tmp_path / "days").mkdir()
+    for day in range(4):
+        games = (
+            pgn_game(
+                n,
+                int(rng.random() < (0.7 if day < 3 else 0.3)),
+                UTCDate=f"2025.01.0{day + 1}",
+                UTCTime=f"{n // 60:02}:{n % 60:02}:00",
+            )
+            for n in range(300)
+        )
+        (days / f"{day}.pgn").write_text("".join(games))
+    found = run.compare(days, *PGN)
+    assert found["verdict"] == "worse"
+    assert {drop["agent"] for drop in found["drops"]} == {"A"}
+
+
+def test_a_handover_sets_no_matches_aside(run, rng):
+    def share(match):
+        return 0 if match < 1500 else 0.5 if match < 1540 else 1
+
+    found = run.compare(canary(rng, 3040, lambda agent, _: 0.65 if agent == "A" else 0.5, share))
+    assert (found["verdict"], sum(found["units"])) == ("better", 3040)
+
+
+def test_one_that_fell_before_the_other_came_is_not_called_better(run, rng):
+    def chance(agent, match):
+        return 0.5 if agent == "B" else 0.85 if match < 900 else 0.2
+
+    found = run.compare(canary(rng, 2000, chance, share=lambda match: match < 1200))
+    assert (found["verdict"], kinds(found)) == ("undecided", ["changed_level"])
+
+
+def test_a_constant_partner_is_no_rival(run, rng):
+    rows = []
+    for match in range(600):
+        agent = "AB"[match % 2]
+        won = rng.random() < (0.7 if agent == "A" else 0.35)
+        rows += result(match, agent, won), result(match, "partner", won)
+    assert run.headline(rows) == "default: A is ahead of B"

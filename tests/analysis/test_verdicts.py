@@ -8,7 +8,7 @@ from scipy.stats import ttest_1samp, ttest_ind
 
 from gh_stream.config import Config
 from gh_stream.errors import ConfigError
-from gh_stream.records.totals import Status, read_sums
+from gh_stream.records.totals_batch import Status, read_sums
 from gh_stream.results import Reporter
 from tests.support.matches import (
     aggregator_after,

@@ -6,7 +6,7 @@ import pytest
 from gh_stream.decisions import decision_scorer as scorer_module
 from gh_stream.records.decisions import MatchRecord
 from gh_stream.records.judging import REVIEW
-from gh_stream.records.totals import Status
+from gh_stream.records.totals_batch import Status
 from gh_stream.state import State
 from tests.support.werewolf import (
     CAST,

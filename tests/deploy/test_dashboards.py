@@ -34,6 +34,7 @@ def checkpoints_that_meet(rng):
         for agent, opponent, won in (("v1", "v2", not newer_wins), ("v2", "v1", newer_wins)):
             for step in games(agent, [won], steps=4, game="arena", opponent=opponent):
                 played = {"action": rng.randrange(2), "action_prob": [rng.random(), 1]}
+                played["timestamp"] = 1.7e9 + 10 * match + step["step_id"]  # partitions lose order
                 steps.append(step | played | {"match_id": match, "state": [rng.randrange(2)]})
     return steps
 

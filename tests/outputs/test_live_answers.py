@@ -44,7 +44,8 @@ def evaluator(tmp_path_factory):
         rival = games("rival", wins(0.5, 800), game="fallen", opponent="bot")
         hung = {"game": "open", "agent": "other", "match_id": "hung", "step_id": 0, "reward": 0}
         evaluator.post(duels("a&b #1", SCRIPT, "x" * 256, 60))
-        evaluator.post([*prod, *rival, *ladder(), *collapse(), hung, *duels("open", "B", "A", 60)])
+        in_turns = [step for pair in zip(prod, rival, strict=True) for step in pair]
+        evaluator.post([*in_turns, *ladder(), *collapse(), hung, *duels("open", "B", "A", 60)])
         evaluator.post([s for n in range(50) for s in duels("crowd", f"w{n}", f"l{n}", 1)])
         evaluator.post(training())
         yield evaluator

@@ -7,7 +7,7 @@ from gh_stream.scoring import Scorer
 from gh_stream.scoring.holding import REORDER_SECONDS
 from gh_stream.state import State
 from tests.support.fragile import HORIZON, POISON
-from tests.support.play import envelope, episode
+from tests.support.play import envelope, episode, rows_of
 
 CONFIG = parse_config([HORIZON])
 
@@ -27,10 +27,10 @@ def run(*messages):
             results += [quarantine.pass_time(scorer, REORDER_SECONDS) for _ in range(2)]
         except RewindError:
             continue
-        totals = [each for scored in results for each in scored.totals.episodes]
+        totals = [each for scored in results for each in rows_of(scored.totals)]
         letters = [ENVELOPE.decode(d.payload) for scored in results for d in scored.dead_letters]
         return (
-            {each.episode.match_id: (each.records, each.whole) for each in totals if each.records},
+            {each.episode.match_id: (each.steps, each.whole) for each in totals if each.steps},
             [letter.frames[0].episode.match_id for letter in letters],
         )
 

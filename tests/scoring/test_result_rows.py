@@ -11,6 +11,7 @@ from gh_stream.records.frame import Frame, pack_columns
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
+from tests.support.play import rows_of
 
 CHOICES = {
     "outcome": [None, "win", "loss", "draw"],
@@ -39,7 +40,7 @@ def scored(batches):
     scorer, totals, windows, letters = Scorer(parse_config({}), State()), [], [], []
     for batch in batches:
         out = scorer.apply([Envelope(batch)])
-        totals += out.totals.episodes
+        totals += rows_of(out.totals)
         windows += [window for each in out.scores.windows for window in each.windows()]
         letters += out.dead_letters
     counts = {name: count for name, count in out.totals.progress.counts.items() if count}
@@ -53,4 +54,4 @@ def test_it_gives_what_opening_and_ending_the_episode_gives(seed):
     opened = [[each for f in batch for each in (Frame(f.episode), f)] for batch in batches]
     short_way = scored(batches)
     assert short_way == scored(opened)
-    assert sum(each.records == 0 and bool(each.sums) for each in short_way[0]) > 10
+    assert sum(each.steps == 0 and bool(each.sums) for each in short_way[0]) > 10

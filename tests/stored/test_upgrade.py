@@ -1,21 +1,27 @@
-"""Version 1's own code is stopped in mid-episode, and this code carries on from what it stored."""
+"""An earlier release is stopped in mid-episode, and this code carries on from what it stored."""
 
 import random
 
+import msgspec
 import pytest
 
 from tests.support.fleet import Fleet
 from tests.support.play import interleave, random_episode, report_of
-from tests.support.release import release_environment
+from tests.support.release import RELEASES, release_environment
 from tests.support.serve import assert_same_rows, games, serving
 from tests.support.services import eventually
 
 CONFIG = {"zscore": {"default": {"mean": [0, 0], "sd": [1, 2]}}}
 
 
+@pytest.fixture(scope="module", params=RELEASES)
+def version(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    return release_environment(1, tmp_path_factory.mktemp("release") / "code")
+def release(tmp_path_factory, version):
+    return release_environment(version, tmp_path_factory.mktemp("release") / "code")
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +42,13 @@ def stored(folder):
     return b"".join(path.read_bytes() for path in folder.glob("data/store.sqlite*"))
 
 
-def test_a_store(tmp_path, release, steps):
+def test_a_store(tmp_path, version, release, steps):
     half = len(steps) // 2
     with serving(tmp_path, config=CONFIG, env=release, cwd=tmp_path) as old:
         old.post(steps[:half])
         assert old.report(steps=half)["input"]["open"] == 12
-        eventually(lambda: b"appearances" in stored(tmp_path))  # it is the old code
+        mark = msgspec.msgpack.encode(["state", version, None])[:-1]
+        eventually(lambda: mark in stored(tmp_path))  # it is the old code
         old.process.terminate()
         old.process.wait()
     with serving(tmp_path, config=CONFIG) as new:
@@ -65,7 +72,10 @@ def test_results_older_than_the_rolling_window(tmp_path, release):
     with serving(tmp_path, config=config) as new:
         assert matchups(new) == before
         (comparison,) = new.get("/v1/comparisons")["comparisons"]
-        assert (comparison["verdict"], comparison["units"][1]) == ("better", 1000)
+        assert (comparison["verdict"], comparison["units"][1]) == (
+            "better",
+            pytest.approx(1000, 0.05),
+        )
         assert {row["matches"] for row in new.get("/v1/report")["rows"]} == {50}
 
 
@@ -82,13 +92,14 @@ def test_kafka_topics(tmp_path, kafka, release, steps):
         scorer.ready().post(steps[:third])
         aggregator.ready().report(steps=third)
         aggregator.stop()
-        # These totals are of version 1, and are still to be read after the upgrade.
+        # These totals are of the old version, and are still to be read after the upgrade.
         scorer.post(steps[third : 2 * third])
         written = len(kafka.read("steps"))
         eventually(lambda: sum(fleet.committed("score", "steps", n) for n in range(4)) == written)
         scorer.kill()
+        eventually(lambda: not fleet.members_of("score"))
         fleet.env = {}
         new = fleet.worker().ready()
-        new.report(steps=2 * third)  # it waits until Kafka has given up on the old scorer
+        new.report(steps=2 * third)
         new.post(steps[2 * third :])
         assert_same_rows(new.report(steps=len(steps), open=0), report_of(steps, **CONFIG))

@@ -9,8 +9,9 @@ from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.config import Config
 from gh_stream.config.comparisons import ComparisonConfig
-from gh_stream.records.totals import Sum
-from gh_stream.results.episodes import Episodes, objects
+from gh_stream.records.spans import objects
+from gh_stream.records.totals_batch import Sum
+from gh_stream.results.episodes import Episodes
 from gh_stream.scoring.catalog import Catalog
 
 NAMES = ("A", "B")

@@ -10,8 +10,10 @@ from gh_stream.analysis import Summarizer
 from gh_stream.config import Config
 from gh_stream.config.comparisons import ComparisonConfig
 from gh_stream.metrics import BUILT_IN
+from gh_stream.records.earlier_totals import EpisodeTotals, as_batches
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.records.totals import EpisodeTotals, Status, Sum, Totals
+from gh_stream.records.totals import Totals
+from gh_stream.records.totals_batch import Status, Sum
 from gh_stream.results import Aggregator
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
@@ -72,7 +74,7 @@ def totals_of(matches, config=None):
     layouts = {
         m.name: (d,) for h in horizons for m, d in zip(h.metrics, h.definitions, strict=True)
     }
-    return Totals([episode for each in matches for episode in each], layouts=layouts)
+    return Totals(list(as_batches([episode for each in matches for episode in each], layouts)))
 
 
 @cache

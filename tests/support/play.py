@@ -2,10 +2,12 @@
 
 import json
 import math
+from types import SimpleNamespace
 
 from gh_stream.config.loading import parse_config
 from gh_stream.records.plain import PlainReader
 from gh_stream.records.totals import TOTALS
+from gh_stream.records.totals_batch import LISTS, NUMBERS, Sum, read_sums
 from gh_stream.results import Aggregator, Reporter
 from gh_stream.runtime.offline import run_stages
 from gh_stream.scoring import Scorer
@@ -102,6 +104,21 @@ def chunks(rng, items, most):
         items = items[size:]
 
 
+def rows_of(totals):
+    """Each episode's totals by themselves, in a form that is the same in any batch."""
+    for batch in totals.batches:
+        for at, (key, numbers) in enumerate(zip(batch.episodes, batch.read_numbers(), strict=True)):
+            row = {
+                name: x if x == x else None
+                for name, x in zip(NUMBERS.names, numbers.tolist(), strict=True)
+            }
+            row["fields"] = (batch.field_sets or [()])[row.pop("field_set")]
+            row |= {name: values[at] for name in LISTS if (values := getattr(batch, name))}
+            sums = {name: read_sums(data)[at] for name, data in batch.sums.items()}
+            row["sums"] = {name: own.tobytes() for name, own in sums.items() if own[Sum.WEIGHT]}
+            yield SimpleNamespace(episode=key, **row)
+
+
 def score_batches(config, batches, restart=False):
     """Every window by its id, and each episode's last totals. A batch is a list of envelopes."""
     state, stored = State(), {}
@@ -114,7 +131,7 @@ def score_batches(config, batches, restart=False):
             place = (window.episode.match_id, window.horizon, window.start)
             assert place not in windows
             windows[place] = window
-        totals |= {(entry.episode, entry.block): entry for entry in scored.totals.episodes}
+        totals |= {(entry.episode, entry.block): entry for entry in rows_of(scored.totals)}
         if restart:
             state = reopened(state, stored)
             scorer = Scorer(config, state)

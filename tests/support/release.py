@@ -4,7 +4,7 @@ import subprocess
 
 from tests.support.services import ROOT, require_program, unavailable
 
-RELEASES = {1: "27446a2"}  # by the format version that each writes
+RELEASES = {1: "27446a2", 2: "3c6e3c6"}  # by the format version that each writes
 
 
 def release_environment(version, folder):

@@ -5,7 +5,7 @@ import numpy as np
 from gh_stream.analysis.findings.row_details import Example
 from gh_stream.analysis.findings.series import Series
 from gh_stream.records.frame import Floats, Ints
-from gh_stream.records.totals import Sum
+from gh_stream.records.totals_batch import Sum
 from gh_stream.results.drilldown import worst_first
 
 EXAMPLES = 5

@@ -8,7 +8,7 @@ import numpy as np
 from gh_stream.analysis.findings.sample import SampledWindows, WindowSampler
 from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.records.totals import Sum
+from gh_stream.records.totals_batch import Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.scoring.catalog import Catalog, Horizon, Measure
 from gh_stream.stats.grouping import first_rows, group

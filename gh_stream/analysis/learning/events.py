@@ -52,7 +52,9 @@ def events_of(
     # One look at a finished curve has about as many chances of a false change as a tenth of its
     # matches have while they are watched.
     patience = max(len(own), 1_000) / error_rate / 10
-    found = changes(*series_of(along_training, measure, compact(strata)), patience)
+    found = changes(
+        *series_of(along_training, measure, compact(strata)), patience, may_wander=False
+    )
     starts = steps.searchsorted([change.began for change in found]).tolist()
     stretches = [slice(start, stop) for start, stop in pairwise([0, *starts, len(own)])]
 

@@ -16,7 +16,7 @@ from gh_stream.analysis.learning.events import events_of
 from gh_stream.analysis.learning.points import best_of, places_of, point_of, within
 from gh_stream.analysis.samples import Samples
 from gh_stream.records.frame import Floats, Ints
-from gh_stream.records.totals import Sum
+from gh_stream.records.totals_batch import Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.dependence import chance_of_spread

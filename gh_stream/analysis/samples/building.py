@@ -12,8 +12,9 @@ from gh_stream.analysis.samples.table import Samples
 from gh_stream.analysis.samples.timing import moments_of
 from gh_stream.config import Config
 from gh_stream.records.frame import Bools, Floats, Ints, Objects
+from gh_stream.records.identity import DEFAULT_NAME
 from gh_stream.records.judging import DECISION_HORIZON
-from gh_stream.records.totals import Status, Sum
+from gh_stream.records.totals_batch import Status, Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.results.rows import corrected_by_judges
@@ -50,7 +51,8 @@ def samples_of(
     primary: Measure | None = None,
 ) -> Sampled:
     """`is_in_order` says that the episodes came in the order of play."""
-    agents, (agent_of, opponent_of) = _numbered(episodes.agent, episodes.opponent)
+    named = np.where(episodes.agent.astype(np.bool_), episodes.agent, DEFAULT_NAME)
+    agents, (agent_of, opponent_of) = _numbered(named, episodes.opponent)
     is_block, is_waited_for = _endless_play(episodes, agent_of)
     match_of = crossed(episodes.match, episodes.block * is_block)
     sums, corrections = _judged_sums(episodes, measures, agent_of)

@@ -37,8 +37,8 @@ def sides_of(seats: Seats) -> Ints:
     """Each seat's side, numbered across all meetings, or `NONE` where no one was played against.
 
     Sides are the teams. Failing those, they are two roles that each share a result, or several
-    winners against several losers. Otherwise each player is a side. Players in one role who name no
-    opponent only share an id, unless they have a result on one seed.
+    winners against several losers where no stakes are won. Otherwise each player is a side. Players
+    in one role who name no opponent only share an id, unless they have a result on one seed.
     """
     meeting = seats.meeting
 
@@ -53,7 +53,8 @@ def sides_of(seats: Seats) -> Ints:
     by_team = count(seats.team == NONE) == 0
     by_role = (roles == 2) & (count_distinct(meeting, crossed(seats.role, results)) == 2)
     has_several_each = np.minimum(count(seats.points == 1), count(seats.points == 0)) > 1
-    by_result = has_several_each & (count_distinct(meeting, ranks) <= 2)
+    is_for_stakes = count(seats.has_stakes) > 0
+    by_result = has_several_each & (count_distinct(meeting, ranks) <= 2) & ~is_for_stakes
     names = np.select(
         [by_team, by_role, by_result], [seats.team, seats.role, results], np.arange(len(meeting))
     )

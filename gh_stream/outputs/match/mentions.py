@@ -11,9 +11,8 @@ from gh_stream.results import Results
 
 # Elsewhere, as in "since match 41", the number counts an agent's matches and is no id.
 _MENTION = re.compile(
-    r"'s match (?P<outlier>.+?)(?: of run (?P<run>.+?))? has "
+    r"'s match (?P<outlier>.+?)(?: of run (?P<run>.+?))? \((?=[-\d])"
     r"|\(match (?P<example>.+?), rules "
-    r"|left out: match (?P<listed>.+?)\.(?= |$)"
 )
 _results: ContextVar[Results | None] = ContextVar("results", default=None)
 
@@ -31,13 +30,11 @@ def with_mentions_linked(text: str) -> Iterator[str]:
     """The text in pieces. An id that names one known match, and no other, is a link."""
     done, results = 0, _results.get()
     for found in _MENTION.finditer(text):
-        group = next(name for name in ("outlier", "example", "listed") if found[name])
-        for match_id in found[group].split(", ") if group == "listed" else [found[group]]:
-            if results and len(matches := _named(results, match_id, found["run"])) == 1:
-                start = text.index(match_id, max(done, found.start(group)))
-                yield text[done:start]
-                yield match_link(matches[0].game, matches[0].run_id, match_id)
-                done = start + len(match_id)
+        group = "outlier" if found["outlier"] else "example"
+        if results and len(matches := _named(results, found[group], found["run"])) == 1:
+            yield text[done : found.start(group)]
+            yield match_link(matches[0].game, matches[0].run_id, found[group])
+            done = found.end(group)
     yield text[done:]
 
 

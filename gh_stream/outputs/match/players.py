@@ -11,7 +11,7 @@ from gh_stream.records.decisions import Roles
 from gh_stream.records.frame import Floats, episode_facts
 from gh_stream.records.identity import POINTS, EpisodeKey
 from gh_stream.records.match_log import MatchLog
-from gh_stream.records.totals import Status
+from gh_stream.records.totals_batch import Status
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.trajectory import Trajectory, trajectories
 from gh_stream.stats.win_chance_model import WinChanceModel

@@ -12,7 +12,7 @@ import orjson
 
 from gh_stream.errors import ConfigError
 from gh_stream.recording.batch import RecordedBatch, RecordedSteps
-from gh_stream.recording.packing import ROW_FIELDS
+from gh_stream.recording.packing import ROW_FIELDS, rows_of
 from gh_stream.recording.transports.transport import Transport, UnavailableError
 from gh_stream.recording.values import unpack_vector
 from gh_stream.records.identity import OUTCOMES
@@ -20,6 +20,7 @@ from gh_stream.records.plain import VERSION, VERSION_KEY
 
 _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz", ".zst")
 _ON_EVERY_LINE = ("opponent", "role", "seed", "team", "labels", "training_step")
+_AT_THE_END = ("end", "outcome", "rank", "episode_return", "episode_length")
 _UNCOUNTED = (b'"record":"episode_end"', b'"record":"rejected"')
 
 
@@ -38,7 +39,9 @@ class FileTransport(Transport):
             raise ConfigError(f"can't record to {path}: {error.strerror}") from None
 
     def encode(self, batch: RecordedBatch) -> Iterator[bytes]:
-        records = [record for run in batch.runs for record in _episode_records(run)]
+        frames = (frame for each in batch.batches for frame in each.frames())
+        runs = [*batch.runs, *(RecordedSteps(frame, rows_of(frame)) for frame in frames)]
+        records = [record for run in runs for record in _episode_records(run)]
         records += map(msgspec.to_builtins, batch.match_records)
         # No reader takes this kind of record, so a file counts rejections as an evaluator does.
         records += [
@@ -75,8 +78,10 @@ def _episode_records(run: RecordedSteps) -> Iterator[dict[str, Any]]:
         # Such a flag would end the episode by itself, ahead of the record that does.
         yield step | {"terminated": False} if number in outcome_rows else step
     if frame.end:
-        result = {"end": frame.end, "outcome": frame.outcome, "rank": frame.rank}
-        yield {"record": "episode_end", **labels, **{k: v for k, v in result.items() if v}}
+        result = {
+            name: value for name in _AT_THE_END if (value := getattr(frame, name)) is not None
+        }
+        yield {"record": "episode_end", **labels, **result}
 
 
 def _line(record: dict[str, Any]) -> bytes:

@@ -59,16 +59,15 @@ class Transport(ABC):
 
     def encode(self, batch: RecordedBatch) -> Iterable[bytes]:
         frames = [run.frame for run in batch.runs]
-        return encode_envelope(
-            Envelope(
-                frames, batch.match_records, batch.rejections, batch.dropped, batch.recorded_at
-            )
-        )
+        envelope = Envelope(frames, batch.match_records, batch.rejections, batch.dropped)
+        envelope.recorded_at, envelope.batches = batch.recorded_at, batch.batches
+        return encode_envelope(envelope)
 
     def count(self, message: bytes) -> int:
-        """The steps and match records that would be lost with this message."""
+        """The steps, match records and results that would be lost with this message."""
         envelope = decode_envelope(message)
-        return envelope.steps + len(envelope.match_records)
+        results = sum(batch.sizes.count(0) for batch in envelope.batches)
+        return envelope.steps + len(envelope.match_records) + results
 
     @abstractmethod
     def deliver(self, message: bytes) -> None:

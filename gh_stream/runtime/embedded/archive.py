@@ -6,10 +6,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from gh_stream.records.envelope import ENVELOPE, Envelope, Rejection
-from gh_stream.records.identity import MatchKey, stable_hash
+from gh_stream.records.identity import MatchKey, stable_hash, stable_hashes
 from gh_stream.records.match_log import MAX_MATCH_SCORES, MAX_STEPS_SHOWN, MatchLog, MatchScores
 from gh_stream.records.scores import SCORES, Scores
 from gh_stream.records.versioned import Format
@@ -17,6 +19,7 @@ from gh_stream.results.episodes import Episodes
 from gh_stream.runtime.embedded.database import reading
 
 _DEAD_LETTERS = Format("dead-letters", 1, list[Rejection])
+_match_of = attrgetter("game", "run_id", "match_id")  # it hashes as a `MatchKey` does
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,13 @@ class StoredMatches:
 def keep_matches(db: sqlite3.Connection, played: Envelope, scores: Scores, now: float) -> None:
     """One row for all of them, since they are written all the time and seldom read."""
     episodes = {frame.episode for frame in played.frames}
-    episodes.update(episode for batch in scores.windows for episode in batch.episodes)
+    episodes.update(*(batch.episodes for batch in played.batches))
+    episodes.update(*(batch.episodes for batch in scores.windows))
     episodes.update(decision.episode for decision in scores.decisions)
-    matches = {each.match for each in episodes} | {each.match for each in played.match_records}
+    matches = set(map(_match_of, chain(episodes, played.match_records)))
     if matches:
-        blobs = b"".join(map(_mark, matches)), SCORES.encode(scores), ENVELOPE.encode(played)
+        marks = stable_hashes(matches).astype(">u8").tobytes()
+        blobs = marks, SCORES.encode(scores), ENVELOPE.encode(played)
         end = _end_byte(db, "scores") + sum(map(len, blobs))
         db.execute("INSERT INTO scores VALUES (?, ?, ?, ?, ?)", (end, now, *blobs))
 

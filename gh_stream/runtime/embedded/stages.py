@@ -1,5 +1,7 @@
 """SCORE and AGGREGATE side by side, with what they have done since the last checkpoint."""
 
+from msgspec.structs import replace
+
 from gh_stream.records.judging import Judgement
 from gh_stream.records.match_log import for_display
 from gh_stream.records.totals import Totals
@@ -36,6 +38,8 @@ class Stages:
         played = self._unsaved.played
         for message in batch:
             played.frames += for_display(message.envelope.frames)
+            for each in message.envelope.batches:
+                played.batches.append(replace(each, steps=for_display([each.steps])[0]))
             played.match_records += message.envelope.match_records
             played.origins += message.envelope.origins
 

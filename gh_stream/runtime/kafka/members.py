@@ -25,7 +25,7 @@ def client_id(config: Config) -> str:
     """A short hash of each key that is not at its default.
 
     >>> client_id(Config(seed=7))
-    'gh-stream-2.seed-...'
+    'gh-stream-3.seed-...'
     """
     given, usual = _shared_settings(config), _shared_settings(Config())
     changed = [key for key in given if given[key] != usual[key]]

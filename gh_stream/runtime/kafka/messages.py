@@ -11,6 +11,7 @@ from gh_stream.limits import MAX_MESSAGE_BYTES
 from gh_stream.records.judging import REVIEW, Review
 from gh_stream.records.scores import SCORES, Scores, WindowScores
 from gh_stream.records.totals import TOTALS, Totals
+from gh_stream.records.totals_batch import TotalsBatch
 from gh_stream.records.versioned import Format
 
 T = TypeVar("T")
@@ -52,11 +53,19 @@ def _divide_totals(totals: Totals) -> list[Totals]:
         return [Totals(verdicts=[replace(totals.verdicts[0], answers=[])])]  # its scores stay
     part = partial(Totals, position=totals.position)
     return [
-        *(part(episodes=half, layouts=totals.layouts) for half in _halves(totals.episodes)),
+        *(part(batches=half) for half in _halves(_divisible(totals.batches))),
         *(part(players=half) for half in _halves(totals.players)),
         *(Totals(verdicts=half) for half in _halves(totals.verdicts)),
         *([Totals(progress=totals.progress)] if totals.progress else []),
     ]
+
+
+def _divisible(batches: list[TotalsBatch]) -> list[TotalsBatch]:
+    """A single batch as its two halves."""
+    if len(batches) != 1:
+        return batches
+    halves = np.array_split(np.arange(len(batches[0])), 2)
+    return [batches[0].take(rows) for rows in halves if len(rows)]
 
 
 def _divide_scores(scores: Scores) -> list[Scores]:

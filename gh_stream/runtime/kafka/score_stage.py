@@ -53,6 +53,8 @@ class ScoreStage:
         for offset, envelope in envelopes.items():
             for frame in envelope.frames:
                 frame.origin = frame.origin or origins[offset]
+            for batch in envelope.batches:
+                batch.origin = batch.origin or [origins[offset]] * len(batch)
         results = []
 
         def take(scored: Scored, last: int) -> None:

@@ -33,7 +33,6 @@ from gh_stream.runtime.kafka.faust_app import owner_url
 from gh_stream.runtime.kafka.judge_stage import JudgeRunner
 from gh_stream.runtime.kafka.match_reader import TopicMatches
 from gh_stream.runtime.kafka.members import client_id, members_of, of_another_format
-from gh_stream.runtime.kafka.process import pause
 from gh_stream.runtime.kafka.publisher import Outgoing, Publisher
 from gh_stream.runtime.kafka.score_stage import BATCH_SECONDS, ScoreStage
 from gh_stream.runtime.kafka.stage_runner import StageRunner
@@ -69,6 +68,7 @@ async def run_worker(
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(connect(names.address))
         watchdog.beat("the start")
+        await _refuse_other_releases(admin, names)
         await create_topics(admin, names, settings.partitions, settings.replication)
         publisher = await stack.enter_async_context(Publisher(names.address))
         watchdog.dismiss("the start")
@@ -84,9 +84,6 @@ async def run_worker(
         own_url = await stack.enter_async_context(listening(app, settings.endpoint))
         url = settings.advertise_url or _reachable(own_url)
 
-        await driver.wait_for_other_releases()
-        if stopping.is_set():
-            return
         runners = driver.runners
         if "score" in settings.roles:
             scoring = partial(ScoreStage, context, config, reader, {})
@@ -115,6 +112,15 @@ async def run_worker(
         await next(asyncio.as_completed([running, watch]))  # the watch ends only by an error
 
 
+async def _refuse_other_releases(admin: AIOKafkaAdminClient, names: Names) -> None:
+    """Before anything is written, since neither release could read what the other writes."""
+    if hosts := of_another_format(await patiently(partial(members_of, admin, names))):
+        raise GhStreamError(
+            f"workers of another release are running on these topics, on {', '.join(hosts)}. The "
+            "two can't share topics: stop all of those, and then start this one"
+        )
+
+
 def _reachable(url: str) -> str:
     if URL(url).host not in ("0.0.0.0", "::"):
         return url
@@ -133,27 +139,6 @@ class _Driver:
         self._admin = admin
         self._aggregator_url: str | None = None
         self._looked_up_at = -float("inf")
-        self._is_alone = False  # no worker of another format is running
-        self._is_waiting = False
-
-    async def wait_for_other_releases(self) -> None:
-        """It is ready meanwhile, so that a rolling upgrade goes on to stop them."""
-        context = self._context
-        while not context.stopping.is_set():
-            context.watchdog.beat("the start")
-            members = await patiently(partial(members_of, self._admin, context.names))
-            if not (hosts := of_another_format(members)):
-                self._is_alone = True
-                break
-            if not self._is_waiting:
-                _log.warning(
-                    "Waiting until the workers of another release have stopped, on %s: the two "
-                    "can't share topics",
-                    ", ".join(hosts),
-                )
-            self._is_waiting = True
-            await pause(_LOOK_UP_KEPT_SECONDS, context.stopping)
-        context.watchdog.dismiss("the start")
 
     async def accept(self, envelope: Envelope) -> None:
         await self._store(lambda: self._context.publisher.publish_steps(envelope))
@@ -164,8 +149,6 @@ class _Driver:
         await self._store(lambda: self._context.publisher.publish([message]))
 
     async def _store(self, publish: Callable[[], Awaitable[None]]) -> None:
-        if not self._is_alone:
-            raise NotStoredError("this worker is starting, or waits for an upgrade to end")
         try:
             await asyncio.wait_for(publish(), _ACCEPT_SECONDS)
         except BadRecordError:
@@ -179,7 +162,7 @@ class _Driver:
     def unready(self) -> str | None:
         if self._context.stopping.is_set():
             return "stopping"
-        if not (self.runners or self._is_waiting):
+        if not self.runners:
             return "starting"
         waiting = [role for role, runner in self.runners.items() if not runner.ready]
         return f"waiting for partitions: {', '.join(waiting)}" if waiting else None

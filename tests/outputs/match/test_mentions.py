@@ -11,16 +11,16 @@ from tests.support.play import envelope, episode
 from tests.support.serve import json_lines, serving_here
 from tests.support.services import eventually
 
-OUTLIER = r"""new&#39;s match <a href="([^"]+)">odd&lt;</a> has"""
+OUTLIER = r"""new&#39;s match <a href="([^"]+)">odd&lt;</a> \("""
 
 
 @pytest.mark.parametrize(
     ("text", "linked"),
     [
-        ("a's match 1 of run r has x", [("r", "1")]),
-        ("a's match 1 has x", []),  # two runs have it
+        ("a's match 1 of run r (7)", [("r", "1")]),
+        ("a's match 1 (7)", []),  # two runs have it
         ('"hi" (match 2, rules 0.5); "ho" (match gone, rules 0.1)', [("r", "2")]),
-        ("Outliers are left out: match 2, 1, 3.5. More.", [("r", "2"), ("s", "3.5")]),
+        ("a's match 2 (-1), b's match 3.5 (9). More.", [("r", "2"), ("s", "3.5")]),
         ("It fell from match 2 on", []),
     ],
 )

@@ -1,12 +1,15 @@
 import numpy as np
 
 from gh_stream.limits import MAX_MESSAGE_BYTES
+from gh_stream.records.earlier_totals import EpisodeTotals, as_batches
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import REVIEW, Answer, Judgement
 from gh_stream.records.scores import SCORES, Scores, WindowScores
-from gh_stream.records.totals import TOTALS, EpisodeTotals, Progress, Status, Totals
+from gh_stream.records.totals import TOTALS, Progress, Totals
+from gh_stream.records.totals_batch import Status
 from gh_stream.runtime.kafka.messages import review_message, scores_messages, totals_messages
 from tests.support.fake_judge import review
+from tests.support.play import rows_of
 
 EPISODES = [EpisodeKey("game", "run", f"{n:0200}", "agent", "0") for n in range(6000)]
 
@@ -17,11 +20,14 @@ def decoded(encoding, messages):
 
 
 def test_totals_keep_their_order_and_progress_goes_last():
-    episodes = [EpisodeTotals(key, 1, Status.OPEN, {"h": bytes(200)}) for key in EPISODES]
+    episodes = [
+        EpisodeTotals(key, 1, Status.OPEN, {"h": np.ones(27).tobytes()}) for key in EPISODES
+    ]
     progress = Progress("0", envelopes=7)
-    parts = decoded(TOTALS, totals_messages(Totals(episodes, progress=progress)))
+    totals = Totals(list(as_batches(episodes, {})), progress=progress)
+    parts = decoded(TOTALS, totals_messages(totals))
     assert len(parts) > 2
-    assert [episode for part in parts for episode in part.episodes] == episodes
+    assert [episode for part in parts for episode in rows_of(part)] == list(rows_of(totals))
     assert [part.progress for part in parts] == [None] * (len(parts) - 1) + [progress]
 
 
