@@ -31,16 +31,23 @@ from gh_stream.records.totals import TOTALS
 from tests.support.kafka import Kafka
 from tests.support.services import eventually
 
+_FOLLOWED = ("gh_stream_steps_total", "gh_stream_lag_messages", "gh_stream_verdict_steps")
 _STEPS_A_SECOND = 30
 _FRAME_STEPS = 8  # what a recorder has of each match when it flushes, about four times a second
 
 
 def live(
-    bench: Bench, matches: int, agents: int = 2, seconds: int = 32, apart: bool = False
+    bench: Bench,
+    matches: int,
+    agents: int = 2,
+    seconds: int = 32,
+    apart: bool = False,
+    batched: bool = False,
 ) -> Figures:
     """Matches at 30 steps a second. With more than 2 agents, their rolling windows start full.
 
     With `apart`, a second worker scores, and the figures of cores and memory are the aggregator's.
+    With `batched`, a message holds a batch, and not a frame for each match.
     """
     period = _FRAME_STEPS / _STEPS_A_SECOND
     with bench.topics() as kafka:
@@ -53,25 +60,29 @@ def live(
             before = _fill_windows(kafka.url, agents)
             worker.await_steps(before)
             time.sleep(5)
-        game = _start_playing(bench, kafka, matches, agents, seconds)
+        game = _start_playing(bench, kafka, matches, agents, seconds, int(batched))
         seen, scrapes, cpu, began = [], [], worker.cpu_seconds(), time.time()
         total = int(seconds / period) * matches * _FRAME_STEPS
-        while not seen or seen[-1][1] < total:
+        while not seen or seen[-1][3] < total:
             asked = time.time()
-            steps, lag = worker.metrics("gh_stream_steps_total", "gh_stream_lag_messages")
-            seen.append((time.time(), steps - before, lag))
+            steps, lag, in_verdicts = worker.metrics(*_FOLLOWED)
+            seen.append((time.time(), steps - before, lag, in_verdicts - before))
             scrapes.append(time.time() - asked)
             time.sleep(0.05 if agents == 2 else 0.1)
         load = (worker.cpu_seconds() - cpu) / (time.time() - began)
         game.wait()
         # A step's delay runs from when it was played until a scrape first counts that many steps.
         played = float(game.output.read_text()) + np.arange(0, total, 100) / total * seconds
-        times, counts, lags = np.array(seen).T
-        delays = times[np.searchsorted(counts, np.arange(0, total, 100), side="right")] - played
+        times, counts, lags, in_verdicts = np.array(seen).T
+        delays, verdict_delays = (
+            times[np.searchsorted(each, np.arange(0, total, 100), side="right")] - played
+            for each in (counts, in_verdicts)
+        )
         quarters = np.array_split(delays, 4)
         return {
             "p50_seconds": float(np.median(delays)),
             "p99_seconds": float(np.quantile(delays, 0.99)),
+            "verdict_p99_seconds": float(np.quantile(verdict_delays, 0.99)),
             "first_quarter_mean_seconds": float(quarters[0].mean()),
             "last_quarter_mean_seconds": float(quarters[-1].mean()),
             "most_lag_messages": lags.max(),
@@ -129,7 +140,7 @@ def split(bench: Bench, rounds: int = 40) -> Figures:
         produce(kafka, "steps", as_messages(workload.frames(rounds)))
         aggregator.await_steps(steps := rounds * workload.ROUND_STEPS)
         aggregating, *scoring = np.array([worker.cpu_seconds() for worker in workers]) - before
-        game = _start_playing(bench, kafka, 1000, 2, 32)
+        game = _start_playing(bench, kafka, 1000, 2, 32, 0)
         cpu, began = aggregator.cpu_seconds(), time.time()
         game.wait()
         live_cores = (aggregator.cpu_seconds() - cpu) / (time.time() - began)
@@ -199,7 +210,7 @@ def _start_playing(bench: Bench, kafka: Kafka, *sizes: int) -> Process:
     return game
 
 
-def _play(servers: str, topic: str, matches: int, agents: int, seconds: int) -> None:
+def _play(servers: str, topic: str, matches: int, agents: int, seconds: int, batched: int) -> None:
     """Send each match's steps as recorders would, on time. Prints when the first was played.
 
     The messages are made beforehand, since recorders would not share the worker's two cores.
@@ -216,6 +227,8 @@ def _play(servers: str, topic: str, matches: int, agents: int, seconds: int) -> 
                 frame = replace(frame, step_ids=pieces[0][tick].step_ids)
             frames.append(workload.renamed(frame, f"{slot}-{game}", f"v{slot % agents}"))
         parts = split_by_match(Envelope(frames), lambda match: partition_of(match, PARTITIONS))
+        if batched:
+            parts = {at: Envelope(batches=[workload.as_batch(p.frames)]) for at, p in parts.items()}
         return [(at, value) for at, part in parts.items() for value in encode_envelope(part)]
 
     async def play(ticks: list[list[tuple[int, bytes]]]) -> None:

@@ -1,4 +1,4 @@
-"""`report` beside a pandas script: whole processes, from start to exit."""
+"""`report` beside scripts in pandas and Polars: whole processes, from start to exit."""
 
 import json
 from pathlib import Path
@@ -17,6 +17,10 @@ def report(bench: Bench, rounds: int = ROUNDS) -> Runs:
 
 def pandas(bench: Bench) -> Runs:
     return _rate(bench, ROUNDS, "pandas", [PEERS_PYTHON, PEERS / "pandas_report.py"])
+
+
+def polars(bench: Bench) -> Runs:
+    return _rate(bench, ROUNDS, "Polars", [PEERS_PYTHON, PEERS / "polars_report.py"])
 
 
 def _rate(bench: Bench, rounds: int, name: str, command: list[object]) -> Runs:

@@ -53,12 +53,23 @@ class Process:
             )
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """With its children's."""
+        stats = (each.rpartition(")")[2].split() for each in self._read_all("stat"))
+        return sum(sum(map(int, fields[11:15])) for fields in stats) / os.sysconf("SC_CLK_TCK")
 
     def megabytes(self, field: str = "VmRSS") -> float:
-        status = Path(f"/proc/{self.popen.pid}/status").read_text()
-        return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+        """With its children's."""
+        sizes = (each.partition(f"{field}:")[2].split()[0] for each in self._read_all("status"))
+        return sum(map(int, sizes)) / 1024
+
+    def _read_all(self, name: str) -> list[str]:
+        """A file in /proc of the process, and of each of its children."""
+        pids = [str(self.popen.pid)]
+        for status in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                if status.read_text().rpartition(")")[2].split()[1] == pids[0]:
+                    pids.append(status.parent.name)
+        return [Path("/proc", pid, name).read_text() for pid in pids]
 
     def wait(self) -> Usage:
         # The kernel's own peak would start from that of this process, which forked it.

@@ -20,6 +20,10 @@ def short_games_in_pandas(bench: Bench) -> Runs:
     return _rate(bench, "pandas", [PEERS_PYTHON, PEERS / "pandas_results.py"])
 
 
+def short_games_in_polars(bench: Bench) -> Runs:
+    return _rate(bench, "Polars", [PEERS_PYTHON, PEERS / "polars_results.py"])
+
+
 def _rate(bench: Bench, name: str, command: list[object]) -> Runs:
     """In matches a CPU second."""
     right = write_results(path := bench.folder / "results.csv", MATCHES)

@@ -11,6 +11,7 @@ import orjson
 from gh_stream.config.loading import load_config
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Frame, pack_columns
+from gh_stream.records.frame_batch import NO_EPISODE, FrameBatch
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.runtime.offline import run_stages
 
@@ -65,6 +66,24 @@ def pieces(match: Frame, size: int) -> list[Frame]:
 def renamed(frame: Frame, match_id: str, agent: str = "") -> Frame:
     key = EpisodeKey("arena", "", match_id, agent or frame.episode.agent, match_id)
     return msgspec.structs.replace(frame, episode=key)
+
+
+def as_batch(frames: list[Frame]) -> FrameBatch:
+    """Of frames with the same columns."""
+    flags, start = {name: [] for name in FLAG_RATES}, 0
+    for frame in frames:
+        for name, rows in frame.flags.items():
+            flags[name] += [start + row for row in rows]
+        start += frame.size
+    buffers = tuple(map(b"".join, zip(*(frame.buffers for frame in frames), strict=True)))
+    step_ids = b"".join(frame.step_ids for frame in frames)
+    return FrameBatch(
+        [frame.episode for frame in frames],
+        [frame.size for frame in frames],
+        Frame(NO_EPISODE, step_ids, frames[0].columns, buffers, flags),
+        outcome=[frame.outcome for frame in frames],
+        end=[frame.end for frame in frames],
+    )
 
 
 def frames(rounds: int, size: int = 256) -> Iterator[Frame]:

@@ -34,7 +34,7 @@ from gh_stream.analysis.where import placed, with_stretches
 from gh_stream.analysis.win_chance import win_chance_of
 from gh_stream.config.comparisons import ComparisonConfig
 from gh_stream.records.feedback import Feedback
-from gh_stream.results import Results
+from gh_stream.results.episodes import Episodes
 from gh_stream.stats.thresholds import MIN_MATCHES, RECOVERED_SHARE
 
 T = TypeVar("T")
@@ -52,10 +52,9 @@ class GameAnalysis:
         followed: Collection[str] | None,
         room: int,
         before: "GameAnalysis | None",
-        give_way: Callable[[], None],
     ) -> None:
         """Live, only the `followed` agents get answers. Otherwise the `room` most played do."""
-        self.league, self._config, self._give_way = league, league.config, give_way
+        self.league, self._config = league, league.config
         self._known: dict[Hashable, Any] = {}
         self._known_before = before._known if before else {}
 
@@ -186,7 +185,6 @@ class GameAnalysis:
         if self._known.get(key) or self._known_before.get(key):
             self._known[key] = True
             return []
-        self._give_way()
         steps = own_steps(self.league, agent)
         self._known[key] = not any(steps.values())
         return list(own_drops(self.league, agent, steps))
@@ -223,8 +221,8 @@ class GameAnalysis:
     def _has_skill(self) -> bool:
         return bool(self.win_chance and self.win_chance.has_skill)
 
-    def curves(self, results: Results) -> Iterator[LearningCurve]:
-        league = with_early_training(self.league, results.early_training(self.league.game))
+    def curves(self, early_training: Episodes) -> Iterator[LearningCurve]:
+        league = with_early_training(self.league, early_training)
         training = training_samples(league)
         for names in learners_of(league, training):
             if names[-1] in self.agents:
@@ -313,7 +311,6 @@ class GameAnalysis:
     def _remember(self, job: Hashable, agents: tuple[str, ...], work: Callable[[], T]) -> T:
         key = job, agents, *map(self.league.fingerprint, agents)
         if key not in self._known:
-            self._give_way()
             self._known[key] = self._known_before[key] if key in self._known_before else work()
         return self._known[key]
 

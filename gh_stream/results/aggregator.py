@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gh_stream.config import Config
-from gh_stream.records.frame import Ints
+from gh_stream.records.frame import Bools, Ints
 from gh_stream.records.identity import EpisodeKey, stable_hashes
 from gh_stream.records.judging import REVIEW_METRIC, Judgement
 from gh_stream.records.removal import Removal
@@ -145,11 +145,11 @@ class Aggregator:
     def remove(self, game: str, rows: Ints) -> None:
         """Take rows out of a table for good: totals of theirs that come again are ignored."""
         table = self.tables[game]
-        names = ("run_id", "match_id", "block", "agent")
-        columns = [getattr(table.columns, name)[rows].tolist() for name in names]
-        self._gone.add_hashes(stable_hashes(zip(repeat(game), *columns)).tolist())
+        columns = table.columns.take(rows)
+        places = columns.run_id, columns.match_id, columns.block, columns.agent
+        self._gone.add_hashes(_hashes_of_places(game, *places))
         table.remove(rows)
-        for agent in set(columns[-1]) - table.rows_of_agent.keys():
+        for agent in set(places[-1].tolist()) - table.rows_of_agent.keys():
             del self._quietest_first[game, agent]
             self.early_training.forget(game, partial(rows_to_remove, Removal(agent=agent), game))
         if np.count_nonzero(table.all_rows()) <= 0.95 * table.size:
@@ -171,11 +171,12 @@ class Aggregator:
         self.tables[game] = ResultsTable(game, rows, on_change)
         return self.tables[game]
 
-    def _rows(self, game: str, keys: list[EpisodeKey], blocks: list[int]) -> list[int]:
+    def _rows(self, game: str, keys: list[EpisodeKey], blocks: Ints) -> Ints:
         """Each episode's row, added if it is new. Below 0 for one that is left out."""
         table = self.tables.get(game) or self._open(game, Episodes.blank(0))
-        size, rows = table.size, table.place(keys, blocks, self._is_gone if self.is_live else None)
-        if left_out := rows.count(NO_ROOM):
+        are_gone = partial(self._are_gone, game) if self._gone else None
+        size, rows = table.size, table.place(keys, blocks, are_gone)
+        if left_out := int(np.count_nonzero(rows == NO_ROOM)):
             self._count("left out", left_out)
         newcomers = table.columns.agent[size : table.size].tolist()
         for agent in reversed(dict.fromkeys(reversed(newcomers))):
@@ -186,15 +187,15 @@ class Aggregator:
         return rows
 
     def _row(self, key: EpisodeKey) -> int | None:
-        (row,) = self._rows(key.game, [key], [0])
+        (row,) = self._rows(key.game, [key], np.zeros(1, np.int64)).tolist()
         return row if row >= 0 else None
 
-    def _is_gone(self, key: EpisodeKey, block: int) -> bool:
-        return (key.game, key.run_id, key.match_id, block, key.agent) in self._gone
+    def _are_gone(self, game: str, *places: NDArray[Any]) -> Bools:
+        return self._gone.has_hashes(_hashes_of_places(game, *places))
 
     def _set_episodes(self, batch: TotalsBatch) -> None:
         game, numbers = batch.episodes[0].game, batch.read_numbers()
-        all_rows = np.array(self._rows(game, batch.episodes, numbers["block"].tolist()))
+        all_rows = self._rows(game, batch.episodes, numbers["block"])
         if not len(placed := np.flatnonzero(all_rows >= 0)):
             return
         table = self.tables[game]
@@ -336,6 +337,11 @@ class Aggregator:
 
     def _count(self, name: str, amount: float = 1.0) -> None:
         self._counts[name] = self._counts.get(name, 0.0) + amount
+
+
+def _hashes_of_places(game: str, *places: NDArray[Any]) -> list[int]:
+    """Of rows with these runs, matches, blocks and agents."""
+    return list(stable_hashes(zip(repeat(game), *(each.tolist() for each in places))).tolist())
 
 
 def _newest(columns: Episodes, rows: Ints, numbers: NDArray[Any]) -> Ints:

@@ -45,6 +45,10 @@ class Results:
     def games(self) -> list[str]:
         return sorted({game for game, _ in self.versions})
 
+    def versions_in(self, game: str) -> dict[str, int]:
+        """By agent."""
+        return {agent: version for (own, agent), version in self.versions.items() if own == game}
+
     def selected(self, selection: Selection | None) -> "Results":
         """The same for the chosen episodes alone. Live, its rows are of all of those still kept."""
         if selection is None:

@@ -1,7 +1,7 @@
 """From the table to the report. This is the costly part, fit for a thread of its own."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -41,13 +41,10 @@ class _AgentFigures(NamedTuple):
 
 
 class Reporter:
-    """Works out again only the agents that have changed since the last report.
+    """Works out again only the agents that have changed since the last report."""
 
-    `give_way` is called between agents, and may wait there for more urgent work.
-    """
-
-    def __init__(self, config: Config, give_way: Callable[[], None] = lambda: None) -> None:
-        self._config, self._give_way = config, give_way
+    def __init__(self, config: Config) -> None:
+        self._config = config
         self._catalog = Catalog(config)
         self._figures: dict[AgentKey, _AgentFigures] = {}
 
@@ -80,14 +77,12 @@ class Reporter:
         due = [key for key in results.versions if key not in known]
         for start in range(0, len(due), _AGENTS_AT_ONCE):
             begun = {key: self._begin(key, results) for key in due[start : start + _AGENTS_AT_ONCE]}
-            self._give_way()
             work_out(draft.estimate for _, drafts in begun.values() for draft in drafts)
             for key, (figures, drafts) in begun.items():
                 known[key] = figures._replace(rows=list(map(finished, drafts)))
         self._figures = dict(sorted(known.items()))
 
     def _begin(self, key: AgentKey, results: Results) -> tuple[_AgentFigures, list[Draft]]:
-        self._give_way()
         episodes, settled_before = results.rolling(*key, by_id=True)
         drafts = agent_drafts(episodes, key[0], self._catalog, settled_before)
         problems = [*self._problems(key[0], episodes, drafts), *recording_faults(episodes)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from math import inf
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Histogram
+from prometheus_client import CollectorRegistry, Gauge, Histogram
 
 from gh_stream.analysis import Summarizer
 from gh_stream.analysis.summary import Summary
@@ -20,13 +20,13 @@ from gh_stream.results import Aggregator, Reporter, Results
 from gh_stream.results.history import AgentHistory, History
 from gh_stream.results.incidents import Incident, Incidents
 from gh_stream.results.reading import AgentKey
-from gh_stream.runtime.background import SCORING, Job
+from gh_stream.runtime.analyst import Analyst
+from gh_stream.runtime.background import Job
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
 
-# Of one core. Under one interpreter lock, what these threads take is taken from scoring.
-_ROWS_SHARE = 0.5
-_SUMMARY_SHARE = 0.1
+_ROWS_SHARE = 0.5  # of one core, and under one interpreter lock it is taken from scoring
+_SUMMARY_SHARE = 0.25  # of the time, in a process of its own
 _QUIET_SUMMARY_SECONDS = 5.0  # with no new matches, time alone can still end a drop
 _STALE_SECONDS = 60.0
 _STALE = (
@@ -63,6 +63,11 @@ class LiveResults:
             buckets=(0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 60, 300, 1800),
             registry=registry,
         )
+        Gauge(
+            "gh_stream_verdict_steps",
+            "The steps that had been counted when the present verdicts were worked out.",
+            registry=registry,
+        ).set_function(lambda: session.summarized_steps if (session := self._session) else 0)
         self._session: _Session | None = None
         self.warnings: tuple[str, ...] = ()  # the driver's own, for the report
 
@@ -90,6 +95,7 @@ class LiveResults:
         if session := self._session:
             self._session = None
             session.closed.set()
+            session.analyst.close()
 
     def apply(self, totals: Totals) -> None:
         assert self._session, "open it first"
@@ -109,7 +115,7 @@ class LiveResults:
 
 
 class _Session:
-    """The aggregator from `open` to `close`, with one thread for rows and one for the summary."""
+    """The aggregator from `open` to `close`, with a thread for rows and one for the analyst."""
 
     def __init__(self, live: LiveResults, state: State, delay: Histogram, is_behind: bool) -> None:
         config, catalog, self._live = live.config, live.catalog, live
@@ -126,16 +132,17 @@ class _Session:
         self._summarized: Results | None = None
         self._summarized_at = 0.0
         self._summary_as_of = inf  # when the latest summary read the table, or the first began to
-        rows = Job("rows", self._refresh_rows, _ROWS_SHARE, self.closed)
-        summary = Job("summary", self._refresh_summary, _SUMMARY_SHARE, self.closed, after=rows)
-        self._reporter = Reporter(config, rows.give_way)
-        self._summarizer = Summarizer(catalog, give_way=summary.give_way)
-        self.jobs = rows, summary
+        self.summarized_steps = 0
+        self._reporter, self.analyst = Reporter(config), Analyst(config)
+        self.jobs = (
+            Job("rows", self._refresh_rows, _ROWS_SHARE, self.closed, time.thread_time),
+            Job("summary", self._refresh_summary, _SUMMARY_SHARE, self.closed, time.monotonic),
+        )
         for job in self.jobs:
             job.start()
 
     def apply(self, totals: Totals) -> None:
-        with SCORING, self.lock:
+        with self.lock:
             self.aggregator.apply(totals)
             statuses = [batch.read_numbers()["status"] for batch in totals.batches]
             statuses += [np.array(player.status) for player in totals.players]
@@ -184,7 +191,7 @@ class _Session:
             return
         began = time.monotonic()
         self._summary_as_of = min(self._summary_as_of, began)
-        summary = self._summarizer.summarize(results)
+        summary = self.analyst.summarize(results)
         self._summary_as_of = began
         self._summarized, self._summarized_at = results, time.monotonic()
         self._timeline.add(summary, rows, results.versions, time.time())
@@ -195,3 +202,4 @@ class _Session:
             old, timeline = self.snapshot, self._timeline.entries
             if not old.summarized or (summary, timeline) != (old.summary, old.timeline):
                 self.snapshot = replace(old, summary=summary, timeline=timeline, summarized=True)
+        self.summarized_steps = sum(each.counts.get("steps", 0) for each in results.progress)

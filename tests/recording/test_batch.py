@@ -1,6 +1,8 @@
 """A batch gives the rows of the same play recorded episode by episode."""
 
 import random
+import subprocess
+import sys
 import time
 from collections import Counter
 
@@ -14,6 +16,7 @@ from gh_stream.records.envelope import decode_envelope, encode_envelope, split_b
 from gh_stream.runtime.offline import run_stages
 from tests.support.recording import Sink
 from tests.support.serve import serving_here
+from tests.support.services import ROOT
 
 AGENTS = ["red", "green", "blue"]
 
@@ -265,6 +268,19 @@ def test_an_evaluator_scores_it_and_shows_each_match(tmp_path):
         rows = server.report(steps=expected.input.steps, open=0)["rows"]
         found = {(r["agent"], r["horizon"], r["metric"]): (r["mean"], r["windows"]) for r in rows}
         assert found == {key: pytest.approx(value) for key, value in means(expected).items()}
+
+
+@pytest.mark.slow
+def test_the_pgx_example_records_real_games(tmp_path):
+    path = tmp_path / "games.jsonl"
+    subprocess.run([sys.executable, ROOT / "examples/pgx_connect_four.py", path], check=True)
+    report = evaluate(path)
+    assert report.format("text").startswith("connect four: alert is ahead of random")
+    rows = {(row["agent"], row["metric"]): row for row in report.rows.to_pylist()}
+    score, of_return = (rows["alert", name]["mean"] for name in ("match_score", "episode_return"))
+    assert of_return == pytest.approx(2 * score - 1)
+    assert rows["random", "episode_return"]["mean"] == pytest.approx(-of_return)
+    assert 4 < rows["alert", "episode_length"]["mean"] < 21
 
 
 def test_a_last_reward_joins_the_last_step_however_long_the_other_player_thinks(monkeypatch):

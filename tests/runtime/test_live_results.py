@@ -5,12 +5,12 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 
-from gh_stream.analysis import Summarizer
 from gh_stream.config import Config
 from gh_stream.config.loading import parse_config
 from gh_stream.errors import ConfigError
 from gh_stream.results import Reporter
 from gh_stream.runtime import background, live_results
+from gh_stream.runtime.analyst import Analyst
 from gh_stream.runtime.live_results import LiveResults
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
@@ -45,9 +45,9 @@ def live(monkeypatch):
 
 
 def test_a_slow_summary_holds_up_no_rows_and_the_report_says_that_it_lags(live, monkeypatch):
-    began, released, summarize = threading.Event(), threading.Event(), Summarizer.summarize
+    began, released, summarize = threading.Event(), threading.Event(), Analyst.summarize
     monkeypatch.setattr(
-        Summarizer,
+        Analyst,
         "summarize",
         lambda *given: began.set() or (released.wait(60) and summarize(*given)),
     )
@@ -96,6 +96,22 @@ def test_a_fault_shows_until_it_is_over(live, monkeypatch):
         patch.setattr(Reporter, "report", lambda *_: 1 / 0)
         assert "ZeroDivisionError" in eventually(live.results.trouble)
     eventually(lambda: live.results.trouble() is None)
+
+
+def test_an_analyst_that_dies_is_replaced_and_ends_with_its_session(live):
+    def verdicts():
+        return [each.verdict for each in live.results.snapshot.summary.comparisons]
+
+    live.send(games("v1", [1] * 50))
+    eventually(lambda: live.registry.get_sample_value("gh_stream_verdict_steps") == 50)
+    analyst = live.results._session.analyst
+    analyst._child.kill()
+    live.send(games("v2", [0] * 50))
+    assert eventually(verdicts) == ["worse"]
+    eventually(lambda: live.results.trouble() is None)
+    child = analyst._child
+    live.results.close()
+    assert child.poll() is not None
 
 
 def test_delay_and_time_of_last_data(live):

@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from gh_stream import Player, Recorder
 from gh_stream.config.loading import parse_config
 from gh_stream.records.envelope import DEAD_LETTER, ENVELOPE
@@ -22,13 +24,21 @@ from tests.support.fake_judge import FakeJudge, scored
 from tests.support.serve import serving
 from tests.support.services import eventually, free_port
 
+SIDES = [("old", 1, "loss"), ("new", 2, "win")]
 CONFIG = {"comparisons": [{"baseline": "old"}], "judge": {"budget": 1, "panel_budget": 0}}
 
 
 def play(recorder):
     """`new` wins all of its 20 matches with a return of 6, and `old` loses its 20 with 3."""
-    for number in range(20):
-        for agent, reward, outcome in [("old", 1, "loss"), ("new", 2, "win")]:
+    batch = recorder.batch(10, labels={"map": "ice"}, opponent="bot", seed=range(10, 20))
+    for agent, reward, outcome in SIDES:
+        batch.label_episodes(agents=agent, training_step=np.arange(1000, 2000, 100))
+        seen = {"state": [[n, 1] for n in range(10, 20)], "lead": reward - 1.5, "action": [1] * 10}
+        for step in range(3):
+            ending = {"terminated": step == 2, "outcome": outcome}
+            batch.step(action_prob=[[0.5, 0.5]] * 10, reward=reward, **seen, **ending)
+    for number in range(10):
+        for agent, reward, outcome in SIDES:
             facts = {"seed": number, "labels": {"map": "ice"}, "training_step": 100 * number}
             with recorder.episode(agent=agent, opponent="bot", **facts) as episode:
                 for _ in range(3):

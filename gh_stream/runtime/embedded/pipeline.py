@@ -11,7 +11,6 @@ from gh_stream.records.envelope import Envelope
 from gh_stream.records.judging import Judgement
 from gh_stream.records.removal import Removal
 from gh_stream.records.totals import Totals
-from gh_stream.runtime.background import SCORING
 from gh_stream.runtime.embedded.inbox import Inbox
 from gh_stream.runtime.embedded.stages import Stages
 from gh_stream.runtime.embedded.store import StageName, Store
@@ -128,8 +127,7 @@ class Pipeline:
     async def _try(self, work: Callable[[], None]) -> bool:
         """Input that a stage can't take, as when a plug-in raises, must not stop the rest."""
         try:
-            with SCORING:
-                await self._in_thread(work)
+            await self._in_thread(work)
         except RewindError:
             await self._load()
             return False

@@ -3,7 +3,6 @@
 from gh_stream.config import Config
 from gh_stream.records.envelope import DEAD_LETTER
 from gh_stream.records.plain import PlainReader
-from gh_stream.runtime.background import SCORING
 from gh_stream.runtime.kafka.cluster import Message, origin_of
 from gh_stream.runtime.kafka.context import WorkerContext
 from gh_stream.runtime.kafka.messages import review_message, scores_messages, totals_messages
@@ -41,9 +40,7 @@ class ScoreStage:
         return _BYTES_AN_EPISODE * self._scorer.open_episodes
 
     async def apply(self, messages: list[Message]) -> None:
-        with SCORING:
-            results = self._score(messages)
-        for scored in results:
+        for scored in self._score(messages):
             await self._publish(scored)
 
     def _score(self, messages: list[Message]) -> list[Scored]:

@@ -1,0 +1,108 @@
+"""Works out a live summary in a child process, so that it takes no time from scoring.
+
+The two talk in pickles, over the child's standard input and output. The child ends when its input
+does, and so never outlives its parent by more than one summary.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import traceback
+from contextlib import suppress
+
+from gh_stream.analysis import Summarizer
+from gh_stream.analysis.game_table import GameTable, live_table
+from gh_stream.analysis.summary import Summary
+from gh_stream.config import Config
+from gh_stream.errors import GhStreamError
+from gh_stream.results import Results
+from gh_stream.scoring.catalog import Catalog
+
+
+class Analyst:
+    """The child starts with the first game, and again if it dies. It keeps each game's table."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._child: subprocess.Popen[bytes] | None = None
+        self._sent: dict[str, dict[str, int]] = {}  # by game, the versions that the child has
+        self._changing = threading.Lock()
+        self._is_closed = False
+
+    def summarize(self, results: Results) -> Summary:
+        """From one thread at a time."""
+        versions = {game: results.versions_in(game) for game in results.games}
+        if not versions:
+            return Summary()
+        child = self._running_child()
+        assert child.stdin and child.stdout
+        tables = {
+            game: None if self._sent.get(game) == own else live_table(results, game, self._config)
+            for game, own in versions.items()
+        }
+        try:
+            pickle.dump((tables, results.clock), child.stdin, pickle.HIGHEST_PROTOCOL)
+            child.stdin.flush()
+            answer: Summary | str = pickle.load(child.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self._stop()
+            raise GhStreamError(f"the analysis process ended with {child.returncode}") from None
+        self._sent = versions
+        if isinstance(answer, str):
+            raise GhStreamError(f"the analysis process failed:\n{answer}")
+        return answer
+
+    def close(self) -> None:
+        """From any thread."""
+        self._is_closed = True
+        self._stop()
+
+    def _running_child(self) -> "subprocess.Popen[bytes]":
+        with self._changing:
+            if self._is_closed:
+                raise GhStreamError("the analyst is closed")
+            if self._child is None:
+                self._child = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # for plug-ins
+                    start_new_session=True,  # Ctrl-C is for the parent, which has work to finish
+                )
+                assert self._child.stdin
+                pickle.dump(self._config, self._child.stdin)
+                self._sent = {}
+            return self._child
+
+    def _stop(self) -> None:
+        with self._changing:
+            child, self._child = self._child, None
+        if child:
+            child.kill()
+            with suppress(OSError), child:  # which closes its pipes, and waits for it
+                pass
+
+
+def _serve() -> None:
+    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plug-in may print
+    summarizer = Summarizer(Catalog(pickle.load(requests)))
+    tables: dict[str, GameTable] = {}
+    while True:
+        changed, clock = pickle.load(requests)
+        tables = {game: table or tables[game] for game, table in changed.items()}
+        answer: Summary | str
+        try:
+            answer = summarizer.summarize_tables(tables, clock)
+        except Exception:
+            answer = traceback.format_exc()
+        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        _serve()
+    os._exit(0)  # the parent has gone, and there is no one to flush to
