@@ -9,7 +9,7 @@ from benchmarks.speed.connect_four import ENVIRONMENTS, play
 from benchmarks.speed.harness import LEAST_SECONDS, Bench, Runs
 from gh_stream import Recorder
 
-_STEPS_A_TURN = 2 * 2**20  # then the game waits for `serve`, so that nothing is dropped
+_STEPS_A_TURN = 2**19  # then the game waits for `serve`, so that nothing is dropped
 
 
 def bare(bench: Bench) -> Runs:

@@ -59,7 +59,9 @@ def doubts_about(
     answer = judge(plain)[0]
     alternatives = [*_payoff(pairing, plain), *_without_extremes(pairing, names, plain)]
     if answer != open_answer:
-        alternatives += _missing_as_losses(pairing, names, plain)
+        # Matches that were cut off together come in a row, and yet show no dependence.
+        unit = "match" if evidence.units.chosen.name == "match" else None
+        alternatives += _missing_as_losses(pairing, names, plain._replace(unit=unit))
 
     doubts = []
     for kind, reading, premise, remedy in alternatives:
@@ -106,7 +108,7 @@ def _missing_as_losses(
         count, played = pairing.match_count(lost), pairing.match_count(side)
         yield _Alternative(
             "missing_results",
-            Reading(measure, sums, np.where(lost | won, 1.0, plain.weights)),
+            plain._replace(sums=sums, weights=np.where(lost | won, 1.0, plain.weights)),
             f"{count:,} of {name}'s {played:,} matches have no {measure.metric}. If it lost them",
             "Recording how they ended would settle it.",
         )

@@ -32,7 +32,6 @@ class _OfEpisode(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     seed: Label = None
     outcome: str | None = None
     team: Label = None
-    # Logs use these names for other things too, so a value that does not fit is passed over.
     labels: Any = None
     training_step: Any = None
     rank: Any = None
