@@ -63,7 +63,7 @@ def live(
         game = _start_playing(bench, kafka, matches, agents, seconds, int(batched))
         seen, scrapes, cpu, began = [], [], worker.cpu_seconds(), time.time()
         total = int(seconds / period) * matches * _FRAME_STEPS
-        while not seen or seen[-1][3] < total:
+        while not seen or min(seen[-1][1], seen[-1][3]) < total:
             asked = time.time()
             steps, lag, in_verdicts = worker.metrics(*_FOLLOWED)
             seen.append((time.time(), steps - before, lag, in_verdicts - before))

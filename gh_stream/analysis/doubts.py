@@ -12,12 +12,14 @@ from gh_stream.analysis.deciding import PLACINGS
 from gh_stream.analysis.levels import steps_of
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.summary import Doubt
-from gh_stream.records.frame import Floats, Ints
+from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.censoring import cut_off_together
+from gh_stream.stats.clusters import NONE
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.extremes import extreme_values
-from gh_stream.stats.grouping import add_up, compact, crossed
+from gh_stream.stats.grouping import add_up, compact, crossed, rows_by_group
 from gh_stream.stats.thresholds import MATCHES_PER_FALSE_RESTART, NEARLY_ALL
 
 _MATCHES_NAMED = 3
@@ -93,7 +95,7 @@ def _missing_as_losses(
         return
     own_play = crossed(samples.match, pairing.is_first)
     has_value = add_up(own_play, samples.weights(measure))[own_play] > 0
-    is_missing = ~has_value & pairing.can_tell(measure)
+    is_missing = ~has_value & pairing.can_tell(measure) & ~_stopped_with_their_run(pairing)
     if measure.metric not in OUTCOME_METRICS and measure != pairing.league.stakes:
         is_missing &= samples.is_recorded  # no other metric is implied
 
@@ -112,6 +114,17 @@ def _missing_as_losses(
             f"{count:,} of {name}'s {played:,} matches have no {measure.metric}. If it lost them",
             "Recording how they ended would settle it.",
         )
+
+
+def _stopped_with_their_run(pairing: Pairing) -> Bools:
+    """The samples that were still being played when their run ended, as a batch's last ones are."""
+    samples, is_cut_off = pairing.samples, np.zeros(len(pairing.samples), np.bool_)
+    if samples.is_unfinished.any():
+        in_order = np.flatnonzero(samples.moment != NONE)
+        in_order = in_order[samples.moment[in_order].argsort(kind="stable")]
+        for own in rows_by_group(crossed(samples.run, pairing.is_first)[in_order]):
+            is_cut_off[in_order[own]] = cut_off_together(samples.is_unfinished[in_order[own]])
+    return is_cut_off
 
 
 def _without_extremes(

@@ -1,17 +1,20 @@
 """How the tables are read while the aggregator writes to them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gh_stream.records.frame import Ints
 from gh_stream.records.identity import MatchKey
 from gh_stream.records.totals import Progress
 from gh_stream.results.chunks import unpack
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.rolling import rolling_window
 from gh_stream.results.selection import Selection
+from gh_stream.results.table import ResultsTable
 
 if TYPE_CHECKING:
     from gh_stream.results.aggregator import Aggregator
@@ -121,17 +124,32 @@ class Results:
 
         They are in order of appearance, or `by_id`.
         """
-        source = self._source
-        with source.lock:
-            table = source.tables.get(game)
-            if not table or agent not in table.rows_of_agent:
-                return _NONE, None
-            columns, rows = table.columns, np.array(table.rows_of_agent[agent], np.int64)
-            settled_before = None
-            if source.is_live:
-                turns, size = columns.turn[rows], source.config.rolling_matches
-                first_turn, settled_before = rolling_window(turns, columns.running[rows], size)
-                rows = rows[turns >= first_turn]
-            if by_id:
-                rows = rows[columns.take(rows).order_by_id()]
-            return columns.copy(rows) if source.is_live else columns.take(rows), settled_before
+        return self.rolling_of(game, [agent], by_id)[0]
+
+    def rolling_of(
+        self, game: str, agents: Sequence[str], by_id: bool = False
+    ) -> list[tuple[Episodes, int | None]]:
+        """As `rolling` for each. Live they are copied all at once, which costs far less."""
+        with self._source.lock:
+            if (table := self._source.tables.get(game)) is None:
+                return [(_NONE, None)] * len(agents)
+            windows = [self._rolling_rows(table, agent, by_id) for agent in agents]
+            if not self._source.is_live:
+                return [(table.columns.take(rows), None) for rows, _ in windows]
+            copy = table.columns.copy(np.concatenate([rows for rows, _ in windows]))
+        spans = pairwise(accumulate((len(rows) for rows, _ in windows), initial=0))
+        return [
+            (copy.take(slice(*span)), settled_before)
+            for span, (_, settled_before) in zip(spans, windows, strict=True)
+        ]
+
+    def _rolling_rows(
+        self, table: ResultsTable, agent: str, by_id: bool
+    ) -> tuple[Ints, int | None]:
+        columns, rows = table.columns, np.array(table.rows_of_agent.get(agent, ()), np.int64)
+        settled_before = None
+        if self._source.is_live and len(rows):
+            size = self._source.config.rolling_matches
+            first_turn, settled_before = rolling_window(columns, rows, size)
+            rows = rows[columns.turn[rows] >= first_turn]
+        return rows[columns.take(rows).order_by_id()] if by_id else rows, settled_before

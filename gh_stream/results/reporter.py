@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -74,16 +76,21 @@ class Reporter:
             for key, each in self._figures.items()
             if each.version == results.versions.get(key)
         }
-        due = [key for key in results.versions if key not in known]
-        for start in range(0, len(due), _AGENTS_AT_ONCE):
-            begun = {key: self._begin(key, results) for key in due[start : start + _AGENTS_AT_ONCE]}
+        due = sorted(key for key in results.versions if key not in known)
+        for game, keys in _in_portions(due):
+            windows = results.rolling_of(game, [agent for _, agent in keys], by_id=True)
+            begun = {
+                key: self._begin(key, results.versions[key], *window)
+                for key, window in zip(keys, windows, strict=True)
+            }
             work_out(draft.estimate for _, drafts in begun.values() for draft in drafts)
             for key, (figures, drafts) in begun.items():
                 known[key] = figures._replace(rows=list(map(finished, drafts)))
         self._figures = dict(sorted(known.items()))
 
-    def _begin(self, key: AgentKey, results: Results) -> tuple[_AgentFigures, list[Draft]]:
-        episodes, settled_before = results.rolling(*key, by_id=True)
+    def _begin(
+        self, key: AgentKey, version: int, episodes: Episodes, settled_before: int | None
+    ) -> tuple[_AgentFigures, list[Draft]]:
         drafts = agent_drafts(episodes, key[0], self._catalog, settled_before)
         problems = [*self._problems(key[0], episodes, drafts), *recording_faults(episodes)]
         if settled_before is not None:
@@ -92,7 +99,7 @@ class Reporter:
                 "count only the matches that began before all of those still running"
             )
         decisions = agent_decisions(episodes, key[0], self._config.seed)
-        return _AgentFigures(results.versions[key], [], problems, decisions), drafts
+        return _AgentFigures(version, [], problems, decisions), drafts
 
     def _problems(self, game: str, episodes: Episodes, drafts: list[Draft]) -> Iterator[str]:
         scored = {(row.horizon, row.metric) for row, *_ in drafts}
@@ -145,6 +152,13 @@ class Reporter:
         if retired := int(results.counts.get("retired", 0)):
             limit = self._config.limits.agents
             yield f"Quiet agents have retired ({retired} so far), as `limits.agents` is {limit}."
+
+
+def _in_portions(keys: list[AgentKey]) -> Iterator[tuple[str, list[AgentKey]]]:
+    """Some agents of one game at a time, from keys that are sorted."""
+    for game, of_game in groupby(keys, itemgetter(0)):
+        while portion := list(islice(of_game, _AGENTS_AT_ONCE)):
+            yield game, portion
 
 
 def _many_lack_outcomes(episodes: Episodes) -> bool:

@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gh_stream.records.frame import Bools, Ints
+from gh_stream.records.frame import Ints
+from gh_stream.records.totals_batch import Status
+from gh_stream.results.episodes import Episodes
 from gh_stream.results.table import ResultsTable
+from gh_stream.stats.censoring import cut_off_together
 from gh_stream.stats.grouping import group
 
 _MOST_ON_TOP = 20_000  # later matches that a crowded window keeps beside its settled ones
@@ -18,8 +21,10 @@ class RollingWindow(NamedTuple):
     settled_before: int | None
 
 
-def rolling_window(turns: Ints, running: Bools, size: int) -> RollingWindow:
-    """Of one agent's rows."""
+def rolling_window(columns: Episodes, rows: Ints, size: int) -> RollingWindow:
+    """Of one agent's rows. Matches that were cut off together count as still running."""
+    turns = columns.turn[rows]
+    running = columns.running[rows] | cut_off_together(columns.status[rows] == Status.ABANDONED)
     last = int(turns.max())
     open_turns = set(turns[running & (turns > last - _MOST_ON_TOP)].tolist())
     if len(open_turns) <= max(10, size // 10):
@@ -32,7 +37,7 @@ def surplus_rows(table: ResultsTable, rolling_matches: int, kept_matches: int) -
     columns, wanted = table.columns, np.zeros(table.size, np.bool_)
     for rows in map(np.array, table.rows_of_agent.values()):
         turns = columns.turn[rows]
-        window = rolling_window(turns, columns.running[rows], rolling_matches)
+        window = rolling_window(columns, rows, rolling_matches)
         wanted[rows] = (turns >= window.first_turn) | (turns > turns.max() - kept_matches)
     present = table.all_rows()
     if not (present & ~wanted).any():

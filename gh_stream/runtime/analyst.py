@@ -20,6 +20,8 @@ from gh_stream.errors import GhStreamError
 from gh_stream.results import Results
 from gh_stream.scoring.catalog import Catalog
 
+_NICENESS = 10  # where cores are short, scoring goes first
+
 
 class Analyst:
     """The child starts with the first game, and again if it dies. It keeps each game's table."""
@@ -88,6 +90,8 @@ class Analyst:
 def _serve() -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plug-in may print
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     summarizer = Summarizer(Catalog(pickle.load(requests)))
     tables: dict[str, GameTable] = {}
     while True:

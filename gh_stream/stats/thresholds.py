@@ -41,6 +41,8 @@ PERIOD_MATCHES = 16
 PERIOD_COVERAGE = 0.8
 # Two agents played at one time if that time holds this share of the matches of one of them.
 OVERLAP_SHARE = 0.1
+# Unfinished matches at the end of a run were cut off with it, back to so many finished in a row.
+FINISHED_IN_A_ROW = 30
 # An opponent that records nothing is pooled if it is in under this share of the matches.
 REGULAR_OPPONENT_SHARE = 0.02
 # Games with fewer moves are never taken for copies, since they are all alike by their nature.

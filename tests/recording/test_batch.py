@@ -14,6 +14,8 @@ from gh_stream.config import Config
 from gh_stream.recording import buffer
 from gh_stream.records.envelope import decode_envelope, encode_envelope, split_by_match
 from gh_stream.runtime.offline import run_stages
+from tests.support.matches import summary_of
+from tests.support.play import Pipeline
 from tests.support.recording import Sink
 from tests.support.serve import serving_here
 from tests.support.services import ROOT
@@ -268,6 +270,26 @@ def test_an_evaluator_scores_it_and_shows_each_match(tmp_path):
         rows = server.report(steps=expected.input.steps, open=0)["rows"]
         found = {(r["agent"], r["horizon"], r["metric"]): (r["mean"], r["windows"]) for r in rows}
         assert found == {key: pytest.approx(value) for key, value in means(expected).items()}
+
+
+def test_the_matches_that_run_when_a_large_batch_stops_cost_no_rows_and_no_verdict():
+    def record(recorder):
+        batch = recorder.batch(2000, agents=["a", "b"], highest_return_wins=True)
+        rng, moves = np.random.default_rng(0), np.zeros(2000)
+        for _ in range(40):
+            moves += 1
+            ends = (moves > 6) & (rng.random(2000) < 0.3)
+            won = np.where(rng.random(2000) < 0.56, 1, -1) * ends
+            batch.step(reward=np.c_[won, -won], terminated=ends)
+            moves[ends] = 0
+
+    pipeline = Pipeline()
+    for envelope in envelopes_of(record):
+        pipeline.deliver(envelope)
+    score, matches = means(pipeline.report())["a", "long", "match_score"]
+    assert (score, matches >= 400) == (pytest.approx(0.56, abs=0.06), True)
+    (found,) = summary_of(pipeline.aggregator).comparisons
+    assert {"better": found.agent, "worse": found.baseline}.get(found.verdict) == "a"
 
 
 @pytest.mark.slow
