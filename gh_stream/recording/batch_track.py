@@ -3,15 +3,17 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gh_stream.records.columns import VECTOR_NAMES, action_code
 from gh_stream.records.frame import ENDS, Bools, Floats, Frame, Ints, Objects, pack_columns
-from gh_stream.records.frame_batch import NO_EPISODE, FrameBatch
+from gh_stream.records.frame_batch import FACTS, NO_EPISODE, FrameBatch
 from gh_stream.records.identity import EpisodeKey, MatchKey
+from gh_stream.records.slots import boxed
 from gh_stream.records.spans import objects
 from gh_stream.stats.grouping import group, rows_by_group
 
@@ -94,7 +96,7 @@ class BatchTrack:
             recorded, rewards, ended = self.moves, self.rewards, self.ended
             self.moves, self.rewards, self.ended = [], [], []
             matches, next_match = _joined([*ended, self.running()]), self.next_match
-            action_names = sorted(self.action_names)
+            action_names, self.action_names = sorted(self.action_names), set()
         matches = _take(matches, matches.number.argsort())
         moves = _joined_moves(recorded)
         order = moves.episode.argsort(kind="stable")
@@ -105,7 +107,8 @@ class BatchTrack:
         stays = is_running & (np.diff(episodes, append=-1) != 0) & (self.seats > 1)
         is_lost = episodes < self.lost_below * self.seats
         with self.lock:
-            self.moves.insert(0, moves.take(order[stays & ~is_lost]))
+            self.moves.insert(0, staying := moves.take(order[stays & ~is_lost]))
+            self.action_names.update(_names_in(staying, action_names))
             if unclaimed:
                 waits = np.isin(
                     unclaimed.episode // self.seats, matches.number[matches.end == RUNNING]
@@ -157,6 +160,12 @@ class BatchTrack:
         return FrameBatch(keys, sizes[match, seat].tolist(), steps, **facts, **results)
 
 
+def _names_in(moves: Moves, names: list[str]) -> Iterable[str]:
+    """Those of these names of actions that the moves have."""
+    actions = [moves.columns[field] for field in VECTOR_NAMES if field in moves.columns]
+    return compress(names, np.isin(list(map(action_code, names)), actions)) if names else ()
+
+
 def _facts(matches: Matches, match: Ints, seat: Ints) -> dict[str, Any]:
     """For each frame, what was said of its match when that began."""
     facts: dict[str, Objects] = {}
@@ -164,12 +173,9 @@ def _facts(matches: Matches, match: Ints, seat: Ints) -> dict[str, Any]:
     for own in rows_by_group(group(matches.labelling)[match]):
         for name, values in matches.labelling[match[own[0]]].facts.items():
             if name not in facts:
-                facts[name] = np.full(len(match), _BLANKS.get(name, objects([""])))
+                facts[name] = np.full(len(match), boxed(FACTS.get(name, "")))
             facts[name][own] = values[environment[own], seat[own]]
     return {"agent": []} | {name: values.tolist() for name, values in facts.items()}
-
-
-_BLANKS = {"labels": objects([{}]), "training_step": objects([None])}
 
 
 def _results(matches: Matches, match: Ints, seat: Ints, has_result: Bools) -> dict[str, Any]:

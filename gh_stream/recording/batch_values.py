@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gh_stream.limits import MAX_EXTRAS, MAX_FLAG_NAMES, MAX_VECTOR_WIDTH
 from gh_stream.recording.values import TooWideError, to_array
-from gh_stream.records.columns import VECTOR_NAMES, action_code
+from gh_stream.records.columns import VECTOR_NAMES, action_code, action_names
 from gh_stream.records.frame import EXTRAS_PREFIX, Bools, Floats, Objects
 from gh_stream.records.identity import POINTS, as_flag, as_name
 from gh_stream.records.spans import objects
@@ -59,9 +59,9 @@ def _add_vectors(values: StepValues, field: str, rows: NDArray[Any]) -> None:
     """Of a field that may also be one number a step, or for an action a name."""
     if field in VECTOR_NAMES and rows.ndim == 1 and rows.dtype.kind in "UO":
         names = rows.tolist()
-        values.action_names.update(as_name(name, field) for name in {*names} - {None})
-        codes = (np.nan if name is None else action_code(str(name)) for name in names)
-        values.columns[field] = np.fromiter(codes, np.float64, len(rows))
+        values.action_names.update(action_names(names))
+        codes = (action_code(each) if isinstance(each, str) else each for each in names)
+        values.columns[field] = np.array(list(codes), np.float64)
     elif rows.ndim == 1 and field in (*VECTOR_NAMES, "action_prob"):
         values.columns["chosen_prob" if field == "action_prob" else field] = _numbers(rows)
     else:

@@ -94,8 +94,13 @@ class Buffer:
             self._choose_pack_size()
 
     def close_batch(self, track: BatchTrack) -> None:
-        with self._gathering:
-            self._batched_episodes -= self._open_batches.pop(track, (None, 0))[1]
+        """Abandon its running matches."""
+        abandon, episodes = self._open_batches.pop(track, (None, 0))
+        if abandon:
+            abandon()
+            with self._gathering:
+                self._batched_episodes -= episodes
+                self._gather().batches[track] = None
 
     def add_to_batch(self, track: BatchTrack, size_bytes: int) -> None:
         """Note that the track has more to pack."""
@@ -196,8 +201,8 @@ class Buffer:
         self._closing.set()
         for track in list(self._open.values()):
             self.end_episode(track)
-        for abandon, _ in list(self._open_batches.values()):
-            abandon()
+        for batch in list(self._open_batches):
+            self.close_batch(batch)
         try:
             # The second round reports what the evaluator refused in the first.
             if self.flush(patience_seconds):

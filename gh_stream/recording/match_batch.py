@@ -4,30 +4,24 @@ from types import TracebackType
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gh_stream.errors import BadRecordError
-from gh_stream.recording.batch_labels import placed_by_return, relabelled
+from gh_stream.errors import BadRecordError, GhStreamError
+from gh_stream.recording.batch_labels import relabelled
+from gh_stream.recording.batch_state import Environments, Results
 from gh_stream.recording.batch_track import (
-    RUNNING,
-    BatchTrack,
     Labelling,
     Matches,
-    Moves,
-    Rewards,
 )
 from gh_stream.recording.batch_values import STEP_FIELDS, StepValues, add_field, points_of, shaped
 from gh_stream.recording.buffer import Buffer
 from gh_stream.recording.episode import WIDE_STATE
 from gh_stream.recording.values import TooWideError
-from gh_stream.records.frame import ENDS, Bools, Floats, Ints
+from gh_stream.records.frame import ENDS, Bools, Floats
 from gh_stream.records.identity import OUTCOMES, POINTS, MatchKey
-from gh_stream.stats.grouping import group, rows_by_group
 
 Autoreset = Literal["same_step", "next_step", "disabled"]
 _AUTORESETS = ("same_step", "next_step", "disabled")
-_TERMINATED, _TRUNCATED, _ABANDONED = map(ENDS.index, ("terminated", "truncated", "abandoned"))
-_BYTES_A_STEP, _BYTES_AN_EPISODE = 16, 200  # beside their columns
+_BYTES_AN_EPISODE = 200
 _NOT_RESET = (
     "An environment ended again on the step after its end, with no reward. If it was not reset, "
     'that step is recorded as a match of its own: pass autoreset="disabled" to `recorder.batch`'
@@ -37,8 +31,10 @@ _NOT_RESET = (
 class MatchBatch:
     """Made by `Recorder.batch`. Use it from one thread at a time.
 
-    As a context manager it abandons, when the block ends, the matches that are still running.
+    Matches that still run are abandoned when it is closed or discarded, or its `with` block ends.
     """
+
+    _is_open = False
 
     def __init__(
         self,
@@ -60,22 +56,14 @@ class MatchBatch:
             raise ValueError("highest_return_wins needs `agents` for two seats or more")
         self.size, self.seats = shape
         self._highest_return_wins = highest_return_wins
-        self._sample, self._autoreset = sample, autoreset
+        self._autoreset = autoreset
         self._labelling = relabelled(Labelling({}), labels, *shape)
-        self._rng = np.random.default_rng()
         self._widths: dict[str, tuple[int, ...]] = {}
-
-        # By environment: its present match, or its last.
-        self._is_playing, self._is_over, self._is_sampled = np.zeros((3, self.size), np.bool_)
-        self._number = np.zeros(self.size, np.int64)
-        self._labelling_of = np.full(self.size, None, object)
-        self._lengths = np.zeros(shape, np.int64)
-        self._returns = np.zeros(shape)
-        self._has_reward = np.zeros(self.size, np.bool_)
-
-        self._buffer = buffer
-        self._track = BatchTrack(first_match, self.seats, self._running)
-        buffer.open_batch(self._track, self.reset, self.size * self.seats)
+        self._is_over = np.zeros(self.size, np.bool_)  # it has ended, and is not yet reset
+        self._environments = Environments(first_match, *shape, sample)
+        self._buffer, self._track = buffer, self._environments.track
+        buffer.open_batch(self._track, self._environments.abandon, self.size * self.seats)
+        self._is_open = True
 
     def label_episodes(self, **changes: Any) -> None:
         """Change `agents`, `training_step` or another label, for matches that have no step yet."""
@@ -100,45 +88,37 @@ class MatchBatch:
         It copies them, and never waits for the network. An array of the wrong shape raises a
         `ValueError`, and then nothing of this step is recorded.
         """
-        by_environment, by_seat = (self.size,), (self.size, self.seats)
-        one_each = (by_seat, by_environment) if self.seats == 1 else (by_seat,)
+        if not self._is_open:
+            raise GhStreamError("this batch is closed")
         takes_turns = seat is not None and self.seats > 1
+        one_each = (self.size,) if takes_turns or self.seats == 1 else (self.size, self.seats)
         try:
-            values = self._read(fields, by_environment if takes_turns else one_each[-1])
+            values = self._read(fields, one_each)
             is_active, moved = self._movers(seat, active)
             rewards = None if reward is None else self._rewards(reward, moved, takes_turns)
-            is_terminated = self._mask("terminated", terminated) & is_active
-            ending = np.flatnonzero(
-                is_terminated | (self._mask("truncated", truncated) & is_active)
-            )
-            points, ranks = np.full((2, len(ending), self.seats), np.nan)
-            if outcome is not None:
-                points[:] = points_of(
-                    shaped("outcome", outcome, *one_each).reshape(by_seat)[ending]
-                )
-            if rank is not None:
-                ranks[:] = shaped("rank", rank, *one_each).reshape(by_seat)[ending]
-                ranks[~((ranks >= 1) & (ranks <= 2**31))] = np.nan
+            results = self._results(is_active, terminated, truncated, outcome, rank)
             given = {"training_step": training_step, "labels": labels}
             if changes := {name: value for name, value in given.items() if value is not None}:
                 self.label_episodes(**changes)
         except BadRecordError as error:
             raise ValueError(str(error)) from None
 
+        ending = results.environments
+        for name in values.flags.keys() & OUTCOMES:
+            is_flagged = values.flags[name].reshape(self.size, -1) & moved
+            results.points[is_flagged[ending] & np.isnan(results.points)] = POINTS[name]
+
         with self._track.lock:
-            self._begin(np.flatnonzero(is_active & ~self._is_playing))
-            size_bytes = self._add_moves(values, moved, rewards, takes_turns)
+            self._environments.begin(is_active, self._labelling)
+            size_bytes = self._environments.add_moves(values, moved, rewards, takes_turns)
             if rewards is not None:
-                self._add_rewards(rewards, moved, is_active, ending)
-            for name in values.flags.keys() & OUTCOMES:
-                is_flagged = values.flags[name].reshape(self.size, -1) & moved
-                points[is_flagged[ending] & np.isnan(points)] = POINTS[name]
-            ends = np.where(is_terminated[ending], _TERMINATED, _TRUNCATED)
-            self._end(ending, ends, points, ranks)
-            if self._autoreset == "next_step":  # those that were over spent this step on that
-                self._is_over[:] = False
-            self._is_over[ending] = self._autoreset != "same_step"
-        self._buffer.add_to_batch(self._track, size_bytes + points.size * _BYTES_AN_EPISODE)
+                self._environments.add_rewards(rewards, moved, is_active, ending)
+            if len(ending):
+                self._check_resets(self._environments.end(results, self._highest_return_wins))
+        if self._autoreset == "next_step":  # those that were over spent this step on that
+            self._is_over[:] = False
+        self._is_over[ending] = self._autoreset != "same_step"
+        self._buffer.add_to_batch(self._track, size_bytes + results.points.size * _BYTES_AN_EPISODE)
 
     def reset(self, environments: Any = None) -> None:
         """Have these environments, given as a mask, or else all, begin a new match.
@@ -146,18 +126,18 @@ class MatchBatch:
         A match that is still running there is abandoned.
         """
         chosen = self._mask("environments", environments, True)
-        with self._track.lock:
-            running = np.flatnonzero(chosen & self._is_playing)
-            points, ranks = np.full((2, len(running), self.seats), np.nan)
-            self._end(running, np.full(len(running), _ABANDONED), points, ranks)
-            self._is_over &= ~chosen
-        if len(running):
-            self._buffer.add_to_batch(self._track, 0)
+        self._environments.abandon(chosen)
+        self._is_over &= ~chosen
+        self._buffer.add_to_batch(self._track, 0)
 
     def close(self) -> None:
         """Abandon the matches that are still running. Closing the recorder does this too."""
-        self.reset()
-        self._buffer.close_batch(self._track)
+        if self._is_open:
+            self._is_open = False
+            self._buffer.close_batch(self._track)
+
+    def __del__(self) -> None:
+        self.close()
 
     def __enter__(self) -> Self:
         return self
@@ -214,88 +194,24 @@ class MatchBatch:
         rewards[np.isnan(rewards)] = np.inf
         return rewards if rewards.ndim == 2 else np.where(moved, rewards[:, None], 0.0)
 
-    def _begin(self, environments: Ints) -> None:
-        track, count = self._track, len(environments)
-        self._number[environments] = track.next_match + np.arange(count)
-        track.next_match += count
-        self._is_playing[environments], self._has_reward[environments] = True, False
-        self._is_sampled[environments] = self._rng.random(count) < self._sample
-        self._labelling_of[environments] = self._labelling
-        self._lengths[environments] = self._returns[environments] = 0
+    def _results(
+        self, is_active: Bools, terminated: Any, truncated: Any, outcome: Any, rank: Any
+    ) -> Results:
+        is_terminated = self._mask("terminated", terminated)
+        ending = np.flatnonzero(is_active & (is_terminated | self._mask("truncated", truncated)))
+        ends = np.where(is_terminated[ending], ENDS.index("terminated"), ENDS.index("truncated"))
+        points, ranks = np.full((2, len(ending), self.seats), np.nan)
+        by_seat = self.size, self.seats
+        shapes = (by_seat, by_seat[:1]) if self.seats == 1 else (by_seat,)
+        if outcome is not None:
+            points[:] = points_of(shaped("outcome", outcome, *shapes).reshape(by_seat)[ending])
+        if rank is not None:
+            ranks[:] = shaped("rank", rank, *shapes).reshape(by_seat)[ending]
+            ranks[~((ranks >= 1) & (ranks <= 2**31))] = np.nan
+        return Results(ending, ends, points, ranks)
 
-    def _add_moves(
-        self, values: StepValues, moved: Bools, rewards: Floats | None, takes_turns: bool
-    ) -> int:
-        """It returns how many bytes they take."""
-        cells = np.flatnonzero(moved & self._is_sampled[:, None] if self._sample < 1 else moved)
-        environments, seats = np.divmod(cells, self.seats)
-        rows = environments if takes_turns else cells
-
-        def of_movers(column: NDArray[Any]) -> NDArray[Any]:
-            return column if len(rows) == len(column) else column.take(rows, axis=0)
-
-        columns = {name: of_movers(column) for name, column in values.columns.items()}
-        if rewards is not None:
-            columns["reward"] = rewards.ravel()[cells]
-        flags = {name: of_movers(mask) for name, mask in values.flags.items()}
-        episodes = self._number[environments] * self.seats + seats
-        self._track.moves.append(Moves(episodes, self._lengths.ravel()[cells], columns, flags))
-        self._track.action_names |= values.action_names
-        self._lengths += moved
-        return len(cells) * _BYTES_A_STEP + sum(column.nbytes for column in columns.values())
-
-    def _add_rewards(self, rewards: Floats, moved: Bools, is_active: Bools, ending: Ints) -> None:
-        """Add to the returns, and note the rewards of the players who did not move."""
-        if not is_active.all():
-            rewards[~is_active] = 0.0
-        with np.errstate(invalid="ignore"):
-            self._returns += rewards
-        self._has_reward |= is_active
-        is_told = rewards != 0
-        is_told[ending] = True  # a last reward of 0 says that the return is known
-        environments, seats = np.divmod(np.flatnonzero(is_told & ~moved), self.seats)
-        is_sampled = self._is_sampled[environments]
-        if len(environments := environments[is_sampled]):
-            seats = seats[is_sampled]
-            episodes = self._number[environments] * self.seats + seats
-            latest_steps = np.maximum(self._lengths[environments, seats] - 1, 0)
-            self._track.rewards.append(
-                Rewards(episodes, latest_steps, rewards[environments, seats])
-            )
-
-    def _end(self, environments: Ints, ends: Ints, points: Floats, ranks: Floats) -> None:
-        if not len(environments):
-            return
-        matches = self._matches(environments, ends, points, ranks)
-        if self._highest_return_wins and ends[0] != _ABANDONED:
-            for own in rows_by_group(group(matches.labelling)):
-                teams = matches.labelling[own[0]].facts.get("team")
-                own = own[np.isnan(points[own]).all(axis=1)]
-                teams = None if teams is None else teams[environments[own]]
-                points[own], by_return = placed_by_return(matches.returns[own], teams)
-                ranks[own] = np.where(np.isnan(ranks[own]), by_return, ranks[own])
-        if self.seats > 1 and self._autoreset == "same_step" and ends[0] != _ABANDONED:
-            is_empty = (matches.lengths.min(axis=1) == 0) & (matches.returns == 0).all(axis=1)
+    def _check_resets(self, ended: Matches) -> None:
+        if self.seats > 1 and self._autoreset == "same_step":
+            is_empty = (ended.lengths.min(axis=1) == 0) & (ended.returns == 0).all(axis=1)
             if is_empty.any():
                 self._buffer.notice("not reset", _NOT_RESET)
-        self._track.ended.append(matches)
-        self._is_playing[environments] = False
-
-    def _running(self) -> Matches:
-        running = np.flatnonzero(self._is_playing)
-        unknown = np.full((len(running), self.seats), np.nan)
-        return self._matches(running, np.full(len(running), RUNNING), unknown, unknown)
-
-    def _matches(self, environments: Ints, ends: Ints, points: Floats, ranks: Floats) -> Matches:
-        has_reward = self._has_reward[environments, None]
-        return Matches(
-            number=self._number[environments],
-            environment=environments,
-            labelling=self._labelling_of[environments],
-            is_sampled=self._is_sampled[environments],
-            end=ends,
-            lengths=self._lengths[environments],
-            returns=np.where(has_reward, self._returns[environments], np.nan),
-            points=points,
-            rank=ranks,
-        )

@@ -205,6 +205,13 @@ def test_an_environment_that_is_not_reset_is_left_out_until_it_is():
     assert found["default", "long", "win_rate"] == (0.5, 6)
 
 
+def test_a_batch_that_is_discarded_abandons_its_matches_and_is_forgotten(recorder, recorded):
+    for _ in range(3):
+        recorder.batch(2).step(action=["up", "down"])
+    assert [(each.end, len(each.steps)) for each in recorded()] == [("abandoned", 1)] * 6
+    assert not recorder._buffer._open_batches
+
+
 def test_a_league_names_its_agents_by_environment_and_teams_share_a_result():
     def record(recorder):
         opponents = np.array(["v1", "v2", "v3"])

@@ -142,3 +142,22 @@ def test_the_page_shows_the_collapse_and_the_alert_fires_only_then(folder, tmp_p
         server.request("/v1/steps", b"".join(lines[at:]))
         eventually(lambda: alerts.values(firing))
         eventually(lambda: "ppo collapsed" in server.request("/").text)
+
+
+TENSORS = """
+import sys, torch, gh_stream
+with gh_stream.Recorder(sys.argv[1]) as recorder:
+    logits = torch.tensor([[0.0, 1.0], [2.0, 0.0]], dtype=torch.bfloat16, requires_grad=True)
+    reward = torch.tensor([0.5, -1.0])
+    recorder.batch(2).step(
+        action=logits.argmax(1), action_logits=logits, reward=reward, terminated=reward != 0
+    )
+    reward.zero_()
+"""
+
+
+def test_a_batch_takes_torch_tensors(folder):
+    command = [PYTHON, "-c", TENSORS, folder / "tensors.jsonl"]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    found = [(e["action"], e["action_logits"], e["reward"]) for e in recorded(folder, "tensors")]
+    assert found == [([1], [[0, 1]], [0.5]), ([0], [[2, 0]], [-1])]

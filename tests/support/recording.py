@@ -83,7 +83,7 @@ class Recorded:
 def episodes_of(envelopes):
     """Each episode in order of appearance, however its steps were framed."""
     found = {}
-    for frame in (frame for envelope in list(envelopes) for frame in envelope.frames):
+    for frame in (frame for envelope in list(envelopes) for frame in envelope.all_frames()):
         labels = frame.opponent, frame.role, frame.seed
         episode = found.setdefault(frame.episode, Recorded(frame.episode, labels))
         assert episode.end is None, f"{frame.episode} goes on after its end"
