@@ -69,7 +69,8 @@ class Aggregator:
             by_game[key[0]].append(stored.pop(key))
         for game, chunks in by_game.items():
             self._open(game, unpack(chunks, partial(self._version_1.rename, game)))
-        self._clock = max((t.columns.changed_at.max() for t in self.tables.values()), default=0.0)
+        last_changes = (table.columns.changed_at.max() for table in self.tables.values())
+        self._clock = float(max(last_changes, default=0.0))
         self._changed: defaultdict[str, list[Ints]] = defaultdict(list)
         self._sweep_at: dict[str, int] = {}
         last_seen = {

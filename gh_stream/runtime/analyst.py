@@ -1,16 +1,19 @@
 """Works out a live summary in a child process, so that it takes no time from scoring.
 
-The two talk in pickles, over the child's standard input and output. The child ends when its input
+The two talk in msgpack, over the child's standard input and output. The child ends when its input
 does, and so never outlives its parent by more than one summary.
 """
 
 import os
-import pickle
 import subprocess
 import sys
 import threading
 import traceback
 from contextlib import suppress
+from typing import IO, Self
+
+import msgspec
+import numpy as np
 
 from gh_stream.analysis import Summarizer
 from gh_stream.analysis.game_table import GameTable, live_table
@@ -18,9 +21,30 @@ from gh_stream.analysis.summary import Summary
 from gh_stream.config import Config
 from gh_stream.errors import GhStreamError
 from gh_stream.results import Results
+from gh_stream.results.chunks import Chunk, pack, unpack
 from gh_stream.scoring.catalog import Catalog
 
 _NICENESS = 10  # where cores are short, scoring goes first
+
+
+class _PackedTable(msgspec.Struct):
+    versions: dict[str, int]
+    followed: list[str] | None
+    episodes: Chunk
+    early_training: Chunk
+
+    @classmethod
+    def of(cls, table: GameTable) -> Self:
+        return cls(table.versions, table.followed, pack(table.episodes), pack(table.early_training))
+
+    def unpacked(self) -> GameTable:
+        episodes, early = (unpack([each], str) for each in (self.episodes, self.early_training))
+        return GameTable(self.versions, self.followed, episodes, early, True, None)
+
+
+class _Request(msgspec.Struct):
+    tables: dict[str, _PackedTable | None]  # by game; None where the last one sent still holds
+    clock: float
 
 
 class Analyst:
@@ -41,14 +65,15 @@ class Analyst:
         child = self._running_child()
         assert child.stdin and child.stdout
         tables = {
-            game: None if self._sent.get(game) == own else live_table(results, game, self._config)
+            game: None
+            if self._sent.get(game) == own
+            else _PackedTable.of(live_table(results, game, self._config))
             for game, own in versions.items()
         }
         try:
-            pickle.dump((tables, results.clock), child.stdin, pickle.HIGHEST_PROTOCOL)
-            child.stdin.flush()
-            answer: Summary | str = pickle.load(child.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+            _write(child.stdin, _Request(tables, results.clock))
+            answer: Summary | str = msgspec.msgpack.decode(_read(child.stdout), type=Summary | str)
+        except (OSError, EOFError):
             self._stop()
             raise GhStreamError(f"the analysis process ended with {child.returncode}") from None
         self._sent = versions
@@ -74,7 +99,7 @@ class Analyst:
                     start_new_session=True,  # Ctrl-C is for the parent, which has work to finish
                 )
                 assert self._child.stdin
-                pickle.dump(self._config, self._child.stdin)
+                _write(self._child.stdin, self._config)
                 self._sent = {}
             return self._child
 
@@ -87,26 +112,42 @@ class Analyst:
                 pass
 
 
+def _write(pipe: IO[bytes], record: object) -> None:
+    data = msgspec.msgpack.encode(record, enc_hook=np.generic.item)
+    pipe.write(len(data).to_bytes(8))
+    pipe.write(data)
+    pipe.flush()
+
+
+def _read(pipe: IO[bytes]) -> bytes:
+    size = int.from_bytes(pipe.read(8))
+    if not size or len(data := pipe.read(size)) < size:
+        raise EOFError
+    return data
+
+
 def _serve() -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plug-in may print
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
-    summarizer = Summarizer(Catalog(pickle.load(requests)))
+    summarizer = Summarizer(Catalog(msgspec.msgpack.decode(_read(requests), type=Config)))
     tables: dict[str, GameTable] = {}
     while True:
-        changed, clock = pickle.load(requests)
-        tables = {game: table or tables[game] for game, table in changed.items()}
+        request = msgspec.msgpack.decode(_read(requests), type=_Request)
+        tables = {
+            game: table.unpacked() if table else tables[game]
+            for game, table in request.tables.items()
+        }
         answer: Summary | str
         try:
-            answer = summarizer.summarize_tables(tables, clock)
+            answer = summarizer.summarize_tables(tables, request.clock)
         except Exception:
             answer = traceback.format_exc()
-        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
-        answers.flush()
+        _write(answers, answer)
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+    with suppress(EOFError, BrokenPipeError):
         _serve()
     os._exit(0)  # the parent has gone, and there is no one to flush to

@@ -19,6 +19,7 @@ from gh_stream.runtime.offline import run_stages
 from gh_stream.scoring import Scorer
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.state import State
+from tests.support.matches import summary_of
 from tests.support.play import Pipeline
 
 NUMBERS = [0, -0.0, 1, -1, 0.5, 7, 5e-324, 1e-160, 1.7e9, 2**63, 9e99, -9e99, 1e308, inf, -inf, nan]
@@ -126,7 +127,7 @@ def test_no_input_breaks_a_stage(seed):
     refused = sum(decode_envelope(letter).steps for letter in letters)
     assert counts.steps + refused <= sum(envelope.steps for envelope in sent)
     assert_finite(report)
-    assert_finite(Summarizer(Catalog(pipeline.config)).summarize(pipeline.aggregator.results()))
+    assert_finite(summary_of(pipeline.aggregator))
 
     SCORES.decode(SCORES.encode(Scorer(pipeline.config, State()).apply(sent).scores))
     report, results = run_stages(sent, pipeline.config)

@@ -6,7 +6,7 @@ from functools import cache
 import msgspec
 import numpy as np
 
-from gh_stream.analysis import Summarizer
+from gh_stream.analysis import Summarizer, Summary
 from gh_stream.config import Config
 from gh_stream.config.comparisons import ComparisonConfig
 from gh_stream.metrics import BUILT_IN
@@ -90,7 +90,9 @@ def aggregator_after(matches, config=None, state=None, is_live=True):
 
 def summary_of(aggregator):
     summarizer = Summarizer(Catalog(aggregator.config), aggregator.is_live)
-    return summarizer.summarize(aggregator.results())
+    summary = summarizer.summarize(aggregator.results())
+    # Live, it comes from another process in this way.
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(summary), type=Summary)
 
 
 def summary_after(matches, config=None):
