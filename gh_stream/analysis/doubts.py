@@ -72,10 +72,11 @@ def doubts_about(
             doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
 
     # Fewer matches may prove less, so only the opposite answer counts.
-    for kind, reading, premise, remedy in _since_own_changes(pairing, names, plain, evidence):
-        other, figures = judge(reading)
-        if answer != open_answer and other not in (answer, open_answer):
-            doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
+    if answer != open_answer:
+        for kind, reading, premise, remedy in _since_own_changes(pairing, names, plain, evidence):
+            other, figures = judge(reading)
+            if other not in (answer, open_answer):
+                doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
 
     # Runs that differ already widen the interval, so one run is asked about match by match.
     for kind, reading, premise, remedy in _without_one_run(pairing, plain, evidence):

@@ -34,7 +34,7 @@ class League:
         is_in_order: bool = True,
         selection: Selection | None = None,
     ) -> None:
-        self.game, self.clock, self.is_in_order = game, clock, is_in_order
+        self.game, self.clock = game, clock
         self.catalog, self.config = catalog, catalog.config
         # Without an order of play, that of the ids makes every sum the same for any order of rows.
         self.episodes = episodes if is_in_order else episodes.take(episodes.order_by_id())

@@ -11,7 +11,7 @@ from gh_stream.records.frame import Bools, Floats
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.evidence import Design
-from gh_stream.stats.grouping import add_up, compact, crossed
+from gh_stream.stats.grouping import compact, crossed, has_both
 
 
 class Pairing:
@@ -87,4 +87,4 @@ class Pairing:
         return self.samples.take(rows).match_count
 
     def _holds_both(self, groups: np.ndarray) -> Bools:
-        return ((add_up(groups, self.is_first) > 0) & (add_up(groups, ~self.is_first) > 0))[groups]
+        return has_both(groups, self.is_first)[groups]

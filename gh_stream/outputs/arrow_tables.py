@@ -10,7 +10,7 @@ from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.analysis.summary import ComparisonRow
 from gh_stream.outputs.row_tables import with_label_titles
 from gh_stream.records.figures import Row
-from gh_stream.records.identity import POINTS, EpisodeKey
+from gh_stream.records.identity import OUTCOME_OF, EpisodeKey
 from gh_stream.records.judging import Judgement, ScoredDecision
 from gh_stream.records.scores import WindowScores
 from gh_stream.records.totals_batch import Status, Sum
@@ -23,7 +23,6 @@ _KEY = dict.fromkeys(("game", "run_id", "match_id", "agent", "episode_id"), _TEX
 _ESTIMATE = {**dict.fromkeys(("mean", "ci_low", "ci_high"), _NUMBER), "matches": _COUNT}
 _PLACE = ("start", "length", "first_step", "last_step")
 _DIMENSIONS = ("correctness", "reasoning_quality", "timeliness", "impact")
-_OUTCOMES = {points: name for name, points in POINTS.items() if name}
 
 
 def rows_table(rows: Sequence[Row]) -> pa.Table:
@@ -73,7 +72,7 @@ def episodes_table(games: Mapping[str, tuple[Episodes, Sequence[Measure]]]) -> p
             "ended_at": pa.array(last.ended_at, from_pandas=True),
             "steps": pa.array(last.steps, mask=last.steps == NO_STEPS),
             "ended": pa.array(last.status == Status.ENDED),
-            "outcome": _texts(map(_OUTCOMES.get, last.points.tolist())),
+            "outcome": _texts(map(OUTCOME_OF.get, last.points.tolist())),
         }
         for measure in measures:
             sums = episodes.scores[measure.definition]

@@ -18,6 +18,7 @@ Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_CHARS)]
 Outcome = Literal["win", "loss", "draw"]
 OUTCOMES: tuple[Outcome, ...] = ("win", "loss", "draw")
 POINTS = {"win": 1.0, "draw": 0.5, "loss": 0.0, None: float("nan")}
+OUTCOME_OF = {POINTS[outcome]: outcome for outcome in OUTCOMES}  # by its points
 
 _HASHER = blake2b(digest_size=8)
 _encode = msgspec.msgpack.Encoder().encode

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gh_stream.metrics.memory import Memory
 from gh_stream.records.frame import Ints
-from gh_stream.records.identity import OUTCOMES, POINTS
+from gh_stream.records.identity import OUTCOME_OF, POINTS
 from gh_stream.records.slots import Slots
 from gh_stream.records.spans import objects
 from gh_stream.records.totals_batch import Status
@@ -41,7 +41,6 @@ _OPTIONAL: dict[str, Callable[[float], float]] = {
 }
 # Step ids need all 64 bits, so a second array, `has_NAME`, says whether there is one.
 _IDS = ("first_id", "last_id")
-_OUTCOME_OF = {POINTS[outcome]: outcome for outcome in OUTCOMES}
 
 
 class Kind(msgspec.Struct, frozen=True, cache_hash=True):
@@ -109,7 +108,7 @@ class EpisodeSlots(Slots):
             ids = self[name][slots].astype(object)
             fields[name] = np.where(self[f"has_{name}"][slots], ids, np.array(None)).tolist()
         kinds, charts = self["kind"][slots].tolist(), self["chart"][slots].tolist()
-        fields["outcome"] = list(map(_OUTCOME_OF.get, self["points"][slots].tolist()))
+        fields["outcome"] = list(map(OUTCOME_OF.get, self["points"][slots].tolist()))
         fields["fields"] = [kind.fields for kind in kinds]
         fields["chart"] = [
             replace(chart or CourseSoFar(), model=kind.model) if kind.is_charted else None

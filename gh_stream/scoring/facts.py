@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gh_stream.limits import MAX_LABELS
-from gh_stream.records.frame import Bools, Ints, Objects
+from gh_stream.records.frame import FIRST_WINS, Bools, Ints, Objects
 from gh_stream.records.spans import objects
 from gh_stream.scoring.episode_slots import EpisodeSlots
 from gh_stream.scoring.frame_table import Arrivals, Ending
 
-_FIRST_WINS = ("opponent", "role", "seed", "team", "origin", "training_step")
 _LAST_WINS = {  # with the array that each goes to
     "outcome": "points",
     "rank": "rank",
@@ -22,7 +21,7 @@ _LAST_WINS = {  # with the array that each goes to
 
 def note_facts(episodes: EpisodeSlots, arrivals: Arrivals, rows: Ints, slots: Ints) -> None:
     """Of these rows of the arrivals, whose episodes have these slots."""
-    for name in _FIRST_WINS:
+    for name in FIRST_WINS:
         if (values := arrivals.fact(name)) is not None:
             _set_first(episodes[name], slots, values[rows])
     for name, target in _LAST_WINS.items():

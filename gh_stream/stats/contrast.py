@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gh_stream.records.frame import Bools, Floats, Ints
-from gh_stream.stats.grouping import add_up, compact
+from gh_stream.stats.grouping import add_up, compact, has_both
 
 _ROUNDING = 1e-9
 _FIRST_ONLY, _SECOND_ONLY, _BOTH = range(3)
@@ -176,7 +176,7 @@ class Contrast:
 
     def has_both_sides(self, clusters: Ints) -> Bools:
         """Whether each cluster has samples of both sides."""
-        return (add_up(clusters, self.is_first) > 0) & (add_up(clusters, ~self.is_first) > 0)
+        return has_both(clusters, self.is_first)
 
     def counts(self, clusters: Ints) -> tuple[int, int]:
         """How many clusters each side has."""

@@ -92,6 +92,15 @@ def add_up(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
     return np.bincount(groups, values, size).astype(np.float64, copy=False)
 
 
+def has_both(groups: Ints, is_first: Bools) -> Bools:
+    """Whether each group has rows of the first side and of the other, by its number.
+
+    >>> has_both(np.array([0, 0, 1]), np.array([True, False, True])).tolist()
+    [True, False]
+    """
+    return (add_up(groups, is_first) > 0) & (add_up(groups, ~is_first) > 0)
+
+
 def first_rows(groups: Ints) -> Ints:
     """The first row of each group, by its number."""
     firsts = np.full(groups.max(initial=-1) + 1, len(groups))

@@ -8,7 +8,7 @@ import numpy as np
 from gh_stream.records.frame import Bools, Ints
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.dependence import samples_before
-from gh_stream.stats.grouping import add_up, crossed, first_rows
+from gh_stream.stats.grouping import crossed, first_rows, has_both
 from gh_stream.stats.thresholds import MIN_MATCHES, OVERLAP_SHARE, PERIOD_COVERAGE, PERIOD_MATCHES
 
 
@@ -38,7 +38,7 @@ def periods_of(moments: Ints, is_first: Bools, strata: Ints, within: Bools) -> I
     while 4 * length <= len(moments):
         periods = np.where(moments == NONE, NONE, earlier // length)
         cells = crossed(strata, periods)
-        has_like = ((add_up(cells, is_first) > 0) & (add_up(cells, ~is_first) > 0))[cells]
+        has_like = has_both(cells, is_first)[cells]
         sides = (within & side for side in (is_first, ~is_first))
         if any(has_like[side].mean() >= PERIOD_COVERAGE for side in sides):
             return periods
@@ -52,7 +52,7 @@ def with_gaps_closed(strata: Ints, periods: Ints, is_first: Bools, may_move: Boo
     That is fair only where chance made the gap, so it moves just the samples that `may_move`.
     """
     cells = crossed(strata, periods)
-    whole = np.flatnonzero((add_up(cells, is_first) > 0) & (add_up(cells, ~is_first) > 0))
+    whole = np.flatnonzero(has_both(cells, is_first))
     if not len(whole):
         return cells
     stratum_of = strata[first_rows(cells)]
