@@ -3,6 +3,7 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
+from gh_stream.runtime import analyst
 from tests.support.kafka import kafka, kafka_servers  # noqa: F401
 
 
@@ -27,9 +28,19 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_protocol(item):
     with pytest.MonkeyPatch.context() as patch:
         if item.config.getoption("--quick"):
-            patch.setattr(subprocess.Popen, "_execute_child", _skip)
+            patch.setattr(subprocess.Popen, "_execute_child", _start_analyst_only)
             patch.setattr(type(sync_playwright()), "__enter__", _skip)
         return (yield)
+
+
+_START = subprocess.Popen._execute_child
+
+
+def _start_analyst_only(process, arguments, *rest):
+    """A live server starts its analyst from a thread, where a skip would reach no test."""
+    if analyst.__name__ not in arguments:
+        _skip()
+    return _START(process, arguments, *rest)
 
 
 def _skip(*_):

@@ -216,7 +216,8 @@ def test_an_agent_made_worse_in_mid_run_reaches_a_webhook(tmp_path):
             for agent, chance in (("steady", 0.7), ("fading", 0.3)):
                 server.post(games(agent, [rng.random() < chance for _ in range(150)], first=300))
             (alert,) = received.get(timeout=120)["alerts"]
-            firing = prometheus.query('ALERTS{alertstate="firing"}')
+            # Prometheus notifies first, and stores the series of its alerts afterwards.
+            firing = eventually(lambda: prometheus.query('ALERTS{alertstate="firing"}'))
         hook.shutdown()
 
     assert alert["status"] == "firing"
