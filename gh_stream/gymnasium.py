@@ -1,6 +1,7 @@
 """Wrappers that record Gymnasium environments."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -17,6 +18,8 @@ from gh_stream.recording.transitions import (
     check_fields,
     snapshot,
 )
+from gh_stream.recording.values import to_array
+from gh_stream.recording.vector_lanes import VectorLanes
 
 __all__ = ["RecordSteps", "RecordVectorSteps", "Transition"]
 
@@ -111,8 +114,8 @@ class RecordVectorSteps(VectorWrapper):
         super().__init__(env)
         given: dict[str, Any] = {"agent": agent, "opponent": opponent, "role": role, "team": team}
         given |= {"labels": labels, "training_step": training_step}
-        self._writer = StepWriter(describe)
-        self._lanes = [Lane(recorder, self._writer, given) for _ in range(self.num_envs)]
+        spaces = self.single_observation_space, self.single_action_space
+        self._lanes = VectorLanes(recorder, StepWriter(describe), given, self.num_envs, spaces)
         mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._resets_at_once = mode is AutoresetMode.SAME_STEP
 
@@ -123,13 +126,11 @@ class RecordVectorSteps(VectorWrapper):
             sized = hasattr(batch, "__len__") and not isinstance(batch, str | Mapping)
             if not sized or len(batch) != self.num_envs:
                 raise ValueError(f"{name} needs one entry for each of {self.num_envs} environments")
-            for lane, value in zip(self._lanes, batch, strict=True):
-                lane.notes |= snapshot({name: value})
+        self._lanes.annotate(fields)
 
     def label_episodes(self, **changes: Any) -> None:
         """Change `agent`, `training_step` or another label, for episodes that have no step yet."""
-        for lane in self._lanes:
-            lane.relabel(changes)
+        self._lanes.relabel(changes)
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
@@ -137,35 +138,35 @@ class RecordVectorSteps(VectorWrapper):
         # Read first: the environment takes the mask out of `options`.
         chosen = (options or {}).get("reset_mask", [True] * self.num_envs)
         observations, infos = super().reset(seed=seed, options=options)
-        for index, observation in enumerate(iterate(self.observation_space, observations)):
-            if chosen[index]:
-                self._lanes[index].reset(observation, _seed_of(seed, index))
+        seeds = [_seed_of(seed, index) for index in range(self.num_envs)]
+        self._lanes.reset(observations, np.array(chosen, np.bool_), seeds)
         return observations, infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        each_action = list(iterate(self.action_space, actions))
-        begun = [lane.begin(action) for lane, action in zip(self._lanes, each_action, strict=True)]
+        is_composite = isinstance(self.action_space, gym.spaces.Dict | gym.spaces.Tuple)
+        each_action = list(iterate(self.action_space, actions)) if is_composite else actions
+        begun = self._lanes.begin(each_action)
         observations, rewards, terminations, truncations, infos = super().step(actions)
-        for index, observation in enumerate(iterate(self.observation_space, observations)):
-            terminated, truncated = bool(terminations[index]), bool(truncations[index])
-            ends = terminated or truncated
-            info = _info_of(infos, index) if ends or self._writer.describes else {}
-            result = Transition(
+        terminated, truncated = (to_array(e).astype(np.bool_) for e in (terminations, truncations))
+        each_observation = cache(lambda: list(iterate(self.observation_space, observations)))
+
+        def result_of(index: int) -> Transition:
+            info = _info_of(infos, index)
+            return Transition(
                 action=each_action[index],
                 reward=rewards[index],
-                observation=info.get("final_obs", observation),
-                terminated=terminated,
-                truncated=truncated,
+                observation=info.get("final_obs", each_observation()[index]),
+                terminated=bool(terminated[index]),
+                truncated=bool(truncated[index]),
                 info=info.get("final_info", info),
             )
-            self._lanes[index].finish(begun[index], self.single_action_space, result)
-            if ends and self._resets_at_once:
-                self._lanes[index].reset(observation)
+
+        self._lanes.finish(begun, rewards, terminated, truncated, result_of)
+        self._lanes.observe(observations, terminated | truncated if self._resets_at_once else None)
         return observations, rewards, terminations, truncations, infos
 
     def close(self, **options: Any) -> None:
-        for lane in self._lanes:
-            lane.close()
+        self._lanes.close()
         super().close(**options)
 
 

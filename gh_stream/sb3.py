@@ -13,10 +13,10 @@ from stable_baselines3.common.callbacks import BaseCallback
 from gh_stream.config import Config
 from gh_stream.config.loading import load_config
 from gh_stream.recording import Recorder
-from gh_stream.recording.lanes import Lane
 from gh_stream.recording.transitions import Describe, Fields, StepWriter, Transition, relabelled
+from gh_stream.recording.vector_lanes import VectorLanes
 from gh_stream.records.envelope import Envelope
-from gh_stream.records.frame import Frame
+from gh_stream.records.frame_batch import FrameBatch
 from gh_stream.results import Aggregator, Reporter
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
@@ -59,60 +59,63 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
         elif not isinstance(config, Config):
             config = load_config(Path(config))
         self._rows = None if log_every is None else _RollingRows(config)
-        self._lanes: list[Lane] = []
+        self._lanes: VectorLanes | None = None
         self._logged_at = 0
         self._left_at: Any = None  # the observations on which the last `learn` ended
 
     def label_episodes(self, **changes: Any) -> None:
         """Change `agent` or another label, for episodes that have no step yet."""
         self._labels = relabelled(self._labels, changes)
-        for lane in self._lanes:
-            lane.relabel(changes)
+        if self._lanes:
+            self._lanes.relabel(changes)
 
     def _on_training_start(self) -> None:
         self._logged_at = self.model.num_timesteps
         if self._left_at is self.model._last_obs:
             return
-        for lane in self._lanes:
-            lane.close()
-        on_frame = self._rows.frames.append if self._rows else None
+        if self._lanes:
+            self._lanes.close()
+        env, on_batch = self.training_env, self._rows.batches.append if self._rows else None
         labels = self._labels | {"training_step": self.model.num_timesteps}
-        envs = range(self.training_env.num_envs)
-        self._lanes = [Lane(self._recorder, self._writer, labels, on_frame) for _ in envs]
+        spaces = env.observation_space, env.action_space
+        self._lanes = VectorLanes(
+            self._recorder, self._writer, labels, env.num_envs, spaces, on_batch
+        )
         # Training that goes on may be in mid-episode, and a part of one has no true return.
         # Only on-policy trainers keep track of that.
         is_known = self.model.num_timesteps == 0 or hasattr(self.model, "rollout_buffer")
-        observations = self._unscaled(self.model._last_obs)
-        for index, lane in enumerate(self._lanes):
-            if is_known and self.model._last_episode_starts[index]:
-                lane.reset(_of_env(observations, index))
+        is_at_start = np.array(self.model._last_episode_starts, np.bool_) & is_known
+        self._lanes.reset(self._unscaled(self.model._last_obs), is_at_start)
 
     def _on_step(self) -> bool:
+        assert self._lanes
         given, scaler = self.locals, self.model.get_vec_normalize_env()
-        actions = given.get("clipped_actions", given["actions"])
+        actions, infos = given.get("clipped_actions", given["actions"]), given["infos"]
         rewards = scaler.get_original_reward() if scaler else given["rewards"]
-        observations, probabilities = self._unscaled(given["new_obs"]), self._probabilities()
-        for index, lane in enumerate(self._lanes):
-            info, ends = given["infos"][index], bool(given["dones"][index])
-            truncated = ends and bool(info.get("TimeLimit.truncated"))
-            observation = last = _of_env(observations, index)
-            if ends and "terminal_observation" in info:
-                last = info["terminal_observation"]
+        observations, dones = self._unscaled(given["new_obs"]), np.array(given["dones"], np.bool_)
+        truncated = dones & [bool(info.get("TimeLimit.truncated")) for info in infos]
+
+        def result_of(index: int) -> Transition:
+            last = _of_env(observations, index)
+            if dones[index] and "terminal_observation" in infos[index]:
+                last = infos[index]["terminal_observation"]
                 last = scaler.unnormalize_obs(last) if scaler else last
-            # The time between two steps holds the gradient updates, so it is no latency.
-            lane.notes = {"timestamp": None, "action_prob": probabilities[index]}
-            result = Transition(
+            return Transition(
                 action=actions[index],
                 reward=rewards[index],
                 observation=last,
-                terminated=ends and not truncated,
-                truncated=truncated,
-                info=info,
+                terminated=bool(dones[index] and not truncated[index]),
+                truncated=bool(truncated[index]),
+                info=infos[index],
             )
-            lane.finish(lane.begin(actions[index]), self.model.action_space, result)
-            if ends:
-                lane.relabel({"training_step": self.num_timesteps})
-                lane.reset(observation)
+
+        # The time between two steps holds the gradient updates, so it is no latency.
+        self._lanes.annotate({"timestamp": None, "action_prob": self._probabilities()})
+        begun = self._lanes.begin(actions)
+        self._lanes.finish(begun, rewards, dones & ~truncated, truncated, result_of)
+        if dones.any():
+            self._lanes.relabel({"training_step": self.num_timesteps})
+        self._lanes.observe(observations, were_reset=dones)
         return True
 
     def _on_rollout_end(self) -> None:
@@ -132,16 +135,16 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
 
     def _probabilities(self) -> Any:
         """For each environment the distribution that its action was drawn from, where known."""
-        model, envs = self.model, len(self._lanes)
+        model, envs = self.model, self.training_env.num_envs
         if not isinstance(model.action_space, Discrete):
-            return [None] * envs
+            return None
         if hasattr(model, "exploration_rate"):  # DQN and its kin
             is_warming_up = model.num_timesteps - envs < model.learning_starts
             rate, choices = 1.0 if is_warming_up else model.exploration_rate, model.action_space.n
             greedy = model.policy.predict(model._last_obs, deterministic=True)[0]
             return rate / choices + (1 - rate) * np.eye(choices)[greedy]
         if "log_probs" not in self.locals:
-            return [None] * envs
+            return None
         chosen = np.exp(self.locals["log_probs"].float().cpu().numpy())
         # The policy keeps its last distribution, with any mask, so no second pass is needed.
         kept = getattr(getattr(model.policy, "action_dist", None), "distribution", None)
@@ -162,16 +165,16 @@ class _RollingRows:
     """The stages that an evaluator runs, on this trainer's episodes alone."""
 
     def __init__(self, config: Config) -> None:
-        self.frames: deque[Frame] = deque()  # the recorder's thread adds to it
+        self.batches: deque[FrameBatch] = deque()  # the recorder's thread adds to it
         self._scorer, self._aggregator = Scorer(config, State()), Aggregator(config, State())
         self._reporter = Reporter(config)
         self._agent = ""
 
     def values(self) -> dict[str, float]:
         """The rows of the agent that played last, by the logger's keys."""
-        if frames := [self.frames.popleft() for _ in range(len(self.frames))]:
-            self._agent = frames[-1].episode.agent
-            self._aggregator.apply(self._scorer.apply([Envelope(frames)]).totals)
+        if batches := [self.batches.popleft() for _ in range(len(self.batches))]:
+            self._agent = batches[-1].episodes[-1].agent
+            self._aggregator.apply(self._scorer.apply([Envelope(batches=batches)]).totals)
         values = {}
         for row in self._reporter.report(self._aggregator.results()).rows:
             if row.agent == self._agent and not row.role:

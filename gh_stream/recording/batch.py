@@ -31,7 +31,7 @@ class RecordedBatch:
 
     def add_steps(self, track: EpisodeTrack, ends: bool, rows: list[RecordedStep]) -> None:
         """Add an episode's steps. A value that fits no frame costs only its field."""
-        blank, first = track.blank_frame(ends), len(self.runs)
+        blank = track.blank_frame(ends)
         try:
             self.runs.append(RecordedSteps(fill_frame(blank, rows) if rows else blank, rows))
         except BadRecordError:
@@ -40,9 +40,6 @@ class RecordedBatch:
                 self.rejections += track.lose_field(step_id, field, why)
 
             self._add_in_parts(blank, [readable(row, lose) for row in rows])
-        if track.on_frame:
-            for run in self.runs[first:]:
-                track.on_frame(run.frame)
 
     def _add_in_parts(self, blank: Frame, rows: list[RecordedStep]) -> None:
         """Steps that each fit a frame may not fit one together, as when their widths differ."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gh_stream.limits import MAX_LABELS
 from gh_stream.recording.batch_labels import placed_by_return
 from gh_stream.recording.batch_track import (
     RUNNING,
@@ -15,8 +16,11 @@ from gh_stream.recording.batch_track import (
     Rewards,
 )
 from gh_stream.recording.batch_values import StepValues
+from gh_stream.recording.tracks import EpisodeTrack
 from gh_stream.records.frame import ENDS, Bools, Floats, Ints
+from gh_stream.records.frame_batch import FACTS
 from gh_stream.records.identity import MatchKey
+from gh_stream.records.slots import boxed
 from gh_stream.stats.grouping import group, rows_by_group
 
 _BYTES_A_STEP = 16  # beside its columns
@@ -55,6 +59,21 @@ class Environments:
         self._is_sampled[new] = self._rng.random(len(new)) < self._sample
         self._labelling[new] = labelling
         self._lengths[new] = self._returns[new] = 0
+
+    def add_facts(self, environment: int, told: EpisodeTrack) -> None:
+        """Label one running match further. What it has already stays."""
+        labelling = self._labelling[environment]
+        facts = dict(labelling.facts)
+        for name in ("team", "labels", "training_step"):
+            known = facts[name][environment, 0] if name in facts else FACTS[name]
+            given = getattr(told, name)
+            value = given if known == FACTS[name] else known
+            if name == "labels":
+                value = dict(sorted((given | known).items())[:MAX_LABELS])
+            if value != known:
+                facts[name] = np.broadcast_to(boxed(value), self._lengths.shape)
+                labelling = Labelling(facts)
+        self._labelling[environment] = labelling
 
     def add_moves(
         self, values: StepValues, moved: Bools, rewards: Floats | None, takes_turns: bool

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gh_stream.records.columns import VECTOR_NAMES, action_code
+from gh_stream.records.columns import VECTOR_NAMES, action_code, stacked
 from gh_stream.records.frame import ENDS, Bools, Floats, Frame, Ints, Objects, pack_columns
 from gh_stream.records.frame_batch import FACTS, NO_EPISODE, FrameBatch
 from gh_stream.records.identity import EpisodeKey, MatchKey
@@ -89,6 +89,7 @@ class BatchTrack:
     action_names: set[str] = field(default_factory=set)
     next_match: int = 0
     lost_below: int = 0  # the matches with lower numbers have lost steps
+    on_batch: Callable[[FrameBatch], None] | None = None  # sees each batch as it is packed
 
     def pack(self) -> Packed:
         """A player's latest step in a running match stays here, as rewards may yet be added."""
@@ -117,6 +118,8 @@ class BatchTrack:
         matches = _take(matches, matches.number >= self.lost_below)
         batch = self._as_batch(moves.take(order[~stays & ~is_lost]), matches)
         batch.steps.action_names = action_names
+        if self.on_batch and len(batch):
+            self.on_batch(batch)
         return Packed(batch, next_match, int(is_lost.sum()))
 
     def lose(self, packed: Packed) -> FrameBatch:
@@ -230,17 +233,10 @@ def _joined_moves(parts: list[Moves]) -> Moves:
     return Moves(
         np.concatenate([none, *(part.episode for part in parts)]),
         np.concatenate([none, *(part.step_id for part in parts)]),
-        {name: _filled((p.columns.get(name) for p in parts), sizes, np.nan) for name in columns},
-        {name: _filled((p.flags.get(name) for p in parts), sizes, False) for name in flags},
+        {name: stacked(name, [p.columns.get(name) for p in parts], sizes) for name in columns},
+        {name: _joined_flag(name, parts) for name in flags},
     )
 
 
-def _filled(given: Iterable[NDArray[Any] | None], sizes: list[int], blank: float) -> NDArray[Any]:
-    arrays = list(given)
-    like = next(array for array in arrays if array is not None)
-    return np.concatenate(
-        [
-            np.full((size, *like.shape[1:]), blank, like.dtype) if array is None else array
-            for array, size in zip(arrays, sizes, strict=True)
-        ]
-    )
+def _joined_flag(name: str, parts: list[Moves]) -> Bools:
+    return np.concatenate([p.flags.get(name, np.zeros(len(p.episode), np.bool_)) for p in parts])

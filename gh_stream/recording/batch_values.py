@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gh_stream.limits import MAX_EXTRAS, MAX_FLAG_NAMES, MAX_VECTOR_WIDTH
 from gh_stream.recording.values import TooWideError, to_array
 from gh_stream.records.columns import VECTOR_NAMES, action_code, action_names
-from gh_stream.records.frame import EXTRAS_PREFIX, Bools, Floats, Objects
+from gh_stream.records.frame import EXTRAS_PREFIX, SCALAR_COLUMNS, Bools, Floats, Objects
 from gh_stream.records.identity import POINTS, as_flag, as_name
 from gh_stream.records.spans import objects
 from gh_stream.records.step import as_outcome
@@ -49,7 +49,7 @@ def add_field(values: StepValues, field: str, value: Any, shape: Shape) -> None:
             values.columns[column] = _numbers(shaped(column, each, shape, (*shape, 1)).ravel())
     elif field == "event_flag":
         values.flags.update(_flags(value, shape))
-    elif field in _NUMBER_FIELDS:
+    elif field in SCALAR_COLUMNS and field not in VECTOR_NAMES:
         values.columns[field] = _numbers(shaped(field, value, shape, (*shape, 1)).ravel())
     else:
         _add_vectors(values, field, _rows(field, value, shape))

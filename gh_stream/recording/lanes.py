@@ -1,7 +1,5 @@
-"""The episodes of one single-player environment, for the Gymnasium wrappers and for SB3."""
+"""The episodes of one single-player environment, for the Gymnasium wrapper."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
 from math import nan
 from typing import Any
 
@@ -9,22 +7,14 @@ from gymnasium import Space
 
 from gh_stream.recording.episode import Episode
 from gh_stream.recording.recorder import Recorder
-from gh_stream.recording.transitions import Fields, StepWriter, Transition, relabelled
+from gh_stream.recording.transitions import Fields, StepWriter, Transition, other_return, relabelled
 from gh_stream.recording.values import NUMBERS, to_number
-from gh_stream.records.frame import Frame
 
 
 class Lane:
     """The episodes that one environment plays, one after another."""
 
-    def __init__(
-        self,
-        recorder: Recorder,
-        writer: StepWriter,
-        labels: Fields,
-        on_frame: Callable[[Frame], None] | None = None,
-    ) -> None:
-        self._on_frame = on_frame
+    def __init__(self, recorder: Recorder, writer: StepWriter, labels: Fields) -> None:
         self._return = 0.0
         self._recorder, self._writer, self._labels = recorder, writer, labels
         self._episode: Episode | None = None  # opened by its first step, so a reset is never one
@@ -57,28 +47,19 @@ class Lane:
             return
         if self._episode is None:
             self._episode = self._recorder.episode(seed=self._seed, **self._labels)
-            self._episode._track.on_frame, self._return = self._on_frame, 0.0
+            self._return = 0.0
         try:
             is_plain = type(result.reward) in NUMBERS
             self._return += float(result.reward) if is_plain else to_number(result.reward) or 0.0
         except (TypeError, ValueError, RuntimeError):  # the writer says so
             self._return = nan
-        stated = self._other_return(result.info) if ends else None
+        stated = other_return(result.info, self._return) if ends else None
         self._writer.write(self._episode, begun, space, result, stated)
         if ends:
             self._episode.end(truncated=not result.terminated)
             self._episode, self._playing, self._over = None, False, True
         else:
             self._state = self._writer.state(result.observation)
-
-    def _other_return(self, info: Mapping[str, Any]) -> float | None:
-        """The return that a monitor further in has counted, if it is not ours."""
-        with suppress(LookupError, TypeError, ValueError):
-            stated = to_number(info["episode"]["r"])
-            # Monitors round, and some add in single precision.
-            if stated is not None and abs(stated - self._return) > 1e-3 * max(abs(stated), 1):
-                return stated
-        return None
 
     def close(self) -> None:
         if self._episode:

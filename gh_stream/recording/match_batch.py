@@ -15,6 +15,7 @@ from gh_stream.recording.batch_track import (
 from gh_stream.recording.batch_values import STEP_FIELDS, StepValues, add_field, points_of, shaped
 from gh_stream.recording.buffer import Buffer
 from gh_stream.recording.episode import WIDE_STATE
+from gh_stream.recording.tracks import EpisodeTrack
 from gh_stream.recording.values import TooWideError
 from gh_stream.records.frame import ENDS, Bools, Floats
 from gh_stream.records.identity import OUTCOMES, POINTS, MatchKey
@@ -102,7 +103,30 @@ class MatchBatch:
                 self.label_episodes(**changes)
         except BadRecordError as error:
             raise ValueError(str(error)) from None
+        self._record(values, is_active, moved, rewards, results, takes_turns)
 
+    def step_values(
+        self, values: StepValues, active: Bools, told: dict[int, EpisodeTrack], **results: Any
+    ) -> None:
+        """`step` for the wrappers of one-player games, which have made the columns themselves.
+
+        `told` has, by environment, what has been learnt of a running episode.
+        """
+        with self._track.lock:
+            self._environments.begin(active, self._labelling)
+            for environment, track in told.items():
+                self._environments.add_facts(environment, track)
+        self._record(values, active, active[:, None], None, self._results(active, **results), False)
+
+    def _record(
+        self,
+        values: StepValues,
+        is_active: Bools,
+        moved: Bools,
+        rewards: Floats | None,
+        results: Results,
+        takes_turns: bool,
+    ) -> None:
         ending = results.environments
         for name in values.flags.keys() & OUTCOMES:
             is_flagged = values.flags[name].reshape(self.size, -1) & moved
@@ -195,7 +219,12 @@ class MatchBatch:
         return rewards if rewards.ndim == 2 else np.where(moved, rewards[:, None], 0.0)
 
     def _results(
-        self, is_active: Bools, terminated: Any, truncated: Any, outcome: Any, rank: Any
+        self,
+        is_active: Bools,
+        terminated: Any,
+        truncated: Any,
+        outcome: Any = None,
+        rank: Any = None,
     ) -> Results:
         is_terminated = self._mask("terminated", terminated)
         ending = np.flatnonzero(is_active & (is_terminated | self._mask("truncated", truncated)))

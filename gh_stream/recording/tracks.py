@@ -1,6 +1,5 @@
 """What a recorder remembers of an open episode or match, and what losing a part does to it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,7 +33,6 @@ class EpisodeTrack:
     outcome: Outcome | None = None
     closed: bool = False  # its end is on the way, and nothing can be added
     lost_fields: frozenset[str] = frozenset()
-    on_frame: Callable[[Frame], None] | None = None  # sees each frame as it is packed
     gaps: int = 0
     begun: bool = False  # whether the current part has anything in the outbox or beyond
 

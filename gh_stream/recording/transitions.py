@@ -24,7 +24,7 @@ Fields = dict[str, Any]
 
 _FIELD_NAMES = frozenset({*ROW_FIELDS, *FACT_FIELDS, "outcome"})
 _LABELS = ("agent", "opponent", "role", "team", "labels", "training_step")
-_UNREADABLE = (TypeError, ValueError, RuntimeError, BadRecordError)
+UNREADABLE = (TypeError, ValueError, RuntimeError, BadRecordError)
 _OTHER_RETURN = (
     'A recorded return differs from info["episode"]: a wrapper between the two scales or clips '
     "rewards, or ends episodes early. For the game's own returns, record inside that wrapper"
@@ -59,7 +59,7 @@ def snapshot(fields: Mapping[str, Any]) -> Fields:
     check_fields(fields)
     copies = dict(fields)
     for name, value in fields.items():
-        with suppress(*_UNREADABLE):
+        with suppress(*UNREADABLE):
             if name == "event_flag":
                 copies[name] = to_flag_names(value)
             elif name == "labels":
@@ -96,7 +96,7 @@ class StepWriter:
             if isinstance(observation, str):
                 raise TypeError("it is text")
             return copy_value(observation)[0]
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             self._leave_out("state", f"An observation, or a part of it, is left out: {error}")
             return None
 
@@ -107,7 +107,7 @@ class StepWriter:
     def reward(self, reward: Any) -> float | None:
         try:
             return to_number(reward)
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             self._leave_out("reward", f"A reward is left out: {error}")
             return None
 
@@ -119,29 +119,33 @@ class StepWriter:
         result: Transition,
         monitor_return: float | None = None,
     ) -> None:
-        """Record the step. Ending the episode is the caller's job.
+        """Record the step. Ending the episode is the caller's job."""
+        fields = begun | self.additions(begun, result, monitor_return)
+        if "reward" not in fields:
+            fields["reward"] = self.reward(result.reward)
+        if isinstance(space, Discrete):
+            for name in fields.keys() & {"action", "optimal_action"}:
+                fields[name] = action_index(fields[name], space)
+        episode.step(**fields, terminated=False)
+
+    def additions(self, begun: Fields, result: Transition, monitor_return: float | None) -> Fields:
+        """The step fields that `describe` and `info` add to those known before the step.
 
         A `monitor_return` that differs from ours travels with the step, so that reports can warn.
         """
-        described = (self._describe(result) if self._describe else None) or {}
-        check_fields(described)
-        fields = begun | dict(described)
-        if "reward" not in fields:
-            fields["reward"] = self.reward(result.reward)
-        if "event_flag" in begun and "event_flag" in described:
-            with suppress(*_UNREADABLE):
-                later = to_flag_names(described["event_flag"])
-                fields["event_flag"] = [*begun["event_flag"], *later]
+        added = dict((self._describe(result) if self._describe else None) or {})
+        check_fields(added)
+        if "event_flag" in begun and "event_flag" in added:
+            with suppress(*UNREADABLE):
+                added["event_flag"] = [*begun["event_flag"], *to_flag_names(added["event_flag"])]
+        fields = begun | added
         if monitor_return is not None and isinstance(extras := fields.get("extras") or {}, Mapping):
-            fields["extras"] = {**extras, MONITOR_RETURN: monitor_return}
+            added["extras"] = {**extras, MONITOR_RETURN: monitor_return}
             self._notice("monitor", _OTHER_RETURN)
         success = result.info.get("is_success")
         if (result.terminated or result.truncated) and success is not None and not _decided(fields):
-            fields["outcome"] = "win" if np.all(success) else "loss"
-        if isinstance(space, Discrete):
-            for name in fields.keys() & {"action", "optimal_action"}:
-                fields[name] = _index(fields[name], space)
-        episode.step(**fields, terminated=False)
+            added["outcome"] = "win" if np.all(success) else "loss"
+        return added
 
     def _leave_out(self, field: str, message: str) -> None:
         self._notice(field, f"{message}. Steps are still recorded; `describe` can give `{field}`")
@@ -152,16 +156,26 @@ class StepWriter:
             log.warning("%s", message)
 
 
+def other_return(info: Mapping[str, Any], ours: float) -> float | None:
+    """The return that a monitor further in has counted, if it is not ours."""
+    with suppress(LookupError, TypeError, ValueError):
+        stated = to_number(info["episode"]["r"])
+        # Monitors round, and some add in single precision.
+        if stated is not None and abs(stated - ours) > 1e-3 * max(abs(stated), 1):
+            return stated
+    return None
+
+
 def _decided(fields: Fields) -> bool:
     flags = []
-    with suppress(*_UNREADABLE):  # `Episode.step` reports it
+    with suppress(*UNREADABLE):  # `Episode.step` reports it
         flags = to_flag_names(fields.get("event_flag"))
     return bool(fields.get("outcome") or outcome_among(flags))
 
 
-def _index(action: Any, space: "Discrete[Any]") -> Any:
+def action_index(action: Any, space: "Discrete[Any]") -> Any:
     """The action's place in `action_prob`, also where the space does not start at 0."""
-    with suppress(*_UNREADABLE, OverflowError):
+    with suppress(*UNREADABLE, OverflowError):
         if not isinstance(action, str) and (number := to_number(action)) is not None:
             return int(number) - int(space.start)
     return action

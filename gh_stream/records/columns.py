@@ -98,6 +98,27 @@ def to_flags(values: Sequence[Any]) -> dict[str, list[int]]:
     return flags
 
 
+def stacked(name: str, parts: Sequence[NDArray[Any] | None], sizes: Sequence[int]) -> NDArray[Any]:
+    """One column from parts that may lack it or differ in width, padded as a frame's rows are.
+
+    >>> stacked("state", [np.ones((1, 1)), None, np.ones((1, 2))], [1, 1, 1]).tolist()
+    [[1.0, 0.0], [nan, nan], [1.0, 1.0]]
+    """
+    given = [part for part in parts if part is not None]
+    shapes = {part.shape[1:] for part in given}
+    if len(given) == len(parts) and len(shapes) == 1:
+        return np.concatenate(given)
+    dtype = np.result_type(*{part.dtype for part in given})
+    whole = np.full((sum(sizes), *max(shapes)), np.nan, dtype)
+    for part, rows in zip(parts, np.split(whole, np.cumsum(sizes)[:-1]), strict=True):
+        if part is not None and part.ndim == 2:
+            rows[~np.isnan(part[:, 0])] = -np.inf if name == "action_logits" else 0.0
+            rows[:, : part.shape[1]] = part
+        elif part is not None:
+            rows[:] = part
+    return whole
+
+
 def _field_columns(
     field: str, values: Sequence[Any], fields: Mapping[str, Sequence[Any]]
 ) -> dict[str, NDArray[Any]]:

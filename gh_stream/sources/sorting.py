@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gh_stream.errors import GhStreamError
+from gh_stream.records.columns import stacked
 from gh_stream.records.decisions import Decision, GameEvent, MatchEnd, MatchRecord, Roles
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Column, End, Frame, Ints, episode_facts, pack_columns
@@ -255,21 +256,8 @@ def _join_columns(frames: list[Frame]) -> tuple[tuple[Column, ...], tuple[bytes,
     sizes = [frame.size for frame in frames]
     names = {name for some in arrays for name in some}
     return pack_columns(
-        {name: _stack(name, [some.get(name) for some in arrays], sizes) for name in names}
+        {name: stacked(name, [some.get(name) for some in arrays], sizes) for name in names}
     )
-
-
-def _stack(name: str, parts: list[NDArray[Any] | None], sizes: list[int]) -> NDArray[Any]:
-    """One column from parts that may lack it or differ in width, padded as a frame's rows are."""
-    shape = max(part.shape[1:] for part in parts if part is not None)
-    whole = np.full((sum(sizes), *shape), np.nan)
-    for part, rows in zip(parts, np.split(whole, np.cumsum(sizes)[:-1]), strict=True):
-        if part is not None and shape:
-            rows[~np.isnan(part[:, 0])] = -np.inf if name == "action_logits" else 0.0
-            rows[:, : part.shape[1]] = part
-        elif part is not None:
-            rows[:] = part
-    return whole
 
 
 def _bytes_of(frame: Frame) -> int:

@@ -325,3 +325,50 @@ def test_a_vector_loop_that_stops_early_gets_a_warning(recorder, sink, steps, le
     for _ in range(steps):
         envs.step(envs.action_space.sample())
     assert ("lean short" in warnings_of(recorder, sink)) == leans_short
+
+
+class Composite(gym.Env):
+    """Observations and actions of several parts, with text, a mask and an image among them."""
+
+    spaces = gym.spaces
+    observation_space = spaces.Dict(
+        place=spaces.Tuple([spaces.Discrete(9), spaces.Box(0, 1, (2, 2))]),
+        action_mask=spaces.MultiBinary(2),
+        mission=spaces.Text(5),
+        image=spaces.Box(0, 255, (300, 300), np.uint8),
+    )
+    action_space = spaces.Dict(turn=spaces.Discrete(3), push=spaces.Box(-1, 1, (2,)))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(1000)))
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        has_ended = self.np_random.random() < 0.2
+        return self.observation_space.sample(), float(action["turn"]), has_ended, False, {}
+
+
+def test_a_vector_records_composite_spaces_and_described_fields_as_one_alone(recorder, recorded):
+    def describe(result):
+        if result.reward == 1:
+            return {"event_flag": "one", "extras": {"push": result.action["push"][0]}, "team": "t"}
+        return {"outcome": "draw", "labels": {"last": result.reward}} if result.terminated else None
+
+    def make():
+        return RecordSteps(Composite(), recorder, agent="alone", describe=describe)
+
+    env = RecordVectorSteps(SyncVectorEnv([make] * 3), recorder, agent="vector", describe=describe)
+    env.action_space.seed(0)
+    env.reset(seed=5)
+    for _ in range(30):
+        env.step(env.action_space.sample())
+    env.close()
+
+    def of(agent):
+        columns = ("state", "action_vector", "reward", "extras.push")
+        episodes = (got for got in recorded() if got.key.agent == agent)
+        return sorted(repr(([e[c] for c in columns], e.facts, e.outcome)) for e in episodes)
+
+    assert len(of("alone")) > 10
+    assert of("vector") == of("alone")
