@@ -1,4 +1,4 @@
-"""`gh-stream tap`: a JSON telemetry topic into frames."""
+"""`gh-stream tap`: a telemetry topic into frames."""
 
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,24 @@ if TYPE_CHECKING:
     from gh_stream.recording.kafka_access import KafkaAddress
 
 
+registry_option = option(
+    "--schema-registry",
+    metavar="URL",
+    help="Read Avro, Protobuf and JSON Schema by the schemas of this registry. For a login, set "
+    "GH_STREAM_SCHEMA_REGISTRY_USERNAME and GH_STREAM_SCHEMA_REGISTRY_PASSWORD.",
+)
+
+
 @click.command()
 @kafka_options
-@option("--topic", required=True, metavar="NAME", help="The topic: one JSON object a message.")
-@option("--config", "config_path", type=click.Path(path_type=Path), help="A config with `fields`.")
+@option("--topic", required=True, metavar="NAME", help="The topic with your telemetry.")
+@registry_option
+@option(
+    "--config",
+    "config_path",
+    type=click.Path(path_type=Path),
+    help="A config with `fields` or `mappings`.",
+)
 @label_options
 @option(
     "--sample",
@@ -41,6 +55,7 @@ def tap(
     session_seconds: float,
     stall_seconds: float,
     topic: str,
+    schema_registry: str | None,
     config_path: Path | None,
     game: str | None,
     agent: str | None,
@@ -48,7 +63,7 @@ def tap(
     reorder_seconds: float,
     start: str,
 ) -> None:
-    """Turn a JSON telemetry topic into frames for the workers.
+    """Turn a telemetry topic into frames for the workers.
 
     It reads in a consumer group of its own, so the topic's other readers notice nothing.
 
@@ -58,11 +73,14 @@ def tap(
     """
     from gh_stream.config.loading import load_config
     from gh_stream.recording.kafka_clients import keep_records_bare
+    from gh_stream.runtime.kafka.decoding import MessageDecoder
     from gh_stream.runtime.kafka.process import run_service
     from gh_stream.runtime.kafka.reordering import ReorderBuffer
     from gh_stream.runtime.kafka.tap_service import TapSettings, run_tap
+    from gh_stream.sources.registry import open_decoder
 
     reader = plain_reader(load_config(config_path), game, agent)
     settings = TapSettings(address, topic, start, session_seconds, stall_seconds)
+    decoder = MessageDecoder(open_decoder(schema_registry) if schema_registry else None)
     keep_records_bare()
-    run_service(partial(run_tap, settings, ReorderBuffer(reader, reorder_seconds, sample)))
+    run_service(partial(run_tap, settings, decoder, ReorderBuffer(reader, reorder_seconds, sample)))
