@@ -17,6 +17,11 @@ from gh_stream.records.step_table import StepTable
 
 __all__ = ["VERSION", "VERSION_KEY", "PlainReader", "parse_json", "parse_object"]
 
+NEEDS_REGISTRY = (
+    "not JSON: it begins like Avro, Protobuf or JSON Schema in Confluent's framing. Read such "
+    "messages with `gh-stream tap --schema-registry URL`"
+)
+
 # Not orjson, which rounds integers past 64 bits, and so would join matches whose ids differ.
 _decode_json = msgspec.json.Decoder().decode
 
@@ -30,6 +35,8 @@ def parse_json(text: bytes) -> Any:
     except RecursionError:
         return BadRecordError("the record is nested too deeply")
     except ValueError as error:
+        if text.startswith(b"\0"):
+            return BadRecordError(NEEDS_REGISTRY)
         return BadRecordError(f"not JSON: {error}")
 
 

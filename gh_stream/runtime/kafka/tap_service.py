@@ -1,4 +1,4 @@
-"""Read someone's JSON topic, and write its steps to `steps` as frames."""
+"""Read someone's topic, and write its steps to `steps` as frames."""
 
 import asyncio
 import logging
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from aiokafka import TopicPartition
 from aiokafka.errors import IllegalStateError
 
+from gh_stream.backoff import backoff_seconds
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.envelope import Envelope, Rejection, encode_envelope
@@ -23,10 +24,12 @@ from gh_stream.runtime.kafka.cluster import (
     new_consumer,
     partition_counts,
 )
+from gh_stream.runtime.kafka.decoding import Fetched, MessageDecoder
 from gh_stream.runtime.kafka.process import pause
 from gh_stream.runtime.kafka.publisher import Publisher
 from gh_stream.runtime.kafka.reordering import ReorderBuffer
 from gh_stream.runtime.kafka.watchdog import Watchdog
+from gh_stream.sources.registry import RegistryDownError
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +37,8 @@ _POLL_SECONDS = 0.1
 _BATCH_MESSAGES = 16_384
 _FEW_MESSAGES = 1_024
 _LOG_SECONDS = 60
+_LONGEST_WAIT_SECONDS = 2.0
+_MOST_UNREADABLE = 1_000  # with no readable message before them, these end the tap
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,13 @@ class TapSettings:
         return self.address.topic(f"tap-{self.topic}")
 
 
-async def run_tap(settings: TapSettings, buffer: ReorderBuffer, stopping: asyncio.Event) -> None:
+async def run_tap(
+    settings: TapSettings, decoder: MessageDecoder, buffer: ReorderBuffer, stopping: asyncio.Event
+) -> None:
     await _prepare(settings, stopping)
     if not stopping.is_set():
         async with Publisher(settings.address) as publisher:
-            await _Tap(settings, buffer, publisher).run(stopping)
+            await _Tap(settings, decoder, buffer, publisher).run(stopping)
 
 
 async def _prepare(settings: TapSettings, stopping: asyncio.Event) -> None:
@@ -84,8 +91,15 @@ async def _skip_history(settings: TapSettings, count: int) -> None:
 class _Tap:
     """What the buffer holds is never flushed early: it is read again, with what follows it."""
 
-    def __init__(self, settings: TapSettings, buffer: ReorderBuffer, publisher: Publisher) -> None:
+    def __init__(
+        self,
+        settings: TapSettings,
+        decoder: MessageDecoder,
+        buffer: ReorderBuffer,
+        publisher: Publisher,
+    ) -> None:
         self._settings = settings
+        self._decoder = decoder
         self._buffer = buffer
         self._publisher = publisher
         self._watchdog = Watchdog(settings.stall_seconds)
@@ -99,6 +113,8 @@ class _Tap:
         self._lock = asyncio.Lock()  # a rebalance waits for the delivery that is under way
         self._steps = self._rejected = 0
         self._logged_at = -float("inf")
+        self._has_read = False  # whether any message so far could be decoded
+        self._registry_waits: Iterator[float] | None = None  # while the registry is down
 
     async def run(self, stopping: asyncio.Event) -> None:
         self._watchdog.beat("tap")
@@ -110,13 +126,48 @@ class _Tap:
                     timeout_ms=_POLL_SECONDS * 1000, max_records=_BATCH_MESSAGES
                 )
                 if fetched:
-                    self._buffer.add(fetched, time.monotonic())
+                    await self._take(fetched)
+                    if self._registry_waits:
+                        await pause(next(self._registry_waits), stopping)
                     if sum(map(len, fetched.values())) < _FEW_MESSAGES:
                         await asyncio.sleep(_POLL_SECONDS)  # fewer, fuller frames
                 # The partitions went to another member in the meantime.
                 with suppress(IllegalStateError):
                     await self._deliver()
         _log.info("Sent %d steps, and rejected %d records", self._steps, self._rejected)
+
+    async def _take(self, fetched: Fetched) -> None:
+        async with self._lock:
+            try:
+                rejections = await self._decoder.decode(fetched)
+            except RegistryDownError as error:
+                self._read_again(fetched, error)
+                return
+            if self._registry_waits:
+                _log.info("No longer waiting for the schema registry")
+                self._registry_waits = None
+            if rejections:
+                rejected = Envelope(rejections=rejections)
+                await self._publisher.publish_steps(rejected)
+                self._count(rejected)
+            # Until a message is read, the options may be at fault, and so no offset is committed.
+            if not self._has_read:
+                self._has_read = any(each.value for some in fetched.values() for each in some)
+            if self._has_read or not self._rejected:
+                self._buffer.add(fetched, time.monotonic())
+            elif rejections and self._rejected >= _MOST_UNREADABLE:
+                raise GhStreamError(
+                    f"none of the first {self._rejected} messages can be read, and the next tap "
+                    f"will begin with them. The last one: {rejections[-1].reason}"
+                )
+
+    def _read_again(self, fetched: Fetched, error: RegistryDownError) -> None:
+        if not self._registry_waits:
+            _log.warning("Waiting, as %s. The messages stay in the topic", error)
+            self._registry_waits = backoff_seconds(_LONGEST_WAIT_SECONDS)
+        for partition, messages in fetched.items():
+            with suppress(IllegalStateError):  # its next owner begins at the last commit
+                self._consumer.seek(partition, messages[0].offset)
 
     async def _deliver(self) -> None:
         assigned = self._consumer.assignment()
