@@ -68,6 +68,8 @@ class _Runs:
         self._table = table
         if "episode_id" in table.cells:
             table.fill("match_id", table.cells["episode_id"])
+        if "player" in table.cells:
+            table.fill("episode_id", table.cells["player"])
         table.fill("episode_id", table.cells["match_id"])
         table.fill("run_id", Cells.all("", table.size))
         values, codes = table.cells.get("step_id") or Cells.all(0, table.size)
