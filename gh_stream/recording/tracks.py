@@ -23,6 +23,7 @@ class EpisodeTrack:
     role: str
     seed: str
     team: str = ""
+    player: str = ""
     labels: dict[str, str] = field(default_factory=dict)  # replaced whole, as frames share it
     training_step: int | None = None
     rank: int | None = None
@@ -63,6 +64,7 @@ class EpisodeTrack:
         """
         frame = Frame(self.key, opponent=self.opponent, role=self.role, seed=self.seed)
         frame.team, frame.labels, frame.training_step = self.team, self.labels, self.training_step
+        frame.player = self.player
         if self.gaps:
             part = f"{self.key.episode_id[:_MAX_ID_CHARS]}~{self.gaps}"
             frame.episode = msgspec.structs.replace(self.key, episode_id=part)

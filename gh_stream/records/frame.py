@@ -35,7 +35,7 @@ SCALAR_COLUMNS = frozenset(
 VECTOR_COLUMNS = frozenset(
     {"state", "action_vector", "optimal_action_vector", "action_prob", "action_logits"}
 )
-FIRST_WINS = ("opponent", "role", "seed", "team", "training_step", "origin")
+FIRST_WINS = ("opponent", "role", "seed", "team", "player", "training_step", "origin")
 LAST_WINS = ("outcome", "rank", "ended_at", "episode_return")
 _MAX_COLUMNS = len(SCALAR_COLUMNS) + len(VECTOR_COLUMNS) + MAX_EXTRAS
 _ITEM_BYTES = {"<f4": 4, "<f8": 8}
@@ -80,6 +80,7 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     action_names: list[Name] = []
     # The timestamp of a row that tells of a whole episode, and is no step.
     ended_at: float | None = None
+    player: Name = ""  # who sits in the seat, such as an account id
 
     @property
     def size(self) -> int:

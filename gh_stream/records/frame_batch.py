@@ -24,7 +24,7 @@ from gh_stream.records.spans import bounds_of, rows_in
 NO_EPISODE = EpisodeKey("", "", "", "", "")
 # What a frame says of its episode, each with the value that says nothing.
 FACTS: dict[str, Any] = {
-    **dict.fromkeys(("opponent", "role", "seed", "team", "origin"), ""),
+    **dict.fromkeys(("opponent", "role", "seed", "team", "player", "origin"), ""),
     "labels": {},
     **dict.fromkeys(("outcome", "end", "rank", "training_step", "ended_at")),
     **dict.fromkeys(("episode_return", "episode_length")),
@@ -53,6 +53,7 @@ class FrameBatch(msgspec.Struct, omit_defaults=True, gc=False):
     ended_at: list[float | None] = []
     episode_return: list[float | None] = []
     episode_length: list[Length | None] = []
+    player: list[Name] = []
 
     def __len__(self) -> int:
         return len(self.episodes)

@@ -19,7 +19,7 @@ from gh_stream.records.identity import as_flag, as_name
 from gh_stream.records.step import as_outcome
 
 ID_FIELDS = ("run_id", "match_id", "episode_id")
-LABEL_FIELDS = ("game", "agent", *ID_FIELDS, "opponent", "role", "seed", "team")
+LABEL_FIELDS = ("game", "agent", *ID_FIELDS, "opponent", "role", "seed", "team", "player")
 END_FIELDS = ("terminated", "truncated")
 VECTOR_FIELDS = ("state", "action", "optimal_action", "action_prob", "action_logits")
 TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}

@@ -32,6 +32,7 @@ class _OfEpisode(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     seed: Label = None
     outcome: str | None = None
     team: Label = None
+    player: Label = None
     labels: Any = None
     training_step: Any = None
     rank: Any = None

@@ -55,7 +55,7 @@ NUMBERS = np.dtype(
         ("whole", "?"),  # False where steps are known to be lost. That holds whatever follows
     ]
 )
-LISTS = ("opponent", "role", "seed", "team", "origin", "labels", "course")
+LISTS = ("opponent", "role", "seed", "team", "player", "origin", "labels", "course")
 
 
 def blank_numbers(size: int) -> NDArray[Any]:
@@ -80,6 +80,7 @@ class TotalsBatch(msgspec.Struct, omit_defaults=True, gc=False):
     role: list[str] = []
     seed: list[str] = []
     team: list[str] = []
+    player: list[str] = []
     origin: list[str] = []
     labels: list[dict[str, str]] = []
     course: list[bytes] = []  # a packed `Course`, once the episode has ended

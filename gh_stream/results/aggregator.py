@@ -212,7 +212,7 @@ class Aggregator:
         for name in _COPIED:
             getattr(table.columns, name)[rows] = numbers[name]
         table.columns.fields[rows] = objects(map(_shared, batch.field_sets))[numbers["field_set"]]
-        values = {name: getattr(batch, name) for name in LISTS}
+        values = {name: getattr(batch, name) for name in LISTS if getattr(batch, name)}
         if any(batch.labels):
             shared: dict[object, object] = {}  # equal values are kept once
             values["labels"] = [shared.setdefault((*each.items(),), each) for each in batch.labels]

@@ -125,6 +125,7 @@ class Episodes(Selectable):
     role: Objects = _text()
     seed: Objects = _text()
     team: Objects = _text()
+    player: Objects = _text()
     labels: Objects = _column("O", {}, dict[str, str])
     # Result
     status: Ints = _column("<i1", Status.ENDED)  # of its steps

@@ -22,7 +22,7 @@ from gh_stream.stats.win_chance_model import WinChanceModel
 
 # Fields of `EpisodeState` that have an array of their name, with its blank.
 _PLAIN: dict[str, Any] = {
-    **dict.fromkeys(("opponent", "role", "seed", "team", "origin"), ""),
+    **dict.fromkeys(("opponent", "role", "seed", "team", "player", "origin"), ""),
     **dict.fromkeys(("steps", "block", "block_steps", "moves"), 0),
     "key": None,
     "heard_at": 0.0,

@@ -47,5 +47,6 @@ class EpisodeState(msgspec.Struct):
     chart: CourseSoFar | None = None  # none for an episode that version 1 began
     whole: bool = True
     first_id: int | None = None  # of the first step to arrive; `LAST_ID` where the end came first
+    player: str = ""
     held: list[Frame] = []  # they wait for earlier steps
     waits: list[tuple[float, int]] = []  # when each frame is due, and its last id
