@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from hashlib import blake2b
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from gh_stream.errors import BadRecordError
 from gh_stream.records.decisions import Decision, GameEvent, MatchEnd, Player, Roles
-from gh_stream.records.envelope import Envelope, Rejection
+from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Frame
 from gh_stream.records.identity import EpisodeKey, Outcome, as_name
 from gh_stream.sources.files import InputFile
@@ -44,14 +43,14 @@ class AiwolfSource(Source):
     endings = (".log",)
 
     def read(self, file: InputFile) -> Iterator[Envelope]:
-        for envelope in read(file.path, self.game, self.agent):
+        for envelope in read(file, self.game, self.agent):
             envelope.origins = [(envelope.match_records[0].match, f"{file} line 1")]
             yield envelope
 
 
-def read(path: Path, game: str | None = None, agent: str | None = None) -> Iterator[Envelope]:
+def read(file: InputFile, game: str | None = None, agent: str | None = None) -> Iterator[Envelope]:
     """`agent` stands in for a team that has no name."""
-    lines = _lines(path)
+    lines = _lines(file)
     content = "\n".join(line.rstrip(",") for _, line in lines).encode()
     log = _Log(game or DEFAULT_GAME, blake2b(content, digest_size=8).hexdigest(), agent)
     rejections = []
@@ -60,10 +59,10 @@ def read(path: Path, game: str | None = None, agent: str | None = None) -> Itera
         try:
             log.take(line)
         except (BadRecordError, msgspec.ValidationError) as error:
-            rejections.append((number, Rejection.of(error, line.encode(), f"{path} line {number}")))
+            rejections.append((number, file.rejection(error, number, line.encode())))
     if not log.players:
         raise BadRecordError(
-            f"{path} is not an AIWolf log: it has no line like `0,status,1,SEER,ALIVE,team`, "
+            f"{file} is not an AIWolf log: it has no line like `0,status,1,SEER,ALIVE,team`, "
             "with commas and no quotes"
         )
     envelope = log.envelope()
@@ -71,17 +70,9 @@ def read(path: Path, game: str | None = None, agent: str | None = None) -> Itera
     yield envelope
 
 
-def _lines(path: Path) -> list[tuple[int, str]]:
+def _lines(file: InputFile) -> list[tuple[int, str]]:
     """Those that are not blank, numbered. Speech may hold separators that `splitlines` cuts at."""
-    try:
-        if path.stat().st_size > MAX_LOG_BYTES:
-            raise BadRecordError(f"{path} is over {MAX_LOG_BYTES} bytes, too long for one game")
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BadRecordError(f"{path} is not UTF-8 (byte {error.start}): save it so") from None
-    except OSError as error:
-        raise BadRecordError(f"{path} can't be read: {error.strerror}") from None
-    numbered = enumerate(text.split("\n"), 1)
+    numbered = enumerate(file.text(MAX_LOG_BYTES).split("\n"), 1)
     return [(number, line.strip()) for number, line in numbered if line.strip(" \t,")]
 
 

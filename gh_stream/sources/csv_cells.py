@@ -1,6 +1,5 @@
 """What the text in a CSV cell stands for."""
 
-import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gh_stream.errors import BadRecordError
+from gh_stream.records.json_text import parse_json
 
 _ABSENT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None")
 _TRUTH = {"true": True, "false": False}
@@ -98,11 +98,11 @@ def _scalar(number: str, text: str) -> Any:
 
 def _collection(text: str) -> Any:
     """JSON, or what Python and NumPy print: pandas writes a list or an array that way."""
-    try:
-        return json.loads(text.replace("'", '"') if text.startswith("{'") else text)
-    except (ValueError, RecursionError):
-        if text[0] == "{" or text[-1] not in "])":
-            return text
+    value = parse_json(text.replace("'", '"') if text.startswith("{'") else text)
+    if not isinstance(value, BadRecordError):
+        return value
+    if text[0] == "{" or text[-1] not in "])":
+        return text
     items = _PYTHON_ITEM.findall(re.sub(r"np\.\w+\(", "(", text))
     if "..." in items:
         raise BadRecordError("NumPy left out the middle of this array: write it with .tolist()")

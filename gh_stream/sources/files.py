@@ -1,12 +1,12 @@
 """Find the files that paths name, and open them."""
 
+import codecs
 import gzip
 import hashlib
 import io
 import os
 import re
 import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,12 +14,16 @@ from math import inf
 from pathlib import Path
 from typing import IO, Any
 
-from gh_stream.errors import GhStreamError
+from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.limits import MAX_RECORD_BYTES
 from gh_stream.records.envelope import Rejection
 
 _ROTATED_OR_GZIPPED = re.compile(r"([.-]\d+)?(\.gz)?$")
+MAX_DOCUMENT_BYTES = 256 * 2**20  # of a file that is read whole
 _BLOCK_BYTES = 6 * 2**20
+_UNDECODED = re.compile(
+    "[\udc80-\udcff]+"
+)  # how the text stream passes on bytes that it can't read
 
 
 def find_files(paths: Iterable[Path | str], endings: tuple[str, ...], source: str) -> list[Path]:
@@ -49,6 +53,17 @@ def plain_name(name: str) -> str:
     'steps.jsonl'
     """
     return _ROTATED_OR_GZIPPED.sub("", name.lower(), count=1)
+
+
+def text_encoding(name: str | None) -> str:
+    """Python's name for an encoding of text. The default is UTF-8."""
+    try:
+        "".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        raise GhStreamError(
+            f"there is no text encoding {name!r}: --encoding takes such as cp1252 or utf-16"
+        ) from None
+    return codecs.lookup(name or "utf-8").name
 
 
 def _files_under(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
@@ -94,7 +109,9 @@ class InputFile:
         warn: Callable[[str], None] = lambda text: None,
         on_read: Callable[[int], None] = lambda position: None,
         run_names: dict[str, str] | None = None,
+        encoding: str | None = None,
     ) -> None:
+        self.encoding = text_encoding(encoding)
         self.path, self.warn, self.on_read, self._run_names = path, warn, on_read, run_names
         self.name = str(path).encode(errors="replace").decode()
         self.is_gzipped = path.suffix.lower() == ".gz"
@@ -136,33 +153,86 @@ class InputFile:
         with self.path.open("rb") as stored:
             yield self._content(stored)
 
-    def blocks(self, max_line_bytes: int = MAX_RECORD_BYTES) -> Iterator[bytes]:
+    def start(self, size: int = 64) -> str:
+        """The first characters, by which a format is told. They need not be sound text."""
+        with self.path.open("rb") as stored, self._decoded(stored) as text:
+            return text.read(size)
+
+    def text(self, limit: int = MAX_DOCUMENT_BYTES) -> str:
+        """The whole file, unless it has more characters than the limit."""
+        blocks, size = [], 0
+        for block in self.texts(limit):
+            size += len(block)
+            if size > limit:
+                raise BadRecordError(f"{self} is over the limit of {limit // 2**20} MiB")
+            blocks.append(block)
+        return "".join(blocks)
+
+    def texts(self, max_line: int = MAX_RECORD_BYTES) -> Iterator[str]:
         """Runs of whole lines, with LF for every kind of line end. Only the last may lack it.
 
-        A line far past the limit loses its middle, and is still too long.
+        A line that is far longer than `max_line` loses its end, and is still too long.
         """
-        with self.path.open("rb") as stored:
-            content = self._content(stored)
-            rest = content.read(len(BOM_UTF8)).removeprefix(BOM_UTF8)
-            if rest.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-                raise GhStreamError(f"{self} is UTF-16 text: save it as UTF-8")
-            while data := content.read(_BLOCK_BYTES):
-                if b"\r" in data or b"\r" in rest:
-                    if data.endswith(b"\r") and content.peek(1).startswith(b"\n"):
-                        content.read(1)
-                    data, rest = (rest + data).replace(b"\r\n", b"\n").replace(b"\r", b"\n"), b""
-                if end := data.rfind(b"\n") + 1:
-                    yield rest + memoryview(data)[:end]
-                    rest = b""
-                rest = (rest + data[end:])[: max_line_bytes + 1]
+        line = 1
+        with self.path.open("rb") as stored, self._decoded(stored) as text:
+            while block := text.read(_BLOCK_BYTES):
+                if not block.endswith("\n"):
+                    block += _rest_of_line(text, max_line + 1)
+                if not block.isascii():
+                    block = self._checked(block, line)
+                line += block.count("\n")
                 self.on_read(stored.tell())
-            if rest:
-                yield rest
-            if isinstance(content.raw, _Gunzipped) and content.raw.was_cut_off:
+                if block:
+                    yield block
+            content = text.buffer.raw
+            if isinstance(content, _Gunzipped) and content.was_cut_off:
                 self.warn(f"{self} is cut off: it is read as far as it goes.")
+
+    def blocks(self, max_line: int = MAX_RECORD_BYTES) -> Iterator[bytes]:
+        """As `texts`, in UTF-8."""
+        return map(str.encode, self.texts(max_line))
+
+    @contextmanager
+    def _decoded(self, stored: io.BufferedReader) -> Iterator["io.TextIOWrapper[Any]"]:
+        """The one place where a file's bytes become text."""
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        try:
+            yield io.TextIOWrapper(self._content(stored), encoding, "surrogateescape")
+        except UnicodeError as error:
+            raise self._not_text(f"{self} is not {self.encoding} text ({error})") from None
+
+    def _checked(self, block: str, first_line: int) -> str:
+        """Refuse undecoded bytes, but for a last line that a crash cut within a character."""
+        if not (found := _UNDECODED.search(block)):
+            return block
+        line = first_line + block.count("\n", 0, found.start())
+        if found.end() == len(block) and line > 1:
+            self.warn(
+                f"{self} line {line}, the last, stops within a character and was left out. If the "
+                f"file is not {self.encoding} text, pass --encoding."
+            )
+            return block[: block.rfind("\n") + 1]
+        byte = ord(found[0][0]) - 0xDC00
+        raise self._not_text(f"{self} line {line} is not {self.encoding} text (byte {byte:#x})")
+
+    def _not_text(self, problem: str) -> BadRecordError:
+        return BadRecordError(
+            f"{problem}. Name its encoding, as in --encoding cp1252, --encoding latin-1 or "
+            "--encoding utf-16, or save it as UTF-8"
+        )
 
     def _content(self, stored: io.BufferedReader) -> io.BufferedReader:
         return io.BufferedReader(_Gunzipped(stored, self.name)) if self.is_gzipped else stored
+
+
+def _rest_of_line(text: IO[str], limit: int) -> str:
+    """Read on to the end of the line, and keep at most `limit` characters of it."""
+    kept = text.readline(limit)
+    if len(kept) < limit or kept.endswith("\n"):
+        return kept
+    while (skipped := text.readline(_BLOCK_BYTES)) and not skipped.endswith("\n"):
+        pass
+    return kept + "\n"
 
 
 class _Gunzipped(io.RawIOBase):

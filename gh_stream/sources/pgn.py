@@ -37,7 +37,7 @@ class PgnSource(Source):
     def read(self, file: InputFile) -> Iterator[Rows]:
         rows, number, unfinished, marks_ends = EpisodeRows(), 0, [], False
         forfeits: Counter[str] = Counter()
-        for number, game in enumerate(pgn_games(file.blocks()), 1):
+        for number, game in enumerate(pgn_games(file.texts()), 1):
             marks_ends = marks_ends or game.result is not None
             try:
                 outcomes = _outcomes(game, marks_ends)

@@ -29,10 +29,10 @@ class PgnGame:
     is_last: bool = False
 
 
-def pgn_games(blocks: Iterable[bytes]) -> Iterator[PgnGame]:
+def pgn_games(blocks: Iterable[str]) -> Iterator[PgnGame]:
     """The games in runs of whole lines. Variations are left out.
 
-    >>> (game,) = pgn_games([b'[White "a"]\\n1. e4 {good} (1. d4 d5) 1... e5!? $1 1-0'])
+    >>> (game,) = pgn_games(['[White "a"]\\n1. e4 {good} (1. d4 d5) 1... e5!? $1 1-0'])
     >>> game.tags, game.moves, game.comments, game.result
     ({'white': 'a'}, ['e4', 'e5'], ['good', ''], '1-0')
     """
@@ -71,11 +71,11 @@ def pgn_games(blocks: Iterable[bytes]) -> Iterator[PgnGame]:
         yield game
 
 
-def _texts(blocks: Iterable[bytes]) -> Iterator[str]:
+def _texts(blocks: Iterable[str]) -> Iterator[str]:
     """Cut after a tag where there is one, so that no comment is cut in two."""
     rest = ""
     for block in blocks:
-        text = rest + block.decode(errors="backslashreplace")
+        text = rest + block
         end = text.rfind('"]\n') + 3 if '"]\n' in text else len(text)
         yield text[:end]
         rest = text[end:]

@@ -6,10 +6,13 @@ import os
 import sys
 
 import pytest
+from click.testing import CliRunner
 
+from gh_stream.cli import main
 from gh_stream.config import Config
 from gh_stream.errors import GhStreamError
 from gh_stream.limits import MAX_RECORD_BYTES
+from gh_stream.records.json_text import parse_json
 from gh_stream.sources import files, list_files, read_paths
 from tests.support.files import read, write_lines
 
@@ -169,3 +172,53 @@ def test_decisions_in_several_files_are_put_in_sequence(tmp_path):
         getattr(each, "sequence", type(each).__name__) for each in read(tmp_path).match_records
     ]
     assert found == ["Roles", 0, 1, 2, "MatchEnd"]
+
+
+TEXTS = {
+    "a.csv": ("table", "match_id,agent,reward\n1,Réti,2\n1,Al,1\n"),
+    "a.jsonl": ("table", '{"agent": "Al", "reward": 1}\n{"agent": "Réti", "reward": 2}\n'),
+    "a.pgn": ("pgn", '[White "Al"]\n[Black "Réti"]\n\n1. Nf3 d5 1-0\n'),
+    "a.log": ("aiwolf", "0,status,1,SEER,ALIVE,Al\n0,status,2,WEREWOLF,ALIVE,Réti\n"),
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@pytest.mark.parametrize(("encoding", "where"), [("cp1252", "line 2"), ("utf-16", "line 1")])
+def test_other_encodings_are_refused_until_they_are_named(tmp_path, name, encoding, where):
+    source, text = TEXTS[name]
+    (path := tmp_path / name).write_text(text, encoding, newline="\r\n")
+    with pytest.raises(GhStreamError, match=f"{where} is not utf-8.*--encoding"):
+        read(path, source=source)
+    episodes = read(path, source=source, encoding=encoding).episodes
+    assert {episode.key.agent for episode in episodes} == {"Al", "Réti"}
+
+
+@pytest.mark.parametrize("command", [["report"], ["init"], ["compare", "Al", "Réti"]])
+def test_commands_take_an_encoding(tmp_path, command):
+    (path := tmp_path / "a.csv").write_text(TEXTS["a.csv"][1], "latin-1")
+    for encoding, status in ("latin-1", 0), ("ascii", 2), ("base64", 2), ("latin-99", 2):
+        result = CliRunner().invoke(main, [*command, str(path), "--encoding", encoding])
+        assert result.exit_code == status
+        assert ("cp1252" in result.output) == (status == 2)
+
+
+def test_a_crash_within_a_character_costs_the_last_line(tmp_path):
+    (path := tmp_path / "a.jsonl").write_bytes((TEXT + '{"note": "é').encode()[:-1])
+    log = read(path)
+    assert rewards(log) == [0, 1, 2, 3, 4]
+    assert "line 6, the last, stops within a character" in log.said
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"a": NaN, "NaN": ["-Infinity \\" NaN", -Infinity, Infinity, 0.1, null]}',
+        '["\\\\", NaN, "\\ud83d\\ude00", "\\\\ud83d", 1e+9999, 36893488147419103233]',
+    ],
+)
+def test_json_is_read_as_python_reads_it(text):
+    assert repr(parse_json(text)) == repr(json.loads(text))
+
+
+def test_half_a_surrogate_pair_costs_one_character():
+    assert parse_json(b'["cut \\ud83d", "\\uDE00"]') == ["cut ?", "?"]
