@@ -58,6 +58,7 @@ def evaluate(
     until: Time = None,
     where: Where = (),
     in_order: bool = False,
+    encoding: str | None = None,
     keep_windows: bool = True,
 ) -> Evaluation:
     """Score finished play, as `gh-stream report` does.
@@ -68,7 +69,8 @@ def evaluate(
     log takes less memory, and the result has no `windows` or `decisions`.
 
     `since` and `until` select matches by time, and `where` by labels, as in `{"map": "dust"}`.
-    `in_order` says that records with no times are in the order of play.
+    `in_order` says that records with no times are in the order of play. `encoding` is that of text
+    files, if it is not UTF-8.
     """
     config, data = _config(config, by), _paths_or_table(data, source)
     catalog = Catalog(config)
@@ -80,10 +82,12 @@ def evaluate(
             kept.append(scores)
 
     selection = Selection.of(since, until, where)
-    read = partial(_read, data, config, source, game, agent, selection, in_order)
+    read = partial(_read, data, config, source, game, agent, selection, in_order, encoding)
     report, results = run_stages(read(), config, on_scores, selection)
     files = list_files(data, source) if isinstance(data, list) else []
-    made_by = provenance(files, config, selection, in_order, source=source, game=game, agent=agent)
+    made_by = provenance(
+        files, config, selection, in_order, source=source, game=game, agent=agent, encoding=encoding
+    )
     explained = explain(report, results, sampler, config)
     summary = summarizer.summarize_leaders(results)
     matches = finished_matches(read, config, results, summary)
@@ -108,6 +112,7 @@ def compare(
     until: Time = None,
     where: Where = (),
     in_order: bool = False,
+    encoding: str | None = None,
 ) -> ComparisonReport:
     """Is the candidate better than the baseline, on each game that both played?
 
@@ -118,7 +123,9 @@ def compare(
     catalog = _catalog_for(names, config, primary, guardrails, unit)
     summarizer = Summarizer(catalog, is_live=False)
     selection = Selection.of(since, until, where)
-    reading = _read(_paths_or_table(data, source), config, source, game, agent, selection, in_order)
+    reading = _read(
+        _paths_or_table(data, source), config, source, game, agent, selection, in_order, encoding
+    )
     report, results = run_stages(reading, replace(config, slices=[]), selection=selection)
     games, warnings = _common_games(names, results)
     summary, slices, pairs = Summary(), [], []
@@ -157,12 +164,13 @@ def run_gate(
     until: Time = None,
     where: Where = (),
     in_order: bool = False,
+    encoding: str | None = None,
 ) -> GateReport:
     """Give the gate every game that the two played against each other."""
     names, selection = _two(candidate, baseline), Selection.of(since, until, where)
     catalog = _catalog_for(names, config, primary)
     check_names(catalog)
-    reading = _read(list(paths), config, source, game, agent, selection, in_order)
+    reading = _read(list(paths), config, source, game, agent, selection, in_order, encoding)
     report, results = run_stages(reading, config, selection=selection)
 
     met = {}
@@ -264,10 +272,11 @@ def _read(
     agent: str | None,
     selection: Selection | None,
     in_order: bool,
+    encoding: str | None,
 ) -> Reading:
     labels = list(selection.where) if selection else []
     if isinstance(data, list):
-        reading = read_paths(data, source, config, game, agent, labels=labels)
+        reading = read_paths(data, source, config, game, agent, labels=labels, encoding=encoding)
     else:
         reading = read_table(data, config, game, agent, labels)
     reading.is_in_order = in_order

@@ -44,6 +44,7 @@ def agreement(
     size: int | None,
     output_format: str,
     source: str,
+    encoding: str | None,
     game: str | None,
     agent: str | None,
     config: "Config",
@@ -64,7 +65,7 @@ def agreement(
     from gh_stream.sources.label_files import read_labels
 
     def read(own: Sequence[Path]) -> Reading:
-        return read_paths(own, source, config, game, agent)
+        return read_paths(own, source, config, game, agent, encoding=encoding)
 
     if size and labels.exists():
         raise click.UsageError(f"{labels} exists, and may hold labels: name a new file")
@@ -75,7 +76,7 @@ def agreement(
     elif not labels.exists():
         raise click.UsageError(f"there is no file {labels}: --sample 100 writes one to label")
     else:
-        write(_format(measure(read_labels(labels), paths, read, config), output_format))
+        write(_format(measure(read_labels(labels, encoding), paths, read, config), output_format))
 
 
 def _sheet(reviews: Sequence["Review"]) -> str:

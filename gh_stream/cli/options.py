@@ -91,6 +91,7 @@ file_options = combine(
         help="What wrote the files: table (JSON, CSV or Parquet), pgn, kaggle, aiwolf, rllib, sb3, "
         "or a plug-in.",
     ),
+    option("--encoding", metavar="NAME", help="Of text that is not UTF-8: cp1252 or utf-16, say."),
     label_options,
 )
 

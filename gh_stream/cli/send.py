@@ -20,6 +20,7 @@ def send(
     paths: tuple[Path, ...],
     url: str,
     source: str,
+    encoding: str | None,
     game: str | None,
     agent: str | None,
     config: "Config",
@@ -38,7 +39,9 @@ def send(
     from gh_stream.outputs.document import printable
     from gh_stream.sources import read_paths
 
-    reading = read_paths(list(paths), source, config, game, agent, names_runs=False)
+    reading = read_paths(
+        list(paths), source, config, game, agent, names_runs=False, encoding=encoding
+    )
     sent = recording.send(reading, url)
     for warning in reading.warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)

@@ -1,10 +1,7 @@
 """Read plain JSON records into an envelope. One that can't be read costs only itself."""
 
-import json
 from collections.abc import Callable, Iterable
 from typing import Any
-
-import msgspec
 
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.limits import MAX_RECORD_BYTES
@@ -12,6 +9,7 @@ from gh_stream.records.batch import Batch, Cells, ParsedBatch
 from gh_stream.records.envelope import Envelope, Rejection, decode_envelope, is_envelope
 from gh_stream.records.framing import to_envelope
 from gh_stream.records.identity import DEFAULT_NAME
+from gh_stream.records.json_text import parse_json
 from gh_stream.records.step import VERSION, VERSION_KEY
 from gh_stream.records.step_table import StepTable
 
@@ -22,27 +20,12 @@ NEEDS_REGISTRY = (
     "messages with `gh-stream tap --schema-registry URL`"
 )
 
-# Not orjson, which rounds integers past 64 bits, and so would join matches whose ids differ.
-_decode_json = msgspec.json.Decoder().decode
-
-
-def parse_json(text: bytes) -> Any:
-    try:
-        try:
-            return _decode_json(text)
-        except msgspec.DecodeError:
-            return json.loads(text)  # slower, but it reads the NaN that Python writes
-    except RecursionError:
-        return BadRecordError("the record is nested too deeply")
-    except ValueError as error:
-        if text.startswith(b"\0"):
-            return BadRecordError(NEEDS_REGISTRY)
-        return BadRecordError(f"not JSON: {error}")
-
 
 def parse_object(line: bytes) -> dict[str, Any] | BadRecordError:
     if len(line) > MAX_RECORD_BYTES:
         return BadRecordError(f"the record has {len(line)} bytes; the limit is {MAX_RECORD_BYTES}")
+    if line.startswith(b"\0"):
+        return BadRecordError(NEEDS_REGISTRY)
     if isinstance(value := parse_json(line), dict | BadRecordError):
         return value
     return BadRecordError("a record must be one JSON object, on a line of its own")

@@ -105,8 +105,7 @@ class CsvFile:
                 text = self._with_quoted_lines(text) if text.count('"') % 2 else text
                 if text.strip(padding) and text != self._header_text:
                     if fault := self._fault(number, text):
-                        payload = text.encode(errors="surrogateescape")
-                        yield self.file.rejection(f"the row {fault}", number, payload)
+                        yield self.file.rejection(f"the row {fault}", number, text.encode())
                     else:
                         run.append((number, text))
             yield from [run] * bool(run)
@@ -123,9 +122,9 @@ class CsvFile:
 
     def _numbered_blocks(self) -> Iterator[Iterator[_Line]]:
         number = 1
-        for block in self.file.blocks():
-            self._last_line_is_open = not block.endswith(b"\n")
-            lines = block.decode(errors="surrogateescape").removesuffix("\n").split("\n")
+        for block in self.file.texts():
+            self._last_line_is_open = not block.endswith("\n")
+            lines = block.removesuffix("\n").split("\n")
             yield compress(enumerate(lines, number), map(str.strip, lines))
             number += len(lines)
 
@@ -179,12 +178,7 @@ class _CsvBatch(ArrowBatch):
         self._table, self._places, self._rows, self._commas = table, places, rows, commas
         self.size = len(rows)
         texts = list(map(itemgetter(1), rows))
-        whole = "".join(texts)
-        if not whole.isascii():  # bytes that are not UTF-8 become U+FFFD
-            texts = [
-                text.encode(errors="surrogateescape").decode(errors="replace") for text in texts
-            ]
-        if '"' in whole:
+        if '"' in "".join(texts):
             cells = pa.array([_split(t, table.delimiter) for t in texts], pa.list_(pa.string()))
         else:
             cells = pc.split_pattern(pa.array(texts, pa.string()), table.delimiter)
@@ -214,11 +208,7 @@ class _CsvBatch(ArrowBatch):
                     f"In column {path!r}, a number such as 1.234 is read with a decimal point. If "
                     "that is a thousands separator, save the file without them."
                 )
-        values = Cells.of(texts).map(read).values
-        if "\ufffd" in "".join(texts):
-            error = BadRecordError("it is not UTF-8 text: save the file as UTF-8")
-            return [error if "\ufffd" in t else v for t, v in zip(texts, values, strict=True)]
-        return values
+        return Cells.of(texts).map(read).values
 
     def record(self, row: int) -> dict[str, Any]:
         delimiter = self._table.delimiter
@@ -228,7 +218,7 @@ class _CsvBatch(ArrowBatch):
         return {n.strip(): v for n, v in pairs if n.strip() and type(v) is not BadRecordError}
 
     def payload(self, row: int) -> bytes:
-        return self._rows[row][1].encode(errors="surrogateescape")
+        return self._rows[row][1].encode()
 
     def origins(self, rows: Ints) -> list[str]:
         return self._table.file.lines([self._rows[row][0] for row in rows.tolist()])

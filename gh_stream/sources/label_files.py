@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from gh_stream.errors import BadRecordError
+from gh_stream.sources.files import InputFile
 
 Subject = Literal["decisions", "agents"]
 
@@ -23,11 +24,8 @@ class LabelSet(NamedTuple):
     name: str = ""  # of a contest, where the file has several
 
 
-def read_labels(path: Path) -> list[LabelSet]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadRecordError(f"{path} is not UTF-8: save it so") from None
+def read_labels(path: Path, encoding: str | None = None) -> list[LabelSet]:
+    text = InputFile(path, encoding=encoding).text()
     found = _of_json(path, text) if text.lstrip().startswith("{") else [_of_csv(path, text)]
     if not any(each.merits for each in found):
         raise BadRecordError(f"{path} has no labels yet: fill in its column `label`")

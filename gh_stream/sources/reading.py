@@ -120,6 +120,7 @@ def read_paths(
     on_progress: OnProgress | None = None,
     names_runs: bool = True,
     labels: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> Reading:
     """`on_progress` hears the bytes read and their total. Without it, a terminal gets a bar.
 
@@ -148,7 +149,8 @@ def read_paths(
 
             def files() -> Iterator[InputFile]:
                 for path, size, done in zip(found, sizes, accumulate(sizes), strict=True):
-                    yield InputFile(path, reading.warn, partial(advance, done - size), run_names)
+                    on_read = partial(advance, done - size)
+                    yield InputFile(path, reading.warn, on_read, run_names, encoding)
                     show(done, total)
 
             for file, rows in reader.read_all(files()):

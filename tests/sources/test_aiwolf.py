@@ -8,7 +8,7 @@ from gh_stream.errors import BadRecordError
 from gh_stream.records.decisions import Decision, GameEvent
 from gh_stream.records.envelope import ENVELOPE, decode_envelope
 from gh_stream.runtime.offline import run_stages
-from gh_stream.sources import aiwolf
+from gh_stream.sources import InputFile, aiwolf
 from tests.support.services import public_data
 from tests.support.werewolf import scorer_for
 
@@ -41,7 +41,7 @@ def read(tmp_path):
     def read(content, name="game1.log"):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        (envelope,) = aiwolf.read(path, None, None)
+        (envelope,) = aiwolf.read(InputFile(path), None, None)
         return envelope
 
     return read
@@ -124,7 +124,7 @@ def test_a_bad_line_costs_only_itself(read, line, reason):
     [
         ("a,b\n1,2\n", "not an AIWolf log"),
         ("", "not an AIWolf"),
-        (LOG.encode("utf-16"), "not UTF-8"),
+        (LOG.encode("utf-16"), "--encoding"),
     ],
 )
 def test_another_kind_of_file_is_refused(read, content, message):
@@ -172,7 +172,9 @@ def test_damaged_logs_never_crash(read):
 @pytest.mark.slow
 def test_contest_games_score_with_the_published_counts(track, games, votes, village_wins):
     paths = sorted(public_data(f"aiwolf/{track}").glob("*.log"))
-    envelopes = [envelope for path in paths for envelope in aiwolf.read(path, None, None)]
+    envelopes = [
+        envelope for path in paths for envelope in aiwolf.read(InputFile(path), None, None)
+    ]
     scorer = scorer_for({"judge": {"url": "http://127.0.0.1:1/v1", "model": "m"}})
     output = scorer.apply([record for e in envelopes for record in e.match_records], 0)
 
@@ -187,7 +189,9 @@ def test_contest_games_score_with_the_published_counts(track, games, votes, vill
 
 def test_a_report_has_each_teams_win_rate_and_every_vote():
     paths = sorted(public_data("aiwolf/inlg2025_en_truck5").glob("*.log"))
-    envelopes = [envelope for path in paths for envelope in aiwolf.read(path, None, None)]
+    envelopes = [
+        envelope for path in paths for envelope in aiwolf.read(InputFile(path), None, None)
+    ]
     rows = run_stages(envelopes, Config()).report.rows
     wins = [row for row in rows if (row.agent, row.metric) == ("GPTaku", "win_rate")]
     (overall,) = [row for row in wins if not row.role]

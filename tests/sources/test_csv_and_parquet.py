@@ -127,13 +127,6 @@ def test_names_stay_as_written(tmp_path):
     assert [f"{key.agent},{key.match_id},1" for key in keys] == lines[1:]
 
 
-def test_another_encoding_is_named(tmp_path):
-    (tmp_path / "a.csv").write_bytes("agent,reward,note\nZoë,1,\nAl,2,é\n".encode("latin-1"))
-    log = read(tmp_path / "a.csv")
-    assert (log.episodes[0]["reward"], log.rejected_at) == ([2], [2])
-    assert "UTF-8" in log.rejections[0].reason
-
-
 def test_lists_in_cells(tmp_path):
     lines = [
         "state,event_flag,info",

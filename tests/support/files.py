@@ -47,8 +47,8 @@ def write_lines(path, records):
     return path
 
 
-def read(*paths, source="table", fields=None, game=None, agent=None):
-    reading = read_paths(paths, source, Config(fields=fields or {}), game, agent)
+def read(*paths, source="table", fields=None, game=None, agent=None, encoding=None):
+    reading = read_paths(paths, source, Config(fields=fields or {}), game, agent, encoding=encoding)
     log = unpack(reading)
     log.warnings = reading.warnings
     assert all(episode.end for episode in log.episodes)
