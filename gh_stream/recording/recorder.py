@@ -96,6 +96,7 @@ class Recorder:
         match_id: object = None,
         episode_id: object = None,
         team: object = None,
+        player: object = None,
         labels: Mapping[str, object] | None = None,
         training_step: int | None = None,
         rank: int | None = None,
@@ -103,19 +104,20 @@ class Recorder:
         """Begin one player's episode. Ids that are not given are made up.
 
         `labels`, such as `{"map": "dust"}`, are what results can be sliced by. `training_step` is
-        how far the learner has trained.
+        how far the learner has trained. `player` is who sits in the seat, such as an account id.
         """
         buffer = self._open_buffer()
         given_id = as_name(episode_id, "episode_id")
         match_name = as_name(match_id, "match_id") or given_id or self._new_id(buffer)
         agent_name = as_name(agent, "agent") or self._agent
-        role_name = as_name(role, "role")
+        role_name, player_name = as_name(role, "role"), as_name(player, "player")
         # In self-play the same agent has several episodes in one match.
-        usual_id = f"{match_name}/{role_name}" if role_name else match_name
+        usual_id = player_name or (f"{match_name}/{role_name}" if role_name else match_name)
         key = EpisodeKey(
             self._game, self._run_id, match_name, agent_name, given_id or usual_id[-MAX_NAME_CHARS:]
         )
         track = EpisodeTrack(key, as_name(opponent, "opponent"), role_name, as_name(seed, "seed"))
+        track.player = player_name
         track.has_others = bool(track.opponent or role_name) or not (match_id is team is None)
         while not buffer.open_episode(track):
             unique = f"{key.episode_id[:_MAX_ID_CHARS]}/{self._new_id(buffer)}"
