@@ -1,14 +1,11 @@
 """Append plain JSON records to a file, one a line."""
 
-import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import orjson
 
 from gh_stream.errors import ConfigError
 from gh_stream.recording.batch import RecordedBatch, RecordedSteps
@@ -16,6 +13,7 @@ from gh_stream.recording.packing import ROW_FIELDS, rows_of
 from gh_stream.recording.transports.transport import Transport, UnavailableError
 from gh_stream.recording.values import unpack_vector
 from gh_stream.records.identity import OUTCOMES
+from gh_stream.records.json_text import json_line
 from gh_stream.records.plain import VERSION, VERSION_KEY
 
 _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz", ".zst")
@@ -49,7 +47,7 @@ class FileTransport(Transport):
             for rejection in batch.rejections
         ]
         if records:
-            yield b"".join(_line({VERSION_KEY: VERSION} | record) for record in records)
+            yield b"".join(json_line({VERSION_KEY: VERSION} | record) for record in records)
 
     def count(self, message: bytes) -> int:
         return message.count(b"\n") - sum(map(message.count, _UNCOUNTED))
@@ -82,17 +80,3 @@ def _episode_records(run: RecordedSteps) -> Iterator[dict[str, Any]]:
             name: value for name in _AT_THE_END if (value := getattr(frame, name)) is not None
         }
         yield {"record": "episode_end", **labels, **result}
-
-
-def _line(record: dict[str, Any]) -> bytes:
-    # orjson is many times faster, but it writes NaN and infinity as null, and no huge integers.
-    with suppress(TypeError):
-        line = orjson.dumps(record, _to_builtin, orjson.OPT_APPEND_NEWLINE)
-        if b"null" not in line:
-            return line
-    return json.dumps(record, default=_to_builtin, separators=(",", ":")).encode() + b"\n"
-
-
-def _to_builtin(value: Any) -> Any:
-    """Single precision is written in full, so that a file scores exactly as frames do."""
-    return value.tolist()
