@@ -32,7 +32,7 @@ class TableSource(Source):
         if not name.endswith(_JSON + _CSV):
             if start.startswith(b"PAR1") or (start and name.endswith(_PARQUET)):
                 return read_parquet(file, self.mapper)
-            name += ".json" if start.decode("utf-8-sig", "replace").lstrip()[:1] in "{[" else ""
+            name += ".json" if file.start().lstrip()[:1] in "{[" else ""
         if not name.endswith(_JSON):
             return read_csv(file, self.mapper)
         if holds_documents(file, mapper):
