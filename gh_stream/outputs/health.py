@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gh_stream.outputs.numbers import ago, counted
-from gh_stream.records.figures import Report
+from gh_stream.records.figures import CAUTION, Report
 from gh_stream.results.incidents import Incident
 
 STALE_SECONDS = 60
@@ -74,7 +74,10 @@ def health_of(
         ]
     judge = judge_warning(report)
     problems = [trouble, judge and "the judge is failing", *(sign.problem for sign in signs)]
-    notices = [trouble and f"The evaluator is not well: {trouble}.", judge]
+    cautions = [text for text in report.warnings if text.startswith(CAUTION)]
+    if cautions and not any(problems):
+        problems.append(counted(len(cautions), "caution"))
+    notices = [trouble and f"The evaluator is not well: {trouble}.", judge, *cautions]
     return Health(signs, list(filter(None, problems)), list(filter(None, notices)), last)
 
 

@@ -45,6 +45,16 @@ class Results:
         return self._source.is_in_order
 
     @property
+    def is_live(self) -> bool:
+        return self._source.is_live
+
+    def latest(self, game: str, count: int) -> Episodes:
+        """Up to so many of the game's rows, the last to have come."""
+        with self._source.lock:
+            table = self._source.tables.get(game)
+            return table.columns.copy(np.flatnonzero(table.all_rows())[-count:]) if table else _NONE
+
+    @property
     def games(self) -> list[str]:
         return sorted({game for game, _ in self.versions})
 

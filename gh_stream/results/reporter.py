@@ -22,6 +22,7 @@ from gh_stream.results.cascade import (
     cascade_warnings,
 )
 from gh_stream.results.episodes import Episodes
+from gh_stream.results.live_checks import live_warnings
 from gh_stream.results.lost_steps import why_not_whole
 from gh_stream.results.reading import AgentKey, Results
 from gh_stream.results.recording_faults import recording_faults
@@ -64,6 +65,7 @@ class Reporter:
             input=msgspec.convert(counts, InputCounts),
             cascade=cascade,
             warnings=[
+                *(live_warnings(results, counts) if results.is_live else ()),
                 *cascade_warnings(cascade, counts, agents),
                 *self._catalog.warnings(),
                 *self._warnings(results),

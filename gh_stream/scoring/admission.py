@@ -5,13 +5,14 @@ holes or steps out of order, are taken frame by frame.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from gh_stream.records.frame import Bools, Frame, Ints
 from gh_stream.records.frame_batch import FrameBatch
+from gh_stream.records.identity import EpisodeKey
 from gh_stream.scoring.facts import note_facts
 from gh_stream.scoring.frame_table import Arrivals, Ending, FrameTable
 from gh_stream.scoring.open_episodes import FINISHED, REFUSED, OpenEpisodes
@@ -32,6 +33,7 @@ class Admitted:
     heard: Ints  # the slot of every frame that arrived, even if it waits
     of_finished: list[Frame] = field(default_factory=list)
     refused: list[Frame] = field(default_factory=list)
+    set_aside: list[Frame] = field(default_factory=list)  # they may be of another episode
 
     def joined(self, later: "Admitted") -> "Admitted":
         return Admitted(
@@ -40,6 +42,7 @@ class Admitted:
             np.concatenate([self.heard, later.heard]),
             self.of_finished + later.of_finished,
             self.refused + later.refused,
+            self.set_aside + later.set_aside,
         )
 
 
@@ -49,7 +52,14 @@ class Admission:
     ) -> None:
         self._episodes, self._rejected, self._counts = episodes, rejected, counts
 
-    def admit(self, items: Sequence[Frame | FrameBatch], clock: float, may_wait: bool) -> Admitted:
+    def admit(
+        self,
+        items: Sequence[Frame | FrameBatch],
+        clock: float,
+        may_wait: bool,
+        retakes: Collection[EpisodeKey] | None = None,
+    ) -> Admitted:
+        """Given `retakes`, it sets aside their frames, and those of episodes that begin again."""
         arrivals, episodes = Arrivals(items), self._episodes.slots
         all_slots = self._episodes.hear(arrivals.table, clock)
         rows = np.flatnonzero(all_slots >= 0)
@@ -58,7 +68,7 @@ class Admission:
         note_first_ids(episodes, frames, slots, first_ids)
 
         follows = counts_on & follow_on(episodes, frames, slots, first_ids)
-        is_regular = ~np.isin(slots, slots[~follows | self._are_troubled(frames)])
+        is_regular = ~np.isin(slots, slots[~follows | self._are_troubled(frames, retakes or ())])
         regular, regular_slots = frames.take(is_regular), slots[is_regular]
         take_next(episodes, regular_slots, first_ids[is_regular], regular.size)
         note_facts(episodes, arrivals, rows[is_regular], regular_slots)
@@ -73,9 +83,17 @@ class Admission:
 
         others = np.flatnonzero(~is_regular)
         cleaned: dict[int, Frame] = {}
+        begun_again: set[EpisodeKey] = set()
         for at, frame in zip(others.tolist(), arrivals.frames(rows[others]), strict=True):
             if episodes["is_over"][slots[at]]:
                 admitted.of_finished.append(frame)
+            elif retakes is not None and (
+                frame.episode in retakes
+                or frame.episode in begun_again
+                or self._begins_again(slots[at], frame)
+            ):
+                begun_again.add(frame.episode)
+                admitted.set_aside.append(frame)
             elif not (may_wait and self._episodes.held.hold(frame, clock)):
                 cleaned[at] = self._clean(slots[at], frame)
         places, new = np.array(list(cleaned), np.int64), Arrivals(list(cleaned.values()))
@@ -85,10 +103,16 @@ class Admission:
         admitted.slots = slots[np.sort(places)]
         return admitted
 
-    def _are_troubled(self, frames: FrameTable) -> Bools:
-        """Whether each frame's episode has steps that wait, or that became dead letters."""
+    def _begins_again(self, slot: int, frame: Frame) -> bool:
+        episodes = self._episodes.slots
+        if not (frame.size and episodes["has_last_id"][slot]):
+            return False
+        return bool(frame.ids()[0] <= min(episodes["first_id"][slot], episodes["last_id"][slot]))
+
+    def _are_troubled(self, frames: FrameTable, retakes: Collection[EpisodeKey]) -> Bools:
+        """Whether each frame's episode has steps that wait or became dead letters, or a retake."""
         is_troubled = np.zeros(len(frames), np.bool_)
-        for keys in (self._episodes.held.episodes, self._rejected.episodes):
+        for keys in (self._episodes.held.episodes, self._rejected.episodes, retakes):
             if keys:
                 is_troubled |= np.fromiter(map(keys.__contains__, frames.keys), np.bool_)
         return is_troubled

@@ -32,6 +32,7 @@ _PLAIN: dict[str, Any] = {
     "labels": {},
     "gaps": (),
     "last_flags": (),
+    "fingerprint": np.zeros(5, np.int64),
 }
 # Those that may be None, which is NaN in the array, with their types.
 _OPTIONAL: dict[str, Callable[[float], float]] = {

@@ -48,5 +48,6 @@ class EpisodeState(msgspec.Struct):
     whole: bool = True
     first_id: int | None = None  # of the first step to arrive; `LAST_ID` where the end came first
     player: str = ""
+    fingerprint: tuple[int, ...] = (0,) * 5  # see `fingerprints.py`
     held: list[Frame] = []  # they wait for earlier steps
     waits: list[tuple[float, int]] = []  # when each frame is due, and its last id

@@ -36,7 +36,7 @@ class HeldSteps:
     def load(self, episode: EpisodeState) -> None:
         if episode.held:
             self.episodes[episode.key] = _Waiting(episode.held, episode.waits)
-            self._bytes += _bytes_of(episode.held)
+            self._bytes += bytes_of(episode.held)
 
     def store_in(self, episode: EpisodeState) -> None:
         if waiting := self.episodes.get(episode.key):
@@ -54,7 +54,7 @@ class HeldSteps:
             waiting.waits.append((clock + self._seconds, int(frame.ids()[-1])))
         waiting.frames.append(frame)
         self._added.add(key)
-        self._bytes += _bytes_of([frame])
+        self._bytes += bytes_of([frame])
         return True
 
     def release(self, clock: float | None = None) -> Iterator[Frame]:
@@ -62,7 +62,7 @@ class HeldSteps:
         added, self._added = self._added, set()
         for key, waiting in list(self.episodes.items()):
             is_full = self._bytes > _ALL_BYTES
-            if is_full or (key in added and _bytes_of(waiting.frames) > _EPISODE_BYTES):
+            if is_full or (key in added and bytes_of(waiting.frames) > _EPISODE_BYTES):
                 yield from self._release(key, LAST_ID)
             elif due := [last for at, last in waiting.waits if at <= clock] if clock else []:
                 yield from self._release(key, max(due))
@@ -81,7 +81,7 @@ class HeldSteps:
                 break
             last_id = max(int(places[-1]), FIRST_ID if last_id is None else last_id)
             count += 1
-        self._bytes += _bytes_of(frames[count:]) - _bytes_of(waiting.frames)
+        self._bytes += bytes_of(frames[count:]) - bytes_of(waiting.frames)
         waiting.frames = frames[count:]
         waiting.waits = [wait for wait in waiting.waits if last_id is None or wait[1] > last_id]
         if not waiting.frames:
@@ -97,5 +97,5 @@ def _follows(frame: Frame, last_id: int | None) -> bool:
     return int(ids[0]) <= next_id and bool((ids[1:] - ids[:-1]).view(np.uint64).max(initial=0) <= 1)
 
 
-def _bytes_of(frames: list[Frame]) -> int:
+def bytes_of(frames: list[Frame]) -> int:
     return sum(_FRAME_BYTES + len(f.step_ids) + sum(map(len, f.buffers)) for f in frames)

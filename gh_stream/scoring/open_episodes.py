@@ -1,7 +1,7 @@
 """Which episodes are open, in which slots, and which have gone quiet."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress, repeat
 
 import numpy as np
@@ -36,6 +36,7 @@ class OpenEpisodes:
         self._counts = counts
         self.slots = EpisodeSlots(layouts)
         self.finished = FinishedEpisodes(config, state, counts)
+        self.on_close: Callable[[Ints], None] = lambda slots: None
         self.held = HeldSteps(wait, self._last_id)
         # An episode refused in part stays refused, or its return would be wrong. The limit is in
         # the key, so that dead letters can be sent again once it is raised.
@@ -69,7 +70,7 @@ class OpenEpisodes:
 
     def stored(self, keys: Sequence[EpisodeKey]) -> Iterator[EpisodeState]:
         for start in range(0, len(keys), _STORED_AT_ONCE):
-            for episode in self.slots.stored(self._find(keys[start : start + _STORED_AT_ONCE])):
+            for episode in self.slots.stored(self.find(keys[start : start + _STORED_AT_ONCE])):
                 self.held.store_in(episode)
                 yield episode
 
@@ -79,11 +80,11 @@ class OpenEpisodes:
         An episode that can't have one is `FINISHED` or `REFUSED`.
         """
         keys = frames.keys.tolist()
-        slots = self._find(keys)
+        slots = self.find(keys)
         self._resume(slots[slots >= 0])
         if len(unknown := np.flatnonzero(slots < 0)):
             refused = self._open_new(frames, frames.keys[unknown].tolist())
-            slots[unknown] = self._find(frames.keys[unknown].tolist())
+            slots[unknown] = self.find(frames.keys[unknown].tolist())
             if refused:
                 slots[[key in refused for key in keys]] = REFUSED
         self.slots["heard_at"][slots[slots >= 0]] = clock
@@ -101,6 +102,7 @@ class OpenEpisodes:
         """Finish these episodes for good, and free their slots."""
         if len(slots):
             self.finished.add(self.slots, slots)
+            self.on_close(slots)
             self._slot_of.delete_all(self.slots["key"][slots].tolist())
             self.slots.free(slots)
 
@@ -129,7 +131,7 @@ class OpenEpisodes:
         """Have those of these episodes that are open stored again."""
         self._slot_of.changed.update(self.open_among(keys))
 
-    def _find(self, keys: Sequence[EpisodeKey]) -> Ints:
+    def find(self, keys: Sequence[EpisodeKey]) -> Ints:
         return np.fromiter(map(self._slot_of.get, keys, repeat(FINISHED)), np.int64, len(keys))
 
     def _last_id(self, key: EpisodeKey) -> int | None:

@@ -1,7 +1,7 @@
 """SCORE for one partition."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from math import inf
@@ -26,9 +26,11 @@ from gh_stream.scoring.admission import Admission, Admitted
 from gh_stream.scoring.batching import StepScorer
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.scoring.chance_models import ChanceModels
+from gh_stream.scoring.fingerprints import note_steps
 from gh_stream.scoring.layouts import Layouts
 from gh_stream.scoring.open_episodes import OpenEpisodes
 from gh_stream.scoring.rejected_steps import RejectedSteps
+from gh_stream.scoring.restarts import Restarts
 from gh_stream.scoring.totalling import Standing, as_batches, retractions, standing
 from gh_stream.state import State
 from gh_stream.stats.grouping import first_rows, group
@@ -51,6 +53,7 @@ class Scorer:
     """Envelopes in; running totals, scores and reviews out. Big batches cost the least a step.
 
     A live driver gives `reorder_seconds`, for which steps wait for earlier ones that are missing.
+    Only then are reused ids looked for: files are sorted first, and their reader checks them.
     """
 
     def __init__(
@@ -71,6 +74,9 @@ class Scorer:
         self._episodes = OpenEpisodes(config, state, self._counts, self._layouts, wait)
         self._held = self._episodes.held
         self._admission = Admission(self._episodes, self.rejected, self._counts)
+        self._restarts = (
+            Restarts(config, state, self._episodes, self._counts) if reorder_seconds else None
+        )
         self._steps = StepScorer(config, self._episodes.slots, self.models, self._counts)
         self._has_plug_ins = any(
             type(metric) is not BUILT_IN.get(metric.name)
@@ -126,17 +132,41 @@ class Scorer:
         return self._close(out)
 
     def _receive(self, arrivals: list[Frame | FrameBatch], out: Scored) -> None:
-        clock = self._progress.clock
-        admitted = self._admission.admit(arrivals, clock, may_wait=True)
+        if self._restarts is None:
+            self._admit(arrivals, out)
+            return
+        renaming = self._restarts.renaming
+        arrivals = renaming.by_use(renaming.by_role(arrivals))
+        while arrivals and (doubtful := self._admit(arrivals, out, self._restarts.retakes)):
+            sorted_out = self._restarts.sort_out(doubtful, self._progress.clock)
+            self._hear_finished(sorted_out.of_finished, out)
+            if sorted_out.cleared:
+                self._admit(sorted_out.cleared, out)
+            arrivals = renaming.by_use(sorted_out.again)
+
+    def _admit(
+        self,
+        arrivals: Sequence[Frame | FrameBatch],
+        out: Scored,
+        retakes: Collection[EpisodeKey] | None = None,
+    ) -> list[Frame]:
+        """Score what is new. Given `retakes`, it returns the frames that may be under old ids."""
+        clock, doubtful = self._progress.clock, []
+        admitted = self._admission.admit(arrivals, clock, True, retakes)
+        if retakes is not None:
+            doubtful, admitted.of_finished = admitted.of_finished + admitted.set_aside, []
         if released := list(self._held.release()):
             admitted = admitted.joined(self._admission.admit(released, clock, may_wait=False))
         heard = self._episodes.slots["key"][admitted.heard]
         self._score(admitted, out)
         if self._held.episodes and self._has_plug_ins:
             self._rehearse([key for key in dict.fromkeys(heard) if key in self._held.episodes])
+        return doubtful
 
     def _score(self, admitted: Admitted, out: Scored) -> None:
         episodes, frames, slots = self._episodes.slots, admitted.frames, admitted.slots
+        if self._restarts:
+            note_steps(episodes, frames, slots)
         standings: list[Standing] = []
         start = 0
         # Episodes whose first step comes after a fit get the new model, however input is batched.
@@ -172,8 +202,11 @@ class Scorer:
         reason = f"this episode began when {limit} were open, which is `limits.open_episodes`"
         for frame in admitted.refused:
             out.dead_letters += reject_whole(Envelope([frame]), reason)
+        self._hear_finished(admitted.of_finished, out)
+
+    def _hear_finished(self, frames: list[Frame], out: Scored) -> None:
         voided: dict[EpisodeKey, int] = {}
-        for frame in admitted.of_finished:
+        for frame in frames:
             try:
                 if (last_block := self._episodes.finished.hear(frame)) is not None:
                     voided[frame.episode] = last_block
@@ -198,6 +231,8 @@ class Scorer:
         out = Scored()
         if released := list(self._held.release(clock)):
             self._score(self._admission.admit(released, self._progress.clock, may_wait=False), out)
+        if self._restarts:
+            self._restarts.pass_time(clock)
         if len(quiet := self._episodes.abandon_quiet(clock)):
             out.totals.batches += as_batches([standing(self._episodes.slots, quiet)])
         return out

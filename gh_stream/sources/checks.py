@@ -1,6 +1,5 @@
 """Notice where a log seems to mean something else than we read, and say so in the report."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from gh_stream.records.identity import DEFAULT_NAME
 from gh_stream.records.spelling import UNIX_SECONDS
 from gh_stream.records.step import VERSION_KEY
 from gh_stream.records.step_table import KEY_FIELDS, StepTable
+from gh_stream.results.live_checks import played_apart, spelled_alike
 from gh_stream.sources.episode_ids import EpisodeCutter
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.guessing import guess_fields, to_columns_by_path
@@ -179,11 +179,7 @@ class LogChecks:
         one = one[(episodes.player[one] != episodes.player[one + 1])]
         one = one[result[one] * result[one + 1] > 0]
         if 0 < (alike := int((result[one] == result[one + 1]).sum())) < len(one):
-            self._warn(
-                "Agents that share a match or episode id count as having played each other, yet in "
-                f"{alike:,} such matches both won or both lost. If they played apart, matchups and "
-                "ratings are wrong: map their `agent` column to `run_id` too."
-            )
+            self._warn(played_apart(alike))
 
     def find_fragments(self, episodes: EpisodeIndex) -> Bools:
         """The episodes that lack an end where their agent's log marks ends: they were cut off."""
@@ -215,11 +211,8 @@ class LogChecks:
         if self._where:
             missing = self._unseen - self._names.keys()
             self._mapper.require(set(self._mapper.uses) - missing, list(self._names), self._where)
-        spellings: dict[str, str] = {}
-        for name in sorted(self._agents):
-            plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-            if (other := spellings.setdefault(plain, name)) != name:
-                self._warn(f"{other!a} and {name!a} are spelled alike, and count as two agents.")
+        for warning in spelled_alike(self._agents):
+            self._warn(warning)
         for field, (count, first) in self._faults.items():
             words = f"`{field}` can't be read in {{}}, and the rest of each counts. "
             self._warn(self._counted(field, count, "row", words) + first)
