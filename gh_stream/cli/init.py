@@ -17,7 +17,12 @@ from gh_stream.errors import GhStreamError
 )
 @file_options
 def init(
-    paths: tuple[Path, ...], output: Path | None, source: str, game: str | None, agent: str | None
+    paths: tuple[Path, ...],
+    output: Path | None,
+    source: str,
+    encoding: str | None,
+    game: str | None,
+    agent: str | None,
 ) -> None:
     """Write a config from sample files.
 
@@ -33,7 +38,7 @@ def init(
 
     if output and output.exists():
         raise GhStreamError(f"{output} exists already: remove it, or choose another --output")
-    text = propose_config(paths, source, game, agent)
+    text = propose_config(paths, source, game, agent, encoding)
     if output:
         output.write_text(text, encoding="utf-8")
     else:

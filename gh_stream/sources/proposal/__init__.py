@@ -19,13 +19,23 @@ _ROWS_A_FILE = 5_000
 _CELLS_A_FILE = 200_000
 
 
-def propose_config(paths: Iterable[Path], source: str, game: str | None, agent: str | None) -> str:
+def propose_config(
+    paths: Iterable[Path],
+    source: str,
+    game: str | None,
+    agent: str | None,
+    encoding: str | None = None,
+) -> str:
     """Commented YAML. Its figures come from reading all the files with the guessed `fields`."""
     files = list_files(paths, source)
-    guesses = guess_fields(to_columns_by_path(_sample(files))) if source == "table" else Guesses()
+    guesses = (
+        guess_fields(to_columns_by_path(_sample(files, encoding)))
+        if source == "table"
+        else Guesses()
+    )
     survey, reading = (
         Survey(),
-        read_paths(files, source, Config(fields=guesses.fields), game, agent),
+        read_paths(files, source, Config(fields=guesses.fields), game, agent, encoding=encoding),
     )
     for envelope in reading:
         survey.add(envelope)
@@ -33,10 +43,14 @@ def propose_config(paths: Iterable[Path], source: str, game: str | None, agent: 
     return write_config(guesses, survey, source)
 
 
-def _sample(paths: list[Path]) -> Iterator[dict[str, Any]]:
+def _sample(paths: list[Path], encoding: str | None) -> Iterator[dict[str, Any]]:
     """The first rows of files from all along the list."""
     for path in paths[:: -(-len(paths) // _FILES)]:
-        batches = (rows for rows in TableSource().read(InputFile(path)) if isinstance(rows, Batch))
+        batches = (
+            rows
+            for rows in TableSource().read(InputFile(path, encoding=encoding))
+            if isinstance(rows, Batch)
+        )
         cells = 0
         for record in islice((b.record(r) for b in batches for r in range(b.size)), _ROWS_A_FILE):
             yield record
