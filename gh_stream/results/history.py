@@ -20,6 +20,8 @@ _POINTS_OF_ALL = 20_000
 _LEAST_POINTS = 20
 # Gaps grow with this power of their age. At 1 the first half of a long run would be a few points.
 _THINNING = 0.75
+# No point goes before the last one, so a time that far ahead would hold up all that follow.
+_WRONG_CLOCK_SECONDS = 86_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +68,23 @@ class History:
         }
         self._saved: Mapping[AgentKey, AgentHistory] = self.agents
 
-    def add(self, rows: Iterable[Row], now: float) -> None:
-        """A point for each agent whose rows have changed. An agent with no rows is forgotten."""
+    def add(
+        self, rows: Iterable[Row], now: float, game_times: Mapping[AgentKey, float] | None = None
+    ) -> None:
+        """A point for each agent whose rows have changed. An agent with no rows is forgotten.
+
+        The point is at the agent's time in `game_times`, if it has one, and otherwise `now`.
+        """
+        times = {
+            key: at for key, at in (game_times or {}).items() if at < now + _WRONG_CLOCK_SECONDS
+        }
         by_agent: defaultdict[AgentKey, list[Row]] = defaultdict(list)
         for row in rows:
             if row.is_overall:
                 by_agent[row.game, row.agent].append(row)
         room = min(max(_POINTS_OF_ALL // max(len(by_agent), 1), _LEAST_POINTS), MOST_POINTS)
         self.agents = {
-            key: _thinned(self._with(self.agents.get(key), own, now), room)
+            key: _thinned(self._with(self.agents.get(key), own, times.get(key, now)), room)
             for key, own in by_agent.items()
         }
 
@@ -112,7 +122,7 @@ class History:
                     earlier[:, at] = old.values[:, old.labels.index(label)]
         elif earlier[-1].tobytes() == point.tobytes():
             return old
-        now = max(now, old.times[-1] + 1e-3)  # another worker's clock may have been ahead
+        now = max(now, old.times[-1] + 1e-3)  # a match may be late, or a clock may go back
         return AgentHistory(labels, np.append(old.times, now), np.concatenate([earlier, point]))
 
     def _definition(self, row: Row) -> str:

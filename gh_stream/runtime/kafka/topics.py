@@ -82,6 +82,10 @@ class Names:
         return self._own("reviews")
 
     @property
+    def results(self) -> str:
+        return self._own("results")
+
+    @property
     def totals(self) -> str:
         return self._own("totals")
 
@@ -99,6 +103,7 @@ def _settings(names: Names) -> dict[str, dict[str, object]]:
         names.reviews: _LOG,
         names.dead_letters: _LOG | {"retention.ms": 30 * _DAY_MS},
         names.totals: _LOG,
+        names.results: _LOG | {"retention.ms": 30 * _DAY_MS},
         names.changelog("score"): _CHANGELOG,
         names.changelog("aggregate"): _CHANGELOG,
     }
@@ -112,7 +117,7 @@ async def create_topics(
     if wanted.keys() - found.keys():
         # A new cluster has no groups until enough of its brokers have come up for their replicas.
         await patiently(partial(admin.find_coordinator, names.group("score")))
-    single = (names.dead_letters, names.totals, names.changelog("aggregate"))
+    single = (names.dead_letters, names.totals, names.results, names.changelog("aggregate"))
     for topic, settings in wanted.items():
         if topic not in found:
             count = 1 if topic in single else found.get(names.steps, partitions)
