@@ -51,7 +51,7 @@ class Config(Section):
 
     @property
     def labels_in_use(self) -> list[str]:
-        return [*self.slices, *self.watch.conditions]
+        return [*self.slices, *self.watch.conditions, *self.watch.covariates]
 
     def __post_init__(self) -> None:
         for game, (low, high) in self.reference_scores.items():

@@ -49,6 +49,7 @@ class Environments:
         self._labelling = np.full(size, None, object)
         self._lengths = np.zeros((size, seats), np.int64)
         self._returns = np.zeros((size, seats))
+        self._luck = np.full((size, seats), np.nan)
 
     def begin(self, is_active: Bools, labelling: Labelling) -> None:
         """Begin a match in those of the active environments that have none."""
@@ -59,6 +60,8 @@ class Environments:
         self._is_sampled[new] = self._rng.random(len(new)) < self._sample
         self._labelling[new] = labelling
         self._lengths[new] = self._returns[new] = 0
+        if self._sample < 1:
+            self._luck[new] = np.nan
 
     def add_facts(self, environment: int, told: EpisodeTrack) -> None:
         """Label one running match further. What it has already stays."""
@@ -94,7 +97,14 @@ class Environments:
         self.track.moves.append(Moves(episodes, self._lengths.ravel()[cells], columns, flags))
         self.track.action_names |= values.action_names
         self._lengths += moved
+        if self._sample < 1 and "luck" in values.columns:
+            self._add_luck(values.columns["luck"].reshape(len(moved), -1), moved)
         return len(cells) * _BYTES_A_STEP + sum(column.nbytes for column in columns.values())
+
+    def _add_luck(self, luck: Floats, moved: Bools) -> None:
+        """A match that sends no steps states their sum with its result."""
+        is_added = moved & ~self._is_sampled[:, None] & np.isfinite(luck)
+        self._luck = np.where(is_added, np.nan_to_num(self._luck) + luck, self._luck)
 
     def add_rewards(self, rewards: Floats, moved: Bools, is_active: Bools, ending: Ints) -> None:
         """Add to the returns, and note the rewards of the players who did not move."""
@@ -151,6 +161,7 @@ class Environments:
             end=results.end,
             lengths=self._lengths[environments],
             returns=np.where(has_reward, self._returns[environments], np.nan),
+            luck=self._luck[environments],
             points=results.points,
             rank=results.rank,
         )

@@ -30,7 +30,7 @@ class Labelling:
 
 
 class Matches(NamedTuple):
-    """An entry a match. The last four have a column for each seat."""
+    """An entry a match. The last five have a column for each seat."""
 
     number: Ints
     environment: Ints
@@ -39,6 +39,7 @@ class Matches(NamedTuple):
     end: Ints
     lengths: Ints
     returns: Floats  # NaN where no reward was given
+    luck: Floats  # of a match that sends no steps; NaN where none was given
     points: Floats
     rank: Floats
 
@@ -185,6 +186,7 @@ def _results(matches: Matches, match: Ints, seat: Ints, has_result: Bools) -> di
     """How each frame's episode ended. One that sends no steps states its return and length."""
     points, rank = matches.points[match, seat], matches.rank[match, seat]
     lengths, returns = matches.lengths[match, seat], matches.returns[match, seat]
+    luck = matches.luck[match, seat]
     states_totals = has_result & (~matches.is_sampled[match] | (lengths == 0))
     outcomes = _OUTCOMES[np.nan_to_num(2 * points, nan=-1).astype(np.int64)]
     return {
@@ -193,6 +195,7 @@ def _results(matches: Matches, match: Ints, seat: Ints, has_result: Bools) -> di
         "rank": _where(~np.isnan(rank), np.nan_to_num(rank).astype(np.int64)),
         "episode_return": _where(states_totals & np.isfinite(returns), returns),
         "episode_length": _where(states_totals, lengths),
+        "luck": _where(has_result & np.isfinite(luck), luck),
     }
 
 

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from gh_stream.limits import MAX_EXTRAS, MAX_FLAG_NAMES, MAX_VECTOR_WIDTH
 from gh_stream.recording.values import TooWideError, to_array
-from gh_stream.records.columns import VECTOR_NAMES, action_code, action_names
+from gh_stream.records.columns import SCALAR_NAMES, VECTOR_NAMES, action_code, action_names
 from gh_stream.records.frame import EXTRAS_PREFIX, SCALAR_COLUMNS, Bools, Floats, Objects
 from gh_stream.records.identity import POINTS, as_flag, as_name
 from gh_stream.records.spans import objects
 from gh_stream.records.step import as_outcome
 
 Shape = tuple[int, ...]
-_NUMBER_FIELDS = ("timestamp", "potential_reward", "lead", "win_chance", "resources")
-_VECTOR_FIELDS = ("state", "action_prob", "action_logits")
+_NUMBER_FIELDS = ("timestamp", "potential_reward", "lead", "win_chance", "resources", "luck")
+_VECTOR_FIELDS = ("state", "action_prob", "action_logits", "action_values")
 STEP_FIELDS = (*_NUMBER_FIELDS, *_VECTOR_FIELDS, *VECTOR_NAMES, "extras", "event_flag")
 
 
@@ -62,8 +62,8 @@ def _add_vectors(values: StepValues, field: str, rows: NDArray[Any]) -> None:
         values.action_names.update(action_names(names))
         codes = (action_code(each) if isinstance(each, str) else each for each in names)
         values.columns[field] = np.array(list(codes), np.float64)
-    elif rows.ndim == 1 and field in (*VECTOR_NAMES, "action_prob"):
-        values.columns["chosen_prob" if field == "action_prob" else field] = _numbers(rows)
+    elif rows.ndim == 1 and field in (*VECTOR_NAMES, *SCALAR_NAMES):
+        values.columns[SCALAR_NAMES.get(field, field)] = _numbers(rows)
     else:
         fits_single = np.can_cast(rows.dtype, np.float32)
         vectors = _numbers(rows.reshape(len(rows), -1), np.float32 if fits_single else np.float64)

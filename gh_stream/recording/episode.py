@@ -24,6 +24,7 @@ from gh_stream.recording.values import (
     to_whole_number,
 )
 from gh_stream.records.identity import as_flag, as_name, outcome_among
+from gh_stream.records.spelling import VECTOR_FIELDS
 from gh_stream.records.step import as_outcome
 
 
@@ -78,6 +79,8 @@ class Episode:
         resources: Any = None,
         extras: Any = None,
         win_chance: Any = None,
+        luck: Any = None,
+        action_values: Any = None,
         team: object = None,
         labels: Mapping[str, object] | None = None,
         training_step: int | None = None,
@@ -132,10 +135,12 @@ class Episode:
         row: RecordedStep = (number, event_flag, timestamp, state, action, action_prob, reward)
         if not (
             action_logits is optimal_action is potential_reward is None
-            and lead is win_chance is resources is extras is None
+            and lead is win_chance is resources is extras is luck is action_values is None
         ):
             rest = (action_logits, optimal_action, potential_reward, lead, win_chance, resources)
-            for field, value in zip(_LATER_FIELDS, (*rest, extras), strict=True):
+            for field, value in zip(
+                _LATER_FIELDS, (*rest, extras, luck, action_values), strict=True
+            ):
                 value, size = (None, 0) if value is None else self._copy(field, value)
                 row += (value,)
                 numbers += size
@@ -246,11 +251,10 @@ def _copy_flags(value: Any) -> tuple[Any, int]:
 
 
 _LATER_FIELDS = ROW_FIELDS[ROW_FIELDS.index("action_logits") :]
-_VECTOR_FIELDS = ("state", "action", "action_prob", "action_logits", "optimal_action")
 # Each gives a copy, and how many numbers it holds.
 _COPIERS: dict[str, Callable[[Any], tuple[Any, int]]] = {
     **dict.fromkeys(ROW_FIELDS, _copy_number),
-    **dict.fromkeys(_VECTOR_FIELDS, pack_vector),
+    **dict.fromkeys(VECTOR_FIELDS, pack_vector),
     "step_id": lambda value: (to_whole_number(value, -(2**63), 2**63 - 2), 0),
     "event_flag": _copy_flags,
     "extras": lambda value: (to_extras(value), len(value)),

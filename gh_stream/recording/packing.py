@@ -11,17 +11,26 @@ import numpy as np
 
 from gh_stream.errors import BadRecordError
 from gh_stream.recording.values import NUMBERS, PACKED_TYPES, unpack_vector
-from gh_stream.records.columns import VECTOR_NAMES, action_code, action_names, to_columns, to_flags
+from gh_stream.records.advantages import ADVANTAGE_FIELDS
+from gh_stream.records.columns import (
+    SCALAR_NAMES,
+    VECTOR_NAMES,
+    action_code,
+    action_names,
+    to_columns,
+    to_flags,
+)
 from gh_stream.records.frame import EXTRAS_PREFIX, SCALAR_COLUMNS, Column, Frame, pack_columns
 
 # A step is a tuple of these. Most steps set none of the later ones, and stop after `reward`.
 ROW_FIELDS = (
     *("step_id", "event_flag", "timestamp", "state", "action", "action_prob", "reward"),
     *("action_logits", "optimal_action", "potential_reward", "lead", "win_chance", "resources"),
-    "extras",
+    *("extras", "luck", "action_values"),
 )
 RecordedStep = tuple[Any, ...]
 
+_FIELD_OF = {column: field for field, column in SCALAR_NAMES.items()}
 _ABSENT = {type(None)}
 _ALWAYS_FIT = {type(None), float, *PACKED_TYPES}
 
@@ -42,6 +51,8 @@ def fill_frame(blank: Frame, rows: list[RecordedStep]) -> Frame:
     if irregular:
         if irregular.keys() & {"action_prob", "action_logits"}:  # those by name need the action
             irregular["action"] = list(map(unpack_vector, fields["action"]))
+        if _has_values_by_name(fields):
+            irregular |= {name: list(map(unpack_vector, fields[name])) for name in ADVANTAGE_FIELDS}
         for column, buffer in zip(*pack_columns(to_columns(irregular)), strict=True):
             packed[column.name] = column, buffer
     columns, buffers = zip(*map(packed.get, sorted(packed)), strict=True) if packed else ((), ())
@@ -64,7 +75,7 @@ def rows_of(frame: Frame) -> list[RecordedStep]:
             fields["event_flag"][row] = [*(fields["event_flag"][row] or ()), flag]
     names = {action_code(name): name for name in frame.action_names}
     for column, array in frame.arrays().items():
-        field = "action_prob" if column == "chosen_prob" else column.removesuffix("_vector")
+        field = _FIELD_OF.get(column) or column.removesuffix("_vector")
         values, is_absent = array.tolist(), np.isnan(array).reshape(frame.size, -1)[:, 0]
         for row in np.flatnonzero(~is_absent).tolist():
             if column.startswith(EXTRAS_PREFIX):
@@ -94,6 +105,13 @@ def readable(row: RecordedStep, on_loss: Callable[[int, str, object], None]) -> 
     return tuple(kept)
 
 
+def _has_values_by_name(fields: dict[str, tuple[Any, ...]]) -> bool:
+    """Whether there are `action_values` that may have to be matched to a distribution by name."""
+    if set(map(type, fields.get("action_values", ()))) <= _ABSENT:
+        return False
+    return any(dict in map(type, fields[name]) for name in ADVANTAGE_FIELDS)
+
+
 def _join(field: str, values: tuple[Any, ...], kinds: set[type]) -> tuple[Column, bytes] | None:
     """The column, if every step has a number, or every step a vector of one size and type."""
     if len(kinds) == 1 and isinstance(values[0], bytes):
@@ -102,8 +120,8 @@ def _join(field: str, values: tuple[Any, ...], kinds: set[type]) -> tuple[Column
         name = f"{field}_vector" if field in SCALAR_COLUMNS else field
         column = _column(name, PACKED_TYPES[type(values[0])].itemsize, len(values[0]))
         buffer = b"".join(values)
-    elif kinds <= NUMBERS and (field in SCALAR_COLUMNS or field == "action_prob"):
-        column = _column("chosen_prob" if field == "action_prob" else field, 8, 8)
+    elif kinds <= NUMBERS and (field in SCALAR_COLUMNS or field in SCALAR_NAMES):
+        column = _column(SCALAR_NAMES.get(field, field), 8, 8)
         try:
             buffer = struct.pack(f"<{len(values)}d", *values)
         except (struct.error, OverflowError):

@@ -26,6 +26,7 @@ from gh_stream.recording.transitions import (
 )
 from gh_stream.recording.values import to_array, to_extras, to_flag_names
 from gh_stream.recording.vector_states import are_numbers, states_of
+from gh_stream.records.advantages import ADVANTAGE_FIELDS
 from gh_stream.records.frame import Bools, Frame
 from gh_stream.records.frame_batch import NO_EPISODE, FrameBatch
 from gh_stream.records.identity import EpisodeKey, outcome_among
@@ -164,6 +165,10 @@ class VectorLanes:
         if listed:
             if listed.keys() & {"action_prob", "action_logits"}:  # those by name need the action
                 listed.setdefault("action", list(self._indexed(fields["action"])))
+            if "action_values" in fields and not listed.keys().isdisjoint(ADVANTAGE_FIELDS):
+                listed.setdefault("action", list(self._indexed(fields["action"])))
+                for name in fields.keys() & ADVANTAGE_FIELDS:
+                    listed.setdefault(name, list(fields[name]))
             self._add_lists(values, listed, active)
 
         outcomes, ranks = np.full(self._size, None), np.full(self._size, np.nan)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress
-from math import exp
 from typing import Any
 
 import numpy as np
@@ -20,16 +19,22 @@ from gh_stream.limits import (
     MAX_NESTING,
     MAX_VECTOR_WIDTH,
 )
+from gh_stream.records.advantages import advantages_by_name, exponentials
 from gh_stream.records.frame import EXTRAS_PREFIX, Floats
 from gh_stream.records.identity import as_flag, as_name, stable_hash
 
 VECTOR_NAMES = {"action": "action_vector", "optimal_action": "optimal_action_vector"}
+# The columns of these fields where they are one number, which is of the chosen action.
+SCALAR_NAMES = {"action_prob": "chosen_prob", "action_values": "advantage"}
 
 _VECTOR_TYPES = (list, tuple, dict, np.ndarray)
 _SINGLE = np.dtype(np.float32)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MOST_PADDING = 16
-_NUMBER_FIELDS = ("timestamp", "reward", "potential_reward", "lead", "win_chance", "resources")
+_NUMBER_FIELDS = (
+    *("timestamp", "reward", "potential_reward", "lead", "win_chance", "resources"),
+    "luck",
+)
 
 
 @lru_cache(maxsize=2**14)
@@ -129,7 +134,7 @@ def _field_columns(
     if field == "action_logits":
         columns = {field: _vectors(values, pad=-np.inf)}
         if any(isinstance(value, dict) for value in values):
-            weights = [_exponentials(v) if isinstance(v, dict) else None for v in values]
+            weights = [exponentials(v) if isinstance(v, dict) else None for v in values]
             columns["chosen_prob"] = _chosen_by_name(weights, fields.get("action"))
         return columns
     if field == "extras":
@@ -139,6 +144,12 @@ def _field_columns(
         columns = _by_shape(values, kinds, "chosen_prob", "action_prob")
         if dict in kinds:
             columns["chosen_prob"] = _chosen_by_name(values, fields.get("action"))
+        return columns
+    if field == "action_values":
+        columns = _by_shape(values, kinds, "advantage", "action_values")
+        if (by_name := advantages_by_name(fields)) is not None:
+            stated = columns.get("advantage", np.nan)
+            columns["advantage"] = np.where(np.isnan(by_name), stated, by_name)
         return columns
     if any(issubclass(kind, str | dict | list) for kind in kinds):
         values = list(map(_coded, values))
@@ -184,11 +195,6 @@ def _chosen_by_name(values: Sequence[Any], actions: Sequence[Any] | None) -> Flo
         else:
             chosen.append(None if isinstance(value, _VECTOR_TYPES) else value)
     return to_numbers(chosen)
-
-
-def _exponentials(logits: dict[Any, Any]) -> dict[Any, float]:
-    largest = max(map(float, logits.values()), default=0.0)
-    return {name: exp(float(logit) - largest) for name, logit in logits.items()}
 
 
 def _extras(values: Sequence[Any]) -> dict[str, NDArray[Any]]:

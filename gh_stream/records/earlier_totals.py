@@ -63,6 +63,7 @@ def as_batches(
             numbers=numbers.tobytes(),
             field_sets=field_sets,
             sums=_sums_by_definition(own, layouts),
+            luck={},
             **{name: [getattr(each, name) for each in own] for name in LISTS if name != "player"},
         )
 

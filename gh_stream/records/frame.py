@@ -30,13 +30,14 @@ EXTRAS_PREFIX = "extras."
 MONITOR_RETURN = "monitor_return"  # the extra in which a wrapper notes a return that is not ours
 SCALAR_COLUMNS = frozenset(
     {"timestamp", "reward", "potential_reward", "lead", "win_chance", "resources"}
-    | {"action", "optimal_action", "chosen_prob"}
+    | {"action", "optimal_action", "chosen_prob", "luck", "advantage"}
 )
 VECTOR_COLUMNS = frozenset(
     {"state", "action_vector", "optimal_action_vector", "action_prob", "action_logits"}
+    | {"action_values"}
 )
 FIRST_WINS = ("opponent", "role", "seed", "team", "player", "training_step", "origin")
-LAST_WINS = ("outcome", "rank", "ended_at", "episode_return")
+LAST_WINS = ("outcome", "rank", "ended_at", "episode_return", "luck")
 _MAX_COLUMNS = len(SCALAR_COLUMNS) + len(VECTOR_COLUMNS) + MAX_EXTRAS
 _ITEM_BYTES = {"<f4": 4, "<f8": 8}
 
@@ -81,6 +82,7 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     # The timestamp of a row that tells of a whole episode, and is no step.
     ended_at: float | None = None
     player: Name = ""  # who sits in the seat, such as an account id
+    luck: float | None = None  # that a row with no step states, beside that of the steps
 
     @property
     def size(self) -> int:

@@ -21,7 +21,10 @@ from gh_stream.records.step import as_outcome
 ID_FIELDS = ("run_id", "match_id", "episode_id")
 LABEL_FIELDS = ("game", "agent", *ID_FIELDS, "opponent", "role", "seed", "team", "player")
 END_FIELDS = ("terminated", "truncated")
-VECTOR_FIELDS = ("state", "action", "optimal_action", "action_prob", "action_logits")
+VECTOR_FIELDS = (
+    *("state", "action", "optimal_action"),
+    *("action_prob", "action_logits", "action_values"),
+)
 TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 UNIX_SECONDS = (1e9, 4e9)  # the years 2001 to 2096
 
@@ -144,7 +147,7 @@ def _not(expected: str, value: Any) -> BadRecordError:
 READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(LABEL_FIELDS, read_name),
     **dict.fromkeys(END_FIELDS, _truth),
-    **dict.fromkeys(("state", "action_prob", "action_logits"), _vector),
+    **dict.fromkeys(("state", "action_prob", "action_logits", "action_values"), _vector),
     **dict.fromkeys(("action", "optimal_action"), _action),
     "step_id": partial(_whole_number, -(2**63), 2**63 - 1),
     "training_step": lambda value: _whole_number(0, 2**53, read_number(value) // 1),

@@ -18,6 +18,7 @@ Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 VALUE_FIELDS = (
     *("timestamp", "state", "action", "action_prob", "action_logits", "reward"),
     *("potential_reward", "optimal_action", "lead", "win_chance", "resources", "extras"),
+    *("luck", "action_values"),
 )
 
 
@@ -39,6 +40,7 @@ class _OfEpisode(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     # Of an episode that is one row, with no steps.
     episode_return: Any = None
     episode_length: Any = None
+    luck: float | None = None  # of a step, or of such a row
 
 
 class Step(_OfEpisode, kw_only=True):
@@ -50,6 +52,7 @@ class Step(_OfEpisode, kw_only=True):
     action: Vector | str | bool | float | None = None
     action_prob: Vector | float | None = None
     action_logits: Vector | None = None
+    action_values: Vector | float | None = None
     reward: float | list[float] | None = None
     potential_reward: float | None = None
     event_flag: str | int | bool | list[str | int] | None = None

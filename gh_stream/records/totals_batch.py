@@ -84,6 +84,7 @@ class TotalsBatch(msgspec.Struct, omit_defaults=True, gc=False):
     origin: list[str] = []
     labels: list[dict[str, str]] = []
     course: list[bytes] = []  # a packed `Course`, once the episode has ended
+    luck: dict[str, bytes] = {}  # float64 by column, `luck` or `action_luck`, where any has one
 
     def __len__(self) -> int:
         return len(self.episodes)
@@ -98,5 +99,8 @@ class TotalsBatch(msgspec.Struct, omit_defaults=True, gc=False):
             self,
             numbers=self.read_numbers()[rows].tobytes(),
             sums={name: read_sums(sums)[rows].tobytes() for name, sums in self.sums.items()},
+            luck={
+                name: np.frombuffer(sums, "<f8")[rows].tobytes() for name, sums in self.luck.items()
+            },
             **{name: list(map(each.__getitem__, places)) for name, each in lists.items() if each},
         )

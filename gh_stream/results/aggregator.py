@@ -217,6 +217,8 @@ class Aggregator:
             shared: dict[object, object] = {}  # equal values are kept once
             values["labels"] = [shared.setdefault((*each.items(),), each) for each in batch.labels]
         table.set(rows, values)
+        for name, luck in batch.luck.items():
+            getattr(table.columns, name)[rows] = np.frombuffer(luck, "<f8")
         for definition, sums in batch.sums.items():
             table.update_scores(rows, self._version_1.rename(game, definition), read_sums(sums))
         self._changed[game].append(rows)

@@ -136,6 +136,8 @@ class Episodes(Selectable):
     points: Floats = _column("<f8", nan)  # the outcome: 1, 0.5 or 0
     forfeit: Bools = _column("?", False)
     rank: Floats = _column("<f8", nan)
+    luck: Floats = _column("<f8", nan)  # the sum of its steps' `luck`
+    action_luck: Floats = _column("<f8", nan)  # that of its own sampling, from `action_values`
     steps: Ints = _column("<i8", NO_STEPS)  # so far; `NO_STEPS` for a player who only decides
     moves: Ints = _column("<i8", 0)
     course: Objects = _column("O", b"", bytes)  # a packed `Course`, in the row with the result

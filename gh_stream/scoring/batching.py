@@ -21,6 +21,7 @@ from gh_stream.scoring.charting import CHANCE_FIELDS, CourseSoFar, chart
 from gh_stream.scoring.episode_slots import EpisodeSlots, Kind
 from gh_stream.scoring.frame_table import NO_POOL, Ending, FrameTable
 from gh_stream.scoring.horizon_scorer import StepBatch
+from gh_stream.scoring.luck import note_luck
 from gh_stream.scoring.moves import hash_moves
 from gh_stream.scoring.totalling import Standing, standing
 from gh_stream.stats.grouping import crossed, group, rows_by_group
@@ -117,6 +118,7 @@ class StepScorer:
             if charted and kind.is_charted:
                 chart(steps, self._charts(slots), kind.model, steps_before, charted)
             self._note_steps(slots, pool, steps, steps_before)
+            note_luck(episodes, slots, steps)
         batch = StepBatch(
             steps,
             slots,
@@ -170,6 +172,7 @@ class StepScorer:
         closed = standing(self._episodes, slots, closes_block=True)
         self._episodes["block"][slots] += 1
         self._episodes["block_steps"][slots] = 0
+        self._episodes["luck"][slots] = self._episodes["action_luck"][slots] = np.nan
         for kind, own in self._episodes.by_kind(slots):
             for layout in kind.layouts:
                 self._layouts[layout].tracks.clear_sums(slots[own])
@@ -177,9 +180,11 @@ class StepScorer:
 
 
 def _count_not_finite(steps: Steps, columns: tuple[str, ...]) -> int:
-    """How many steps hold a value that is not finite. A masked action's logit is fine."""
+    """How many steps hold a value that is not finite. A masked action's logit or value is fine."""
     bad = np.zeros(len(steps), np.bool_)
     for name in columns:
+        if name == "action_values":
+            continue
         values = steps.raw(name)
         wrong = values == np.inf if name == "action_logits" else np.isinf(values)
         if wrong.any():

@@ -37,6 +37,7 @@ _PLAIN: dict[str, Any] = {
 # Those that may be None, which is NaN in the array, with their types.
 _OPTIONAL: dict[str, Callable[[float], float]] = {
     **dict.fromkeys(("stated_return", "began_at", "ended_at"), float),
+    **dict.fromkeys(("luck", "action_luck", "stated_luck"), float),
     **dict.fromkeys(("rank", "training_step"), int),
     "stated_length": lambda length: int(min(length, 2**63)),  # rounding may have taken it past
 }

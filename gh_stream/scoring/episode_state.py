@@ -49,5 +49,8 @@ class EpisodeState(msgspec.Struct):
     first_id: int | None = None  # of the first step to arrive; `LAST_ID` where the end came first
     player: str = ""
     fingerprint: tuple[int, ...] = (0,) * 5  # see `fingerprints.py`
+    luck: float | None = None  # these two are sums over the steps of its present block
+    action_luck: float | None = None
+    stated_luck: float | None = None
     held: list[Frame] = []  # they wait for earlier steps
     waits: list[tuple[float, int]] = []  # when each frame is due, and its last id

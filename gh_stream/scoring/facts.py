@@ -16,6 +16,7 @@ _LAST_WINS = {  # with the array that each goes to
     "rank": "rank",
     "episode_return": "stated_return",
     "episode_length": "stated_length",
+    "luck": "stated_luck",
 }
 
 

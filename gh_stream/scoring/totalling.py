@@ -12,6 +12,7 @@ from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.spans import objects
 from gh_stream.records.totals_batch import LISTS, NUMBERS, Status, Sum, TotalsBatch, blank_numbers
 from gh_stream.scoring.episode_slots import EpisodeSlots
+from gh_stream.scoring.luck import luck_so_far
 from gh_stream.stats.grouping import first_rows, group, rows_by_group
 
 
@@ -23,6 +24,7 @@ class Standing:
     numbers: NDArray[Any]  # of the type `NUMBERS`
     objects: dict[str, NDArray[Any]]
     sums: dict[str, Floats]  # by definition
+    luck: dict[str, Floats]  # by column
 
 
 def standing(episodes: EpisodeSlots, slots: Ints, closes_block: bool = False) -> Standing:
@@ -43,7 +45,8 @@ def standing(episodes: EpisodeSlots, slots: Ints, closes_block: bool = False) ->
     charted = np.flatnonzero(has_result & charts.astype(np.bool_))
     results = zip(charts[charted].tolist(), numbers["points"][charted].tolist(), strict=True)
     columns["course"][charted] = objects([chart.finish(points) for chart, points in results])
-    return Standing(slots, numbers, columns, _sums(episodes, slots))
+    luck = luck_so_far(episodes, slots, closes_block)
+    return Standing(slots, numbers, columns, _sums(episodes, slots), luck)
 
 
 def _sums(episodes: EpisodeSlots, slots: Ints) -> dict[str, Floats]:
@@ -76,11 +79,13 @@ def as_batches(standings: Sequence[Standing]) -> Iterator[TotalsBatch]:
     for own in by_game:
         rows = own if len(by_game) > 1 else slice(None)
         sums = {definition: each[rows] for definition, each in whole.sums.items()}
+        luck = {name: each[rows] for name, each in whole.luck.items()}
         yield TotalsBatch(
             episodes=whole.objects["key"][rows].tolist(),
             numbers=whole.numbers[rows].tobytes(),
             field_sets=field_sets,
             sums={name: each.tobytes() for name, each in sums.items() if each[:, Sum.WEIGHT].any()},
+            luck={name: each.tobytes() for name, each in luck.items() if not np.isnan(each).all()},
             **{name: whole.objects[name][rows].tolist() for name in LISTS},
         )
 
@@ -108,6 +113,10 @@ def _joined(standings: Sequence[Standing]) -> Standing:
             for name in standings[0].objects
         },
         {name: sums_of(name) for name in dict.fromkeys(n for each in standings for n in each.sums)},
+        {
+            name: np.concatenate([each.luck[name] for each in standings])[order]
+            for name in standings[0].luck
+        },
     )
 
 
