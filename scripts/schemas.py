@@ -10,6 +10,7 @@ from gh_stream.analysis.summary import Summary
 from gh_stream.config import Config
 from gh_stream.records.decisions import MatchRecord
 from gh_stream.records.envelope import DEAD_LETTER, ENVELOPE
+from gh_stream.records.episode_result import EpisodeResult
 from gh_stream.records.figures import Report
 from gh_stream.records.judging import REVIEW
 from gh_stream.records.scores import SCORES
@@ -26,6 +27,7 @@ DOCUMENTS = {
     "record": EpisodeEnd | MatchRecord,
     "report": Report,
     "summary": Summary,
+    "topic-results": EpisodeResult,
 }
 TOPICS = {
     "steps": ENVELOPE,

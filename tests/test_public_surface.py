@@ -114,6 +114,7 @@ def surface():
     yield from (f"entry point {name}" for name in re.findall(r'_GROUP = "(.*)"', SOURCE))
     names = Names(KafkaAddress.parse("127.0.0.1:9092"))
     topics = [names.steps, names.scores, names.reviews, names.totals, names.dead_letters]
+    topics.append(names.results)
     yield from (
         f"topic {name}" for name in [*topics, *map(names.changelog, ["score", "aggregate"])]
     )

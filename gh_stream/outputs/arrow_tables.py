@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.analysis.summary import ComparisonRow
 from gh_stream.outputs.row_tables import with_label_titles
+from gh_stream.records.episode_result import EpisodeResult
 from gh_stream.records.figures import Row
 from gh_stream.records.identity import OUTCOME_OF, EpisodeKey
 from gh_stream.records.judging import Judgement, ScoredDecision
 from gh_stream.records.scores import WindowScores
-from gh_stream.records.totals_batch import Status, Sum
+from gh_stream.records.totals_batch import Status
+from gh_stream.results.ended_episodes import episode_means
 from gh_stream.results.episodes import NO_STEPS, Episodes
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.grouping import add_up, group
 
 _TEXT, _NUMBER, _COUNT, _TEXTS = pa.string(), pa.float64(), pa.int64(), pa.list_(pa.string())
 _KEY = dict.fromkeys(("game", "run_id", "match_id", "agent", "episode_id"), _TEXT)
@@ -59,10 +59,7 @@ def episodes_table(games: Mapping[str, tuple[Episodes, Sequence[Measure]]]) -> p
     tables, labels = [], []
     for game, (episodes, measures) in games.items():
         rows = episodes.last_blocks()
-        last, episode = (
-            episodes.take(rows),
-            group(episodes.match, episodes.agent, episodes.episode_id),
-        )
+        last = episodes.take(rows)
         columns = {"game": _texts([game] * len(last))}
         for name in (*list(_KEY)[1:], "opponent", "role", "seed", "team", "origin"):
             columns[name] = _texts(getattr(last, name))
@@ -74,18 +71,30 @@ def episodes_table(games: Mapping[str, tuple[Episodes, Sequence[Measure]]]) -> p
             "ended": pa.array(last.status == Status.ENDED),
             "outcome": _texts(map(OUTCOME_OF.get, last.points.tolist())),
         }
-        for measure in measures:
-            sums = episodes.scores[measure.definition]
-            total, weight = (
-                add_up(episode, sums[:, at])[episode[rows]]
-                for at in (Sum.WEIGHTED_VALUE, Sum.WEIGHT)
-            )
+        for measure, means in zip(measures, episode_means(episodes, measures, rows), strict=True):
             is_shared = measure.metric in shared or measure.metric in columns
             name = f"{measure.horizon}.{measure.metric}" if is_shared else measure.metric
-            columns[name] = pa.array(total / np.where(weight > 0, weight, 1), mask=weight <= 0)
+            columns[name] = pa.array(means, from_pandas=True)
         tables.append(pa.table(columns))
         labels += last.labels.tolist()
     return with_labels(_stacked(tables, _KEY), labels)
+
+
+def results_table(parts: Iterable[Sequence[EpisodeResult]]) -> pa.Table:
+    """A row for each result, with a column for each metric and each label."""
+    fields = [name for name in EpisodeResult.__struct_fields__ if name not in ("labels", "metrics")]
+    columns = dict.fromkeys(fields, _TEXT) | {"forfeit": pa.bool_()}
+    columns |= dict.fromkeys(("time", "began_at", "ended_at"), _NUMBER)
+    columns |= dict.fromkeys(("training_step", "steps", "rank"), _COUNT)
+    tables, labels = [], []
+    for results in parts:
+        table = table_of(results, columns)
+        for name in dict.fromkeys(name for each in results for name in each.metrics):
+            means = pa.array([each.metrics.get(name) for each in results], _NUMBER)
+            table = table.append_column(f"metrics.{name}" if name in columns else name, means)
+        tables.append(table)
+        labels += [each.labels for each in results]
+    return with_labels(_stacked(tables, columns), labels)
 
 
 def windows_table(batches: Iterable[WindowScores]) -> pa.Table:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import product, repeat
 from math import nan
@@ -54,6 +54,7 @@ class Aggregator:
         self.config, self.is_live, self.is_in_order = config, is_live, is_in_order
         self.lock = threading.RLock()
         self.tables: dict[str, ResultsTable] = {}
+        self.on_change: Callable[[ResultsTable, Ints], None] | None = None  # hears of changed rows
         self._catalog = Catalog(config)
         self._judge_trouble = ""  # not stored: JUDGE says it again after each failed call
         self._version_1 = Version1Names(self._catalog)
@@ -313,7 +314,10 @@ class Aggregator:
         columns.running[rows] = columns.status[rows] == Status.OPEN
         for row in rows[columns.decisions[rows].astype(bool)].tolist():
             columns.running[row] |= columns.decisions[row].status is Status.OPEN
-        table.touch(np.concatenate([rows, self._settle_matches(table, rows)]))
+        changed = np.concatenate([rows, self._settle_matches(table, rows)])
+        table.touch(changed)
+        if self.on_change:
+            self.on_change(table, changed)
 
         if self.is_live and table.size >= self._sweep_at.get(table.game, 0):
             kept = self.config.limits.kept_matches

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 AgentKey = tuple[str, str]  # a game and an agent
 _NONE = Episodes.blank(0)
+_LATEST_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,17 @@ class Results:
                 for game, table in self._source.tables.items()
                 for agent, rows in table.rows_of_agent.items()
             }
+
+    def game_times(self) -> dict[AgentKey, float]:
+        """The Unix time of each agent's latest play by its own timestamps, where it has any."""
+        times = {}
+        with self._source.lock:
+            for game, table in self._source.tables.items():
+                for agent, rows in table.rows_of_agent.items():
+                    latest = table.columns.take(np.array(rows[-_LATEST_ROWS:]))
+                    if (is_dated := ~np.isnan(latest.game_time)).any():
+                        times[game, agent] = float(np.nanmax(latest.ended_at[is_dated]))
+        return times
 
     def spans(self, game: str) -> dict[str, tuple[int, int]]:
         """The `order` of each agent's first kept row and of its last, in order of arrival."""

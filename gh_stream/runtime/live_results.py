@@ -17,6 +17,7 @@ from gh_stream.records.figures import Report
 from gh_stream.records.totals import Totals
 from gh_stream.records.totals_batch import Status
 from gh_stream.results import Aggregator, Reporter, Results
+from gh_stream.results.ended_episodes import NewResults
 from gh_stream.results.history import AgentHistory, History
 from gh_stream.results.incidents import Incident, Incidents
 from gh_stream.results.reading import AgentKey
@@ -81,10 +82,11 @@ class LiveResults:
         jobs = session.jobs if (session := self._session) else ()
         return next(filter(None, (job.failure for job in jobs)), None)
 
-    def open(self, state: State, is_behind: bool = False) -> None:
-        """With `is_behind`, there are no figures until `note_caught_up`."""
+    def open(self, state: State, is_behind: bool = False, new: NewResults | None = None) -> None:
+        """With `is_behind`, there are no figures until `note_caught_up`. `new` hears of changes."""
         self.close()
         self._session = _Session(self, state, self._delay, is_behind)
+        self._session.aggregator.on_change = new.note if new else None
 
     def note_caught_up(self) -> None:
         assert self._session, "open it first"
@@ -164,7 +166,7 @@ class _Session:
         with self.lock:
             results, last_data_at = self.aggregator.results(), self._times.get("last data")
             oldest, self._oldest_unshown = self._oldest_unshown, inf
-            incidents = dict(self._incidents.latest)
+            incidents, game_times = dict(self._incidents.latest), results.game_times()
         report, old = self._reporter.report(results), self.snapshot
         report.warnings[:0] = self._live.warnings
         if time.monotonic() - self._summary_as_of > _STALE_SECONDS:
@@ -172,7 +174,7 @@ class _Session:
         if old and report == old.report and results.versions == old.results.versions:
             return
         now = time.time()
-        self._history.add(report.rows, now)
+        self._history.add(report.rows, now, game_times)
         new = Snapshot(report, results, now, last_data_at, self._history.agents, incidents)
         with self.lock:
             if old := self.snapshot:
@@ -194,7 +196,8 @@ class _Session:
         summary = self.analyst.summarize(results)
         self._summary_as_of = began
         self._summarized, self._summarized_at = results, time.monotonic()
-        self._timeline.add(summary, rows, results.versions, time.time())
+        latest = max((own.times[-1] for own in self._history.agents.values()), default=time.time())
+        self._timeline.add(summary, rows, results.versions, float(latest))
         patience = self.aggregator.config.watch.drop_quiet_seconds
         playing = {key for key, quiet in results.quiet_seconds().items() if quiet < patience}
         summary = self._timeline.with_lasting_drops(summary, playing)

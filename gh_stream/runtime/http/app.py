@@ -22,6 +22,7 @@ from gh_stream.results import Reporter, Results
 from gh_stream.results.selection import Selection
 from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, Driver, refusal, snapshot_of
 from gh_stream.runtime.http.endpoint import Endpoint
+from gh_stream.runtime.http.episode_routes import get_episodes
 from gh_stream.runtime.http.forwarding import forward_reads, keep_session
 from gh_stream.runtime.http.guards import add_safety_headers, guard
 from gh_stream.runtime.http.ingest import Ingest
@@ -57,6 +58,7 @@ def create_app(
             web.get("/v1/comparisons", _comparisons),
             web.get("/v1/self-play", _self_play),
             web.get("/v1/feedback", _feedback),
+            web.get("/v1/episodes", get_episodes),
             web.get("/v1/history", _history),
             web.get("/v1/timeline", _timeline),
             web.get("/metrics", _Metrics(registry).get),

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple, Self
 
 from aiokafka.errors import (
@@ -11,6 +13,7 @@ from aiokafka.errors import (
     KafkaTimeoutError,
     UnknownTopicOrPartitionError,
 )
+from aiokafka.producer.message_accumulator import BatchBuilder
 
 from gh_stream.backoff import backoff_seconds
 from gh_stream.errors import GhStreamError
@@ -49,15 +52,26 @@ class Publisher:
 
     async def publish(self, messages: Iterable[Outgoing]) -> None:
         """Returns once the cluster has acknowledged every message."""
-        try:
+        with _explaining_refusals():
             await asyncio.gather(*[await self._enqueue(message) for message in messages])
-        except InvalidTimestampError as error:
-            raise GhStreamError(
-                "Kafka refused a message, as this machine's clock is far from its own: set the "
-                "clock, or message.timestamp.type=LogAppendTime on our topics"
-            ) from error
-        except KafkaError as error:
-            raise GhStreamError(f"Kafka refused a message: {error}") from error
+
+    async def publish_many(self, topic: str, messages: Iterable[tuple[bytes, bytes]]) -> None:
+        """Keys and values for a topic's one partition. Each costs far less than in `publish`."""
+        with _explaining_refusals():
+            deliveries = []
+            for batch in self._batches(messages):
+                send = partial(self._producer.send_batch, batch, topic, partition=0)
+                deliveries.append(await patiently(send))
+            await asyncio.gather(*deliveries)
+
+    def _batches(self, messages: Iterable[tuple[bytes, bytes]]) -> Iterator[BatchBuilder]:
+        batch = self._producer.create_batch()
+        for key, value in messages:
+            while batch.append(key=key, value=value, timestamp=None) is None:  # it is full
+                yield batch
+                batch = self._producer.create_batch()
+        if batch.record_count():
+            yield batch
 
     async def publish_steps(self, envelope: Envelope) -> None:
         """Send each match to its partition. If one record is too large, nothing is sent."""
@@ -86,3 +100,16 @@ class Publisher:
         while partition not in await self._producer.partitions_for(topic):
             await asyncio.sleep(next(waits))
             await self._producer.client.force_metadata_update()
+
+
+@contextmanager
+def _explaining_refusals() -> Iterator[None]:
+    try:
+        yield
+    except InvalidTimestampError as error:
+        raise GhStreamError(
+            "Kafka refused a message, as this machine's clock is far from its own: set the "
+            "clock, or message.timestamp.type=LogAppendTime on our topics"
+        ) from error
+    except KafkaError as error:
+        raise GhStreamError(f"Kafka refused a message: {error}") from error

@@ -96,7 +96,7 @@ async def run_worker(
                 "aggregate",
                 names.totals,
                 url,
-                lambda _, state, __: AggregateStage(live, state),
+                lambda _, state, __: AggregateStage(context, live, state),
             )
         if "judge" in settings.roles:
             from gh_stream.judging.judge import Judge  # openai is slow to import
