@@ -15,7 +15,7 @@ from gh_stream.limits import MAX_LABELS
 from gh_stream.records.batch import Cells, first_alike
 from gh_stream.records.columns import action_names, to_columns, to_flags
 from gh_stream.records.envelope import Envelope, Rejection
-from gh_stream.records.frame import FIRST_WINS, LAST_WINS, Column, Frame, Ints, pack_columns
+from gh_stream.records.frame import FIRST_WINS, LAST_WINS, Column, Bools, Frame, Ints, pack_columns
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.step import VALUE_FIELDS
 from gh_stream.records.step_table import KEY_FIELDS, StepTable
@@ -46,9 +46,9 @@ def to_envelope(
         for row, why in table.faults.get(field, {}).items():
             table.reasons.setdefault(row, f"can't read {field}: {why}")
             table.kept[row] = False
-    frames = (
-        _Runs(table, by_step, cuts_at_ends, apart).frames(with_origins) if table.kept.any() else []
-    )
+    frames = []
+    if table.kept.any():
+        frames = _Runs(table, by_step, cuts_at_ends, apart, is_live).frames(with_origins)
     reasons = dict(table.reasons)
     for field in sorted(table.faults) if is_live else ():
         for row, why in table.faults[field].items():
@@ -63,7 +63,12 @@ class _Runs:
     """The kept rows, in runs that each become a frame. A row with no step is a run of its own."""
 
     def __init__(
-        self, table: StepTable, by_step: bool, cuts_at_ends: bool, apart: Cells | None
+        self,
+        table: StepTable,
+        by_step: bool,
+        cuts_at_ends: bool,
+        apart: Cells | None,
+        is_live: bool,
     ) -> None:
         self._table = table
         if "episode_id" in table.cells:
@@ -77,11 +82,15 @@ class _Runs:
 
         keys = [table.cells[name].distinct() for name in KEY_FIELDS]
         episodes = first_alike([*keys, apart] if apart else keys, table.size)
+        if is_live and "role" in table.cells:
+            episodes = _by_role(episodes, table.cells["role"].distinct())
         rows = np.lexsort((self._ids, table.stepless, episodes) if by_step else (episodes,))
         self._rows = rows = rows[table.kept[rows]]
         closes = table.stepless | table.has("end") if cuts_at_ends else table.stepless
         opens = np.ones(len(rows), bool)
         opens[1:] = np.diff(episodes[rows]).astype(bool) | closes[rows[:-1]]
+        if is_live:
+            opens |= _begin_again(self._ids[rows], opens)
         self._starts = (opens | table.stepless[rows]).nonzero()[0]
         self._stops = np.append(self._starts[1:], len(rows))
         self._is_by_step = by_step
@@ -195,6 +204,23 @@ class _Runs:
                 why = str(error).removeprefix(f"can't read {field}: ")
                 self._table.faults.setdefault(field, {})[int(rows[at])] = why
                 values[at] = None
+
+
+def _begin_again(ids: Ints, opens: Bools) -> Bools:
+    """The rows at which a run of step ids goes back to its start, as when a game is restarted."""
+    first_ids = ids[np.flatnonzero(opens)[opens.cumsum() - 1]]
+    goes_back = (ids < np.roll(ids, 1)) | (ids == 0)
+    return goes_back & ((ids == first_ids) | ((ids <= 1) & (first_ids > 1)))
+
+
+def _by_role(episodes: Ints, roles: Cells) -> Ints:
+    """Divide each episode by role, for SCORE to tell apart. A row with none goes with the first."""
+    named = np.flatnonzero(roles.present())[::-1]
+    first_role = roles.codes.copy()
+    first_role[episodes[named]] = roles.codes[named]  # of several values NumPy keeps the last
+    codes = np.where(roles.present(), roles.codes, first_role[episodes])
+    both = Cells(episodes.tolist(), episodes), Cells(roles.values, codes)
+    return first_alike(both, len(episodes))
 
 
 def _or_default(values: Any, default: Any) -> Any:
