@@ -30,6 +30,7 @@ class WatchConfig(Section):
 
     # Matches are compared only with matches that agree on these: `SEATING`, or any label.
     conditions: list[Name] = msgspec.field(default_factory=lambda: list(SEATING))
+    covariates: list[Name] = []  # labels that hold a number which was known before the match
     matches_per_false_alarm: Annotated[int, msgspec.Meta(ge=100, le=10**12)] = 20_000
     drop_quiet_seconds: Positive = 3600.0  # a drop ends when its agent has not played for so long
     checkpoints: Name | None = None  # a pattern; by default, names such as ckpt-7 or v7
