@@ -11,6 +11,7 @@ from gh_stream.records.frame import Range
 from gh_stream.stats.win_chance_model import WinChanceModel
 
 Verdict = Literal["better", "worse", "different", "equivalent", "undecided"]
+Trend = Literal["rising", "flat", "falling", "unknown"]
 
 
 class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
@@ -203,6 +204,23 @@ class Forgetting(msgspec.Struct, kw_only=True, frozen=True):
     matches: int
 
 
+class RatingPoint(msgspec.Struct, kw_only=True, frozen=True):
+    training_step: int
+    elo: float
+    ci: Range
+
+
+class RatingCurve(msgspec.Struct, kw_only=True, frozen=True):
+    """A learner's rating over its training, on the scale of the game's `ratings`."""
+
+    agent: str  # of checkpoints, a pattern such as ckpt-*
+    points: list[RatingPoint]
+    trend: Trend
+    gain: EloDifference  # from the first point to the last
+    recent_gain: EloDifference  # from `recent_from` to the last point, which gives the trend
+    recent_from: int  # a training step. A learner's matchups are of its matches since then
+
+
 class SelfPlay(msgspec.Struct, kw_only=True, frozen=True):
     game: str
     metric: str | None = None  # the payoff that decides, where the outcome does not
@@ -211,6 +229,22 @@ class SelfPlay(msgspec.Struct, kw_only=True, frozen=True):
     matchups: list[Matchup]
     cycles: list[tuple[str, ...]]  # each beats the next, and the last beats the first
     forgetting: list[Forgetting]
+    nash: dict[str, float] = {}  # the mixture of the largest group that none of its agents beats
+    rating_curves: list[RatingCurve] = []
+
+
+class Forecast(msgspec.Struct, kw_only=True, frozen=True):
+    """What the choice of a game's next matches rests on. Each list is in the order of `agents`."""
+
+    game: str
+    agents: list[str] = []
+    matches: list[int] = []
+    groups: list[int] = []  # -1 for an agent with no rating
+    elo: list[float] = []
+    draws: bytes = b""  # from the ratings' distribution: a row of 32-bit floats for each agent
+    # Two agents, by how much the first outscored its rating against the second, and in how many
+    # matches. Those of a learner are its recent ones.
+    surprises: list[tuple[int, int, float, float]] = []
 
 
 class WeakSlice(msgspec.Struct, kw_only=True, frozen=True):
@@ -235,3 +269,4 @@ class Summary(msgspec.Struct, kw_only=True, frozen=True):
     win_chances: list[WinChance] = []  # one for each game with outcomes and a chance or a lead
     curves: list[LearningCurve] = []  # for each learner, the deciding metric's first
     weak_slices: list[WeakSlice] = []  # the surest first
+    forecasts: list[Forecast] = []  # live, one for each game

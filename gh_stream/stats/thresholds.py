@@ -67,6 +67,33 @@ MATCHES_PER_CHECKPOINT = 20
 # A running match that has been silent for so long holds up no later ones.
 STALLED_SECONDS = 60.0
 
+# Ratings and leagues
+
+# The most agents of a game that are rated: those that have played most.
+MOST_RATED = 2_000
+# Up to so many ratings have exact intervals. More have them from a sketch of this size, which puts
+# a width off by about 3%.
+EXACT_RATINGS = 512
+# A learner's rating is linear between knots. It has one for so many matches, up to the most.
+MATCHES_PER_KNOT = 25
+MOST_KNOTS = 33
+# The standard deviations, over all of its training, of a learner's steady drift and of the random
+# walk around it. Of the walks, the freest is taken whose log evidence is so near to the best, since
+# a curve that is too stiff has intervals that are too narrow.
+DRIFT_ELO = 1_500
+WALK_ELO = (100, 200, 400, 800, 1_600)
+WALK_EVIDENCE = 1.0
+# The last part of a learner's training, which its trend and its matchups are of.
+RECENT_SHARE = 0.25
+# A recent change that is proven to be smaller than this is flat, however slow the learner was.
+FLAT_ELO = 50
+# The draws from the ratings' distribution by which pairings are chosen.
+RATING_DRAWS = 500
+# How far apart groups of agents may be, as a standard deviation, while no match links them.
+GROUP_ELO = 400
+# The share of a learner's opponents that is chosen for how little it has met them of late.
+EXPLORING_SHARE = 0.1
+
 # Findings
 
 # The chance of any false cycle or forgetting in a game.

@@ -133,7 +133,7 @@ def _curve(
     best = best_of(points, measure, by_run) if has_best else (None, None, None)
     return LearningCurve(
         game=league.game,
-        agent=names[0] if len(names) == 1 else _pattern(names),
+        agent=names[0] if len(names) == 1 else name_pattern(names),
         checkpoints=names if len(names) > 1 else (),
         horizon=measure.horizon,
         metric=measure.metric,
@@ -198,9 +198,9 @@ def _mix_changes(strata: Ints, places: Ints) -> bool:
     return bool(min(np.isin(first, last).mean(), np.isin(last, first).mean()) < 0.75)
 
 
-def _pattern(names: Sequence[str]) -> str:
+def name_pattern(names: Sequence[str]) -> str:
     """
-    >>> _pattern(["seed3-ckpt-9", "seed3-ckpt-10"])
+    >>> name_pattern(["seed3-ckpt-9", "seed3-ckpt-10"])
     'seed3-ckpt-*'
     """
     parts = [re.split(r"([0-9]+)", name) for name in names]
