@@ -18,7 +18,7 @@ from gh_stream.records.plain import VERSION, VERSION_KEY
 
 _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz", ".zst")
 _ON_EVERY_LINE = ("opponent", "role", "seed", "team", "player", "labels", "training_step")
-_AT_THE_END = ("end", "outcome", "rank", "episode_return", "episode_length")
+_AT_THE_END = ("end", "outcome", "rank", "episode_return", "episode_length", "luck")
 _UNCOUNTED = (b'"record":"episode_end"', b'"record":"rejected"')
 
 
