@@ -211,7 +211,7 @@ class Buffer:
             self.closed, self._pack_bytes = True, 0
             self._delivery.stop()
         if self.dropped:
-            log.warning("This recorder dropped %d steps or decisions in all", self.dropped)
+            log.warning("In all, %d steps or decisions were not delivered", self.dropped)
 
     def disown(self) -> None:
         """In a forked child: all that is here is the parent's to deliver and to end."""

@@ -1,6 +1,7 @@
 """The thread that delivers an outbox, in order, through any outage."""
 
 import logging
+import shlex
 import threading
 import time
 from contextlib import suppress
@@ -14,6 +15,7 @@ from gh_stream.recording.transports.transport import (
     UnavailableError,
     deliver_with_retries,
 )
+from gh_stream.recording.undelivered import keep_undelivered
 from gh_stream.records.envelope import ENVELOPE, decode_envelope
 from gh_stream.records.identity import EpisodeKey
 
@@ -64,14 +66,26 @@ class DeliveryThread:
         with self._changed:
             self._stopped = True
             idle = not self._outbox
-            left = sum(map(self._transport.count, self._outbox.close()))
+            left = self._outbox.close()
             self._changed.notify_all()
         if left:
-            self.lost += left
-            problem = self._problem or f"{self._transport.name} did not answer"
-            log.error("Closed with %d steps or decisions not delivered: %s", left, problem)
+            self._keep(left)
         if idle:  # otherwise it may be stuck on the network
             self._thread.join(_STOP_SECONDS)
+
+    def _keep(self, messages: list[bytes]) -> None:
+        name, count = self._transport.name, sum(map(self._transport.count, messages))
+        problem = self._problem or f"{name} did not answer"
+        path = keep_undelivered(list(map(self._without_false_ends, messages)))
+        self.lost += count
+        if path is None:
+            remedy = "There was no room for a file of them, so they are lost"
+        elif "://" in name:
+            command = shlex.join(["gh-stream", "send", str(path), "--to", name])
+            remedy = f"They are kept in a file. Send it with: {command}"
+        else:
+            remedy = f"They are kept in {path}. Add its lines to the recording"
+        log.error("Closed with %d steps or decisions not delivered: %s. %s", count, problem, remedy)
 
     def _run(self) -> None:
         while True:

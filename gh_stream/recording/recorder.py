@@ -21,6 +21,7 @@ from gh_stream.recording.episode import Episode
 from gh_stream.recording.match import Match
 from gh_stream.recording.match_batch import Autoreset, MatchBatch
 from gh_stream.recording.outbox import MemoryOutbox, Outbox
+from gh_stream.recording.termination import Termination
 from gh_stream.recording.tracks import EpisodeTrack
 from gh_stream.recording.transports import open_destination
 from gh_stream.recording.transports.file import FileTransport
@@ -38,7 +39,8 @@ class Recorder:
     `destination` is `http://HOST:PORT`, `https://...`, `kafka://HOST:PORT` or a path. `run_id`
     tells apart runs that reuse ids, and is made up unless given. What the destination can't take
     yet waits in memory, or in the folder `spool`, up to `buffer_bytes` (64 MiB in memory, 16 GiB
-    in a spool). Past that, steps are dropped and counted.
+    in a spool). Past that, steps are dropped and counted. What still waits in memory at `close`
+    is kept in a file, and the log says how to send it.
 
     >>> with Recorder(os.devnull, game="chess", agent="v7") as recorder:
     ...     with recorder.episode(opponent="v6", seed=3) as episode:
@@ -74,6 +76,7 @@ class Recorder:
         self._closed = False
         self._start_afresh()
         _recorders.add(self)
+        _watch_for_sigterm()
         if self._spool:
             self._open_buffer()  # what an earlier run left there can go at once
 
@@ -83,7 +86,7 @@ class Recorder:
 
     @property
     def dropped(self) -> int:
-        """How many steps and decisions this process has had to drop so far."""
+        """How many steps and decisions this process has dropped, or left undelivered at `close`."""
         return self._buffer.dropped if self._buffer else 0
 
     def episode(
@@ -169,11 +172,12 @@ class Recorder:
         return buffer is None or buffer.closed or buffer.flush(timeout)
 
     def close(self, timeout: float = _PATIENCE_SECONDS) -> None:
-        """Abandon open episodes, flush, and stop. The interpreter's exit does this too."""
+        """Abandon open episodes, flush, and stop. SIGTERM and the interpreter's exit do too."""
         self._closed = True
-        if self._buffer and self._at_exit:
-            self._at_exit.cancel()
-            self._buffer.close(timeout)
+        with self._closing:  # so that no thread ends the process while another is delivering
+            if self._buffer and self._at_exit:
+                self._at_exit.cancel()
+                self._buffer.close(timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -204,7 +208,7 @@ class Recorder:
     def _start_afresh(self) -> None:
         self._run_id = secrets.token_hex(6) if self._given_run_id is None else self._given_run_id
         self._numbers = count()
-        self._opening = threading.Lock()
+        self._opening, self._closing = threading.Lock(), threading.RLock()
         self._buffer: Buffer | None = None
         self._at_exit: multiprocessing.util.Finalize[None] | None = None
 
@@ -220,6 +224,7 @@ class Recorder:
                 self._buffer = Buffer(transport, self._new_outbox(), self._buffer_bytes)
                 # Unlike `atexit`, this also runs when a multiprocessing child ends.
                 self._at_exit = multiprocessing.util.Finalize(None, self.close, exitpriority=0)
+                _watch_for_sigterm()
             return self._buffer
 
     def _new_outbox(self) -> Outbox:
@@ -246,6 +251,16 @@ def _copy_of(identity: str, destination: str | Path, settings: dict[str, Any]) -
     return copy
 
 
+def _close_all() -> None:
+    for recorder in list(_recorders):
+        recorder.close()
+
+
+def _watch_for_sigterm() -> None:
+    if _termination:
+        _termination.watch()
+
+
 def _after_fork() -> None:
     for recorder in _recorders:
         recorder._leave_parent()
@@ -254,5 +269,7 @@ def _after_fork() -> None:
 _recorders: WeakSet[Recorder] = WeakSet()
 _copies: WeakValueDictionary[str, Recorder] = WeakValueDictionary()
 _inherited: list[Buffer] = []  # kept alive, so that a child never closes its parent's connections
-if hasattr(os, "register_at_fork"):
+_termination: Termination | None = None
+if hasattr(os, "register_at_fork"):  # Windows has no forks, and no handler runs on its SIGTERM
     os.register_at_fork(after_in_child=_after_fork)
+    _termination = Termination(_close_all)

@@ -1,8 +1,11 @@
 """An evaluator that is down, slow or unwilling, and a disk that is full."""
 
 import logging
+import os
+import shlex
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from email.utils import formatdate
@@ -10,10 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from gh_stream.cli import main
 from gh_stream.errors import ConfigError, NewerFormatError
 from gh_stream.recording import Recorder
 from tests.support.recording import Sink, episodes_of, read_recording
+from gh_stream.runtime.http import Endpoint
+from tests.support.serve import means, serving_here
 from tests.support.services import eventually, free_port
 
 
@@ -102,13 +109,43 @@ def test_a_full_buffer_drops_counts_and_claims_nothing_false(sink, caplog):
     assert {(part.end, part.outcome) for part in (before, after)} == {("abandoned", None)}
 
 
-def test_closing_gives_up_on_a_silent_evaluator_and_says_what_was_lost(sink, caplog):
+def test_what_is_undelivered_at_closing_is_kept_and_the_log_says_how_to_send_it(
+    tmp_path, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
+    endpoint = Endpoint(port=free_port())
+    recorder = Recorder(f"http://127.0.0.1:{endpoint.port}")
+    with serving_here(tmp_path, endpoint=endpoint):
+        play(recorder)
+        halved = recorder.episode()
+        halved.step(reward=2, action="left")
+        assert recorder.flush(30)
+    halved.step(reward=4, action="right")
+    halved.end("loss")
+    recorder.batch(2).step(reward=[9, 6], terminated=[1, 1], outcome=["win", "win"])
+    recorder.close(timeout=0.1)
+    assert "3 steps or decisions not delivered" in errors(caplog)[0]
+    assert recorder.dropped == 3
+
+    command = shlex.split(errors(caplog)[0].partition("Send it with: gh-stream ")[2])
+    assert Path(command[1]).parent == tmp_path
+    with serving_here(tmp_path, endpoint=endpoint) as server:
+        assert CliRunner().invoke(main, command).exit_code == 0
+        report = server.report(steps=7, episodes=4, open=0)
+    assert means(report, "episode_return") == {"default": (3 + 6 + 9 + 6) / 4}
+    assert means(report, "win_rate") == {"default": 3 / 4}
+
+
+def test_the_log_says_when_no_file_can_take_what_is_undelivered(sink, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    monkeypatch.setattr(tempfile, "tempdir", os.devnull)
     sink.answering.clear()
     recorder = Recorder(sink.url)
     play(recorder)
     recorder.close(timeout=0.1)
     assert recorder.dropped == 3
-    assert "3 steps or decisions not delivered" in errors(caplog)[0]
+    assert "they are lost" in errors(caplog)[0]
 
 
 def test_a_wrong_token_is_loud_and_loses_nothing_if_put_right(sink, caplog, monkeypatch):
@@ -181,12 +218,14 @@ def test_a_file_is_appended_to_even_after_a_cut_off_line(tmp_path):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 @pytest.mark.slow
-def test_a_full_disk_is_reported_and_does_not_stop_the_game(caplog):
+def test_a_full_disk_is_reported_and_does_not_stop_the_game(caplog, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     recorder = Recorder("/dev/full")
     play(recorder)
     eventually(lambda: "No space left" in caplog.text)
     recorder.close(timeout=0.1)
-    assert recorder.dropped == 3
+    (kept,) = tmp_path.iterdir()
+    assert episodes_of([read_recording(kept)])[0]["reward"] == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
