@@ -46,8 +46,18 @@ def leaderboard_of(
     for agent, found in estimates.items():
         correction = league.corrections.get((league.numbers[agent], measure.definition))
         ci = correction.widen(found.mean, found.ci) if correction and found.ci else found.ci
-        matches, rating = played[agent].match_count, rated.get(agent)
-        places.append(Place(agent=agent, mean=found.mean, ci=ci, matches=matches, rating=rating))
+        matches = played[agent].match_count
+        mirror_games = league.played(agent).having(measure).match_count - matches
+        places.append(
+            Place(
+                agent=agent,
+                mean=found.mean,
+                ci=ci,
+                matches=matches,
+                rating=rated.get(agent),
+                mirror_games=mirror_games,
+            )
+        )
 
     # Ratings give the order if one group of them holds nearly all of the play.
     groups = [place.rating.group if place.rating else -1 for place in places]

@@ -151,7 +151,9 @@ class League:
         is_chosen = selection.rows(seats)
         if not samples.is_recorded.all():
             roles = objects([*self.roles, ""])[samples.role]
-            opposite = selection.rows(seats.replacing(role=roles, opponent=seats.agent))
+            opposite = selection.rows(
+                seats.replacing(role=roles, agent=seats.opponent, opponent=seats.agent)
+            )
             is_chosen = np.where(samples.is_recorded, is_chosen, opposite)
         return is_chosen
 

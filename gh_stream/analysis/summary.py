@@ -184,6 +184,7 @@ class Place(msgspec.Struct, kw_only=True, frozen=True):
     ci: Range | None
     matches: int
     rating: Rating | None
+    mirror_games: int = 0  # that are left out of its figure
 
 
 class Leaderboard(msgspec.Struct, kw_only=True, frozen=True):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from gh_stream.analysis import Summary
 from gh_stream.analysis.findings.row_details import RowDetails
@@ -11,6 +12,7 @@ from gh_stream.outputs import details as parts
 from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph
 from gh_stream.outputs.findings import findings_of, learning_warnings, summary_findings, warnings_of
 from gh_stream.outputs.formats import format_blocks, to_json
+from gh_stream.outputs.game_view import AGENTS_IN_DETAIL
 from gh_stream.outputs.headline import (
     headline,
     headline_reasons,
@@ -19,9 +21,9 @@ from gh_stream.outputs.headline import (
 )
 from gh_stream.outputs.learning import curve_blocks, steady_sentence
 from gh_stream.outputs.match.finished import FinishedMatches
-from gh_stream.outputs.numbers import counted
+from gh_stream.outputs.numbers import counted, first_few
 from gh_stream.outputs.provenance import Provenance
-from gh_stream.outputs.rankings import GameRankings
+from gh_stream.outputs.rankings import GameRankings, with_figures_of
 from gh_stream.outputs.risk_table import risk_blocks
 from gh_stream.outputs.row_tables import (
     TOO_FEW,
@@ -37,7 +39,18 @@ from gh_stream.results import Results
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.stats.thresholds import MIN_MATCHES
 
-_CURVES_SHOWN = 5
+
+class Room(NamedTuple):
+    """How much is shown of each game. CSV and JSON have everything."""
+
+    places: int
+    agents: int  # with tables of their own
+    curves: int
+    findings: int
+
+
+_BRIEF = Room(places=10, agents=2, curves=1, findings=5)
+_DETAILED = Room(places=100, agents=AGENTS_IN_DETAIL, curves=100, findings=100)
 
 
 @dataclass
@@ -72,6 +85,7 @@ class FullReport:
         results: Results,
         matches: FinishedMatches,
     ) -> None:
+        summary = with_figures_of(report.rows, summary)
         self.summary, self.results, self.matches = summary, results, matches
         self.report, self.explained, self.provenance = report, explained, provenance
         # The opponents of a pool have rows in JSON and CSV, and nothing else is said of each.
@@ -171,7 +185,7 @@ class FullReport:
         boards = (board for board in self.summary.leaderboards if board.game == row.game)
         return all((board.horizon, board.metric) == (row.horizon, row.metric) for board in boards)
 
-    def _leaders(self) -> Iterator[Block]:
+    def _leaders(self, room: Room) -> Iterator[Block]:
         summary = self.summary
         for board in summary.leaderboards:
             yield Heading(f"{board.game}: {headline(summary, board.game)}")
@@ -179,7 +193,7 @@ class FullReport:
                 yield Bullets(reasons)
             if len(board.places) > 1:
                 league = next((each for each in summary.self_play if each.game == board.game), None)
-                yield from leaderboard_blocks(board, league)
+                yield from leaderboard_blocks(board, league, room.places)
             skilled = [w for w in summary.win_chances if w.has_skill and w.game == board.game]
             if found := leading_comparison(summary, board.game):
                 yield from stretch_blocks(found, skilled)
@@ -188,17 +202,23 @@ class FullReport:
 
     def _blocks(self, in_detail: bool) -> Iterator[Block]:
         yield from map(Paragraph, self.cautions)
-        yield from self._leaders()
-        shown = [curve for curve in self.summary.curves if curve.events][:_CURVES_SHOWN]
+        room = _DETAILED if in_detail else _BRIEF
+        yield from self._leaders(room)
+        moved = [curve for curve in self.summary.curves if curve.events]
+        shown = sorted(moved, key=lambda curve: not curve.main)[: room.curves]
         yield from curve_blocks(shown)
-        for part in self.agents:
+        foremost = {
+            (game.game, agent) for game in self.games for agent in game.foremost(room.agents)
+        }
+        agents = [part for part in self.agents if (part.game, part.agent) in foremost]
+        for part in agents:
             yield Heading(f"{part.game} / {part.agent}")
             yield from row_blocks(part.rows)
             yield from slice_blocks([row for row in part.slice_rows if self._decides(row)])
             yield from parts.wide_intervals(part.explained)
-        if any(row.ci is None for part in self.agents for row in part.shown(in_detail)):
+        if any(row.ci is None for part in agents for row in part.shown(in_detail)):
             yield Paragraph(TOO_FEW, quiet=True)
-        if any(details.wide_interval for details in self.explained):
+        if any(details.wide_interval for part in agents for details in part.explained):
             yield Paragraph(parts.NARROWING, quiet=True)
         said = {f"{headline(self.summary, game.game)}." for game in self.games}
         said.update(*(headline_reasons(self.summary, game.game) for game in self.games))
@@ -206,7 +226,7 @@ class FullReport:
             *self.finding_sentences(said),
             *filter(None, [steady_sentence(self.summary.curves), self.fade_sentence()]),
         ]:
-            yield from (Heading("Findings"), Bullets(findings))
+            yield from (Heading("Findings"), Bullets(first_few(findings, room.findings, "finding")))
         if others := [text for text in self.warnings if text not in self.cautions]:
             yield from (Heading("Warnings"), Bullets(others))
         yield from (
@@ -214,13 +234,19 @@ class FullReport:
             Paragraph(self.input_sentence()),
             Bullets(self.reproduction()),
         )
+        if more := len(self.agents) - len(agents):
+            yield Paragraph(
+                f"The rows of {counted(more, 'more agent')} are left out: use --where agent=NAME "
+                "for one, or --format csv for all.",
+                quiet=True,
+            )
         if not in_detail:
             yield Paragraph(
-                "--details adds all curves and slices, roles, risk flags and plays to replay.", True
+                "--details adds more agents, curves and slices, roles, risk flags and plays.", True
             )
             return
-        yield from curve_blocks([curve for curve in self.summary.curves if curve not in shown])
-        for part in self.agents:
+        yield from curve_blocks([c for c in self.summary.curves if c not in shown][: room.curves])
+        for part in agents:
             yield Heading(f"{part.game} / {part.agent} in detail")
             yield from part.tables()
             yield from risk_blocks(self.report.cascade.risk_rates, part.game, part.agent)

@@ -18,8 +18,10 @@ from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.records.figures import Row
 from gh_stream.records.frame import Range
 
+AGENTS_IN_DETAIL = 20  # of a game, in a file
 _AGENTS_IN_MATRIX = 8
 _CURVES = 6
+_RANKED = 50  # rows of the ranking
 _COMPARISONS = 6  # besides regressions, and those that a visitor has open
 
 
@@ -47,6 +49,7 @@ class Plotted(NamedTuple):
     rows: list[tuple[int, Row]]  # each with its place among all agents
     styles: dict[str, int]
     chart: Chart | None
+    empty_range: str = ""  # the chosen time range, where it has too few points for a chart
 
 
 @dataclass
@@ -67,6 +70,12 @@ class GameView:
     @property
     def is_live(self) -> bool:
         return isinstance(self.links, LiveLinks)
+
+    @cached_property
+    def linked(self) -> Collection[str]:
+        """The agents that have a page, or a part of the report."""
+        agents = self.rankings.agents
+        return set(agents if self.is_live else self.rankings.foremost(AGENTS_IN_DETAIL))
 
     @property
     def is_led_by_a_drop(self) -> bool:
@@ -128,8 +137,8 @@ class GameView:
         by_key = {column.key: column for column in self.rankings.columns}
         return by_key.get(self.sort) or by_key.get(twin)
 
-    def ranking(self) -> list[tuple[int | None, str]]:
-        """The agents that the search finds, each with its place among them all."""
+    def ranking(self) -> tuple[list[tuple[int | None, str]], int]:
+        """The first agents that the search finds, each with its place, and the number of others."""
         places, agents = self.rankings.places, self.rankings.agents
         if self.sorted_by:
             known = set(agents)
@@ -138,7 +147,13 @@ class GameView:
             places = dict(zip(ranked, places_of(means), strict=True))
             agents = list(dict.fromkeys([*ranked, *agents]))
         wanted = self.search.strip().casefold()
-        return [(places.get(agent), agent) for agent in agents if wanted in agent.casefold()]
+        found = [agent for agent in agents if wanted in agent.casefold()]
+        subjects = self.rankings.board.subjects if self.rankings.board else ()
+        shown = [agent for at, agent in enumerate(found) if at < _RANKED or agent in subjects]
+        return [(places.get(agent), agent) for agent in shown], len(found) - len(shown)
+
+    def weak_slices(self) -> list[str]:
+        return words.weak_sentences(self.summary, self.game, self.agent)
 
     def ranking_notes(self) -> Iterator[str]:
         rankings, board = self.rankings, self.rankings.board
@@ -165,8 +180,11 @@ class GameView:
             text += f", Elo {number(own.elo, 0)} ({span(own.ci, 0)})"
         return f"Place {at} of {len(board.places):,}: {text}." if board.places[1:] else f"{text}."
 
-    def curves(self) -> list[LearningCurve]:
-        """Each learner's on its result. One learner alone has those of its other metrics too."""
+    def curves(self) -> tuple[list[LearningCurve], int]:
+        """Each learner's on its result, and how many more there are.
+
+        One learner alone has those of its other metrics too.
+        """
         own = [
             curve
             for curve in self.summary.curves
@@ -175,7 +193,8 @@ class GameView:
         own.sort(key=lambda curve: (not curve.has_collapsed, not curve.main))
         if len({curve.agent for curve in own}) > 1:
             own = [curve for curve in own if curve.main]
-        return own[:_CURVES] if self.is_live and not self.agent else own
+        shown = own if self.agent else own[: _CURVES if self.is_live else _RANKED]
+        return shown, len(own) - len(shown)
 
     def verdicts(self) -> tuple[list[Comparison], int]:
         """The config's, then the newest agent's, then regressions; and how many more there are."""

@@ -7,7 +7,7 @@ from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
 from gh_stream.outputs.document import Block, Paragraph, Table, TableColumn
 from gh_stream.outputs.learning import learning_headline, learning_sentence
-from gh_stream.outputs.numbers import clock, counted, number, span, with_interval
+from gh_stream.outputs.numbers import clock, counted, first_few, number, span, with_interval
 from gh_stream.outputs.slices import weak_sentence
 from gh_stream.records.frame import Range
 from gh_stream.stats.thresholds import MIN_MATCHES
@@ -82,11 +82,16 @@ def headline_reasons(summary: Summary, game: str) -> list[str]:
     """What stands under the headline: its figures, the active drops, and what was left out."""
     curves = [curve for curve in summary.curves if curve.game == game and curve.events]
     curves.sort(key=lambda curve: not curve.has_collapsed)
-    learning = list(map(learning_sentence, curves[:_MOST_SAID]))
-    weak = [weak_sentence(each) for each in summary.weak_slices if each.game == game]
+    learning = first_few(list(map(learning_sentence, curves)), _MOST_SAID, "learner")
+    weak = first_few(weak_sentences(summary, game), _MOST_SAID, "weak slice")
     if headline_curve(summary, game):
-        return [*learning, *_verdict_reasons(summary, game), *weak[:_MOST_SAID]]
-    return [*_verdict_reasons(summary, game), *learning, *weak[:_MOST_SAID]]
+        return [*learning, *_verdict_reasons(summary, game), *weak]
+    return [*_verdict_reasons(summary, game), *learning, *weak]
+
+
+def weak_sentences(summary: Summary, game: str, agent: str | None = None) -> list[str]:
+    own = (each for each in summary.weak_slices if each.game == game)
+    return [weak_sentence(each) for each in own if agent in (None, each.agent)]
 
 
 def headline_curve(summary: Summary, game: str) -> LearningCurve | None:
@@ -184,7 +189,8 @@ def verdict_reason(comparison: Comparison, first: str | None = None) -> str:
     own, theirs = comparison.units[::sign]
     count = counted(own, comparison.unit) + (" each" if own == theirs else f" against {theirs:,}")
     sure = f" (95% interval {ci})" if row.ci else ""
-    text = f"By {row.metric}: {means}, a difference of {difference}{sure}, over {count}."
+    text = f"By {row.metric} in like matches: {means}, "
+    text += f"a difference of {difference}{sure}, over {count}."
     if elo := comparison.elo:
         gap, ci = (
             number(sign * elo.difference, 0, signed=True),
@@ -226,21 +232,28 @@ def order_sentence(board: Leaderboard) -> str:
     figure = (
         "Elo, which allows for the opponents that each met" if board.by_rating else board.metric
     )
-    return (
+    text = (
         f"The order is by a lower bound on {figure}, so an agent with few matches stands lower "
         "than its figure alone would put it."
     )
+    if any(place.mirror_games for place in board.places):
+        text += f" Here {board.metric} leaves out the games in which an agent played itself."
+    return text
 
 
-def leaderboard_blocks(board: Leaderboard, league: SelfPlay | None) -> Iterator[Block]:
+def leaderboard_blocks(board: Leaderboard, league: SelfPlay | None, most: int) -> Iterator[Block]:
+    """The first `most` places, and those of the agents that the data are about."""
     titles = [board.metric, "95% interval", "matches"] + ["Elo", "Elo, 95%"] * board.by_rating
     rows = [
         [f"{at:,}", place.agent, *with_interval(place.mean, place.ci), f"{place.matches:,}"]
         + ([number(own.elo, 0), span(own.ci, 0)] if (own := place.rating) else ["", ""])
         for at, place in enumerate(board.places, 1)
+        if at <= most or place.agent in board.subjects
     ]
     columns = [TableColumn("place", "number"), TableColumn("agent")]
     columns += (TableColumn(title, "number") for title in titles)
     yield Table(columns, [row[: len(columns)] for row in rows])
     seats = seat_sentences(league) if league and board.by_rating else ()
-    yield Paragraph(" ".join([order_sentence(board), *seats]), quiet=True)
+    more = len(board.places) - len(rows)
+    left_out = [f"And {counted(more, 'more agent')}."] * (more > 0)
+    yield Paragraph(" ".join([*left_out, order_sentence(board), *seats]), quiet=True)

@@ -17,6 +17,9 @@ from gh_stream.outputs.match_links import match_link
 from gh_stream.outputs.page_links import anchor
 from gh_stream.outputs.row_tables import TOO_FEW, row_notes
 
+_LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
+_RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[ _-]?{_LETTER})*")
+
 
 def to_html(title: str, blocks: Iterable[Block]) -> str:
     """One file that needs no other."""
@@ -43,8 +46,13 @@ def _style_hash() -> str:
 
 def _prose(text: str) -> Markup:
     """A sentence of ours, with the names in its backticks set as code and its matches linked."""
-    html = "".join(escape(_as_text(piece)) for piece in with_mentions_linked(str(text)))
+    html = "".join(map(_isolated, with_mentions_linked(str(text))))
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", html))
+
+
+def _isolated(text: str) -> Markup:
+    """Text in which a name that reads from right to left can't reorder the words around it."""
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", escape(_as_text(text))))
 
 
 def _as_text(value: object) -> object:
@@ -87,6 +95,7 @@ def _environment() -> jinja2.Environment:
         with_interval=numbers.with_interval,
         estimates=lambda rows: [(row.mean, row.ci) for row in rows],
         notes=lambda rows: row_notes(rows, "agent"),
+        isolated=_isolated,
         kind=lambda block: type(block).__name__,
         number=numbers.number,
         percent=numbers.percent,

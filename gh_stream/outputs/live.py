@@ -16,7 +16,7 @@ from gh_stream.outputs.html import render
 from gh_stream.outputs.page_links import LiveLinks
 from gh_stream.outputs.plays import latest_judgements, means_by_match, run_names
 from gh_stream.outputs.plots import Chart, Mark, history_chart, line_chart
-from gh_stream.outputs.rankings import GameRankings
+from gh_stream.outputs.rankings import GameRankings, with_figures_of
 from gh_stream.outputs.row_tables import row_blocks
 from gh_stream.outputs.slices import slice_blocks
 from gh_stream.records.figures import Report, Row
@@ -89,12 +89,13 @@ class LivePage:
 
     @cached_property
     def links(self) -> LiveLinks:
-        return LiveLinks(asked if (asked := self.query.get("range")) in TIME_RANGES else "")
+        asked = self.query.get("range", "")
+        return LiveLinks(asked if asked in TIME_RANGES else "", self.query.get("search", ""))
 
     @cached_property
     def view(self) -> GameView:
-        summary = self.summary
         rows = [row for row in self.report.rows if row.game == self.game and row.is_overall]
+        summary = with_figures_of(rows, self.summary)
         return GameView(
             GameRankings(rows, self.catalog, summary),
             summary,
@@ -142,7 +143,8 @@ class LivePage:
             for agent, style in styles.items()
         }
         chart = history_chart(histories, self.now, first.unit, self._marks(first, styles))
-        return Plotted(shown, styles, chart)
+        is_out_of_range = not chart and bool(self.links.time_range)
+        return Plotted(shown, styles, chart, self.links.time_range if is_out_of_range else "")
 
     def _styles(self, agents: list[str]) -> dict[str, int]:
         """By order of arrival, so that an agent keeps its looks from card to card where it can."""

@@ -96,3 +96,12 @@ def clock(time: float) -> str:
     '1970-01-02 00:00:00 UTC'
     """
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def first_few(sentences: list[str], most: int, noun: str) -> list[str]:
+    """
+    >>> first_few(["One.", "Two.", "Three."], 1, "finding")
+    ['One.', 'And 2 more findings.']
+    """
+    more = len(sentences) - most
+    return sentences[:most] + [f"And {counted(more, f'more {noun}')}."] * (more > 0)

@@ -32,6 +32,7 @@ class LiveLinks:
     """Relative, so that they work behind a path prefix. Each keeps the chosen time range."""
 
     time_range: str = ""
+    search: str = ""  # which the links of the ranking keep
 
     def to(self, **query: str) -> str:
         chosen = {"range": self.time_range} if self.time_range else {}
@@ -44,4 +45,5 @@ class LiveLinks:
         return self.to(game=row.game, agent=row.agent, horizon=row.horizon, metric=row.metric)
 
     def ranking(self, game: str, key: str) -> str:
-        return f"{self.to(game=game, sort=key)}#{anchor('ranking', game)}"
+        search = {"search": self.search} if self.search else {}
+        return f"{self.to(game=game, sort=key, **search)}#{anchor('ranking', game)}"

@@ -6,8 +6,10 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gh_stream.analysis.leads import best_first, reversals, telling_rows
-from gh_stream.analysis.summary import Summary
+from gh_stream.analysis.summary import Leaderboard, Place, Summary
 from gh_stream.outputs.findings import Finding, reversal_finding
 from gh_stream.outputs.numbers import shared_decimals
 from gh_stream.records.figures import Row
@@ -60,6 +62,23 @@ class RankingColumn:
         return 0 if self.key == _ELO else shared_decimals(estimates)
 
 
+def with_figures_of(rows: Sequence[Row], summary: Summary) -> Summary:
+    """The summary with each agent's row in its place on a leaderboard, so that it has one figure.
+
+    A place that leaves out mirror games keeps its own figure, and `order_sentence` says so.
+    """
+    by_name = {(r.game, r.agent, r.horizon, r.metric): r for r in rows if r.is_overall}
+
+    def shown(board: Leaderboard, place: Place) -> Place:
+        row = by_name.get((board.game, place.agent, board.horizon, board.metric))
+        if row is None or place.mirror_games:
+            return place
+        return replace(place, mean=row.mean, ci=row.ci, matches=row.matches)
+
+    boards = [replace(b, places=[shown(b, p) for p in b.places]) for b in summary.leaderboards]
+    return replace(summary, leaderboards=boards)
+
+
 class GameRankings:
     def __init__(self, rows: Sequence[Row], catalog: Catalog, summary: Summary) -> None:
         """`rows` are the overall rows of one game."""
@@ -79,6 +98,12 @@ class GameRankings:
     @property
     def reversals(self) -> list[Finding]:
         return list(map(reversal_finding, reversals(self.telling, self.agents[0])))
+
+    def foremost(self, count: int) -> list[str]:
+        """So many agents, in order: those that the data are about, and the best of the others."""
+        subjects = self.board.subjects if self.board else ()
+        chosen = set(sorted(self.agents, key=lambda agent: agent not in subjects)[:count])
+        return [agent for agent in self.agents if agent in chosen]
 
     def is_twin(self, horizon: str, metric: str) -> bool:
         return any(m.twin == metric for h in self.horizons if h.name == horizon for m in h.metrics)

@@ -17,6 +17,8 @@ from gh_stream.records.judging import Judgement
 if TYPE_CHECKING:
     from gh_stream.outputs.full_report import AgentPart, FullReport
 
+_BEST = 5  # on each metric, beside the agents that have a part
+
 
 class AgentScore(NamedTuple):
     row: Row
@@ -43,12 +45,14 @@ class ReportPage:
         return f"{matches} of {agents}. {self._full.input_sentence()}"
 
     def plotted(self, rows: list[tuple[int, Row]]) -> Plotted:
-        return Plotted(rows, {}, None)
+        linked = next(view.linked for view in self.views if view.game == rows[0][1].game)
+        shown = [each for at, each in enumerate(rows) if at < _BEST or each[1].agent in linked]
+        return Plotted(shown, {}, None)
 
     def parts_of(self, view: GameView) -> list["AgentPart"]:
         """Strongest first."""
         parts = {part.agent: part for part in self._full.agents if part.game == view.game}
-        return [parts[agent] for agent in view.rankings.agents]
+        return [parts[agent] for agent in view.rankings.agents if agent in view.linked]
 
     def scores_of(self, view: GameView, part: "AgentPart") -> list[AgentScore]:
         details = {(each.horizon, each.metric): each for each in part.explained}

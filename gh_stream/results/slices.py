@@ -12,7 +12,7 @@ from gh_stream.records.spans import objects
 from gh_stream.results.episodes import Episodes
 from gh_stream.stats.grouping import group, rows_by_group
 
-_BUILT_IN = ("opponent", "role", "seed", "team", "run_id")
+_BUILT_IN = ("agent", "opponent", "role", "seed", "team", "run_id")
 _NAMES_SHOWN = 20
 
 

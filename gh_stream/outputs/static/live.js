@@ -50,15 +50,15 @@ function settle() {
 }
 
 function setQuery(name, value) {
-  const address = new URL(location.href);
-  if (address.searchParams.get(name) === value) return;
-  address.searchParams.set(name, value);
-  history.replaceState(history.state, "", address);
+  const query = new URLSearchParams(location.search);
+  if (query.get(name) === value) return;
+  query.set(name, value);
+  history.replaceState(history.state, "", `?${query}${location.hash}`);
 }
 
 // Behind a proxy, or a worker that passes reads on, only the browser knows the address it used.
 function showOrigin(page) {
-  const origin = new URL(".", location.href).href.slice(0, -1);
+  const origin = new URL(".", location.origin + location.pathname).href.slice(0, -1);
   page.querySelectorAll(".origin").forEach((place) => (place.textContent = origin));
 }
 
@@ -83,7 +83,8 @@ let latest = 0;
 async function refresh() {
   clearTimeout(timer);
   const turn = ++latest;
-  const address = new URL(location.href);
+  // A browser refuses to fetch an address that holds a login, and sends the login by itself.
+  const address = new URL(location.pathname + location.search, location.origin);
   for (const [id, open] of Object.entries(toggled())) {
     if (open) address.searchParams.append("open", id);
   }
@@ -132,6 +133,6 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+timer = setTimeout(refreshIfSeen, Object.keys(toggled()).length ? 0 : REFRESH_MS);
 showOrigin(document);
 settle();
-timer = setTimeout(refreshIfSeen, Object.keys(toggled()).length ? 0 : REFRESH_MS);
