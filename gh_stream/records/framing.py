@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_LABELS
+from gh_stream.records.advantages import ADVANTAGE_FIELDS
 from gh_stream.records.batch import Cells, first_alike
 from gh_stream.records.columns import action_names, to_columns, to_flags
 from gh_stream.records.envelope import Envelope, Rejection
@@ -105,11 +106,11 @@ class _Runs:
         fields["origin"] = table.batch.origins(firsts) if with_origins else None
         if (is_stepless := table.stepless[firsts]).any():
             fields["episode_length"] = self._facts("episode_length", is_stepless)
-            if (times := table.arrays.get("timestamp")) is not None:
-                known = is_stepless & np.isfinite(times[firsts])
-                fields["ended_at"] = [
-                    t if k else None for t, k in zip(times[firsts].tolist(), known, strict=True)
-                ]
+            for fact, column in (("ended_at", "timestamp"), ("luck", "luck")):
+                if column in table.arrays:
+                    numbers = table.arrays[column][firsts]
+                    known = is_stepless & np.isfinite(numbers)
+                    fields[fact] = np.where(known, numbers.astype(object), np.array(None)).tolist()
         blank = Frame(EpisodeKey("", "", "", "", ""))
         given = (_or_default(fields.get(n), getattr(blank, n)) for n in Frame.__struct_fields__)
         frames = list(map(Frame, *given))
@@ -237,6 +238,9 @@ def _with_values(frame: Frame, values: dict[str, list[Any]]) -> Frame:
     arrays = frame.arrays()
     if "action" in arrays:  # probabilities by name need the action
         fields["action"] = arrays["action"].tolist()
+    if "action_values" in fields or "action_values" in arrays:  # by name, they need each other
+        for name in arrays.keys() & ADVANTAGE_FIELDS - fields.keys():
+            fields[name] = [None if np.isnan(row[0]) else row for row in arrays[name]]
     columns, buffers = pack_columns(to_columns(fields) | arrays)
     names = action_names(*(values.get(name, ()) for name in _ACTIONS))
     return replace(frame, columns=columns, buffers=buffers, action_names=names)

@@ -12,7 +12,7 @@ import numpy as np
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.limits import MAX_VECTOR_WIDTH
 from gh_stream.records.batch import Batch, Cells
-from gh_stream.records.columns import VECTOR_NAMES, to_numbers
+from gh_stream.records.columns import SCALAR_NAMES, VECTOR_NAMES, to_numbers
 from gh_stream.records.decisions import MatchRecord
 from gh_stream.records.frame import ENDS, VECTOR_COLUMNS, Bools, Floats
 from gh_stream.records.identity import as_name, outcome_among
@@ -83,7 +83,7 @@ class StepTable:
         """The rows that have nothing that only a step has."""
         rows = ~self.has("step_id", "event_flag", *VALUE_FIELDS) & ~self.where("terminated", False)
         for name, array in self.arrays.items():
-            if name != "timestamp":
+            if name not in ("timestamp", "luck"):
                 rows &= np.isnan(array if array.ndim == 1 else array[:, 0])
         return rows
 
@@ -92,6 +92,7 @@ class StepTable:
         rows = ~self.has("match_id", "episode_id", "end", "rank", "terminated", "truncated")
         if rows.any():
             rows &= self.bare_rows() & np.isnan(self.arrays.get("timestamp", np.nan))
+            rows &= np.isnan(self.arrays.get("luck", np.nan))
             rows[[row for faults in self.faults.values() for row in faults]] = False
         return rows
 
@@ -140,7 +141,7 @@ class StepTable:
             if not cells or field == "extras" or set(map(type, cells.values)) - {float, type(None)}:
                 return
             array = to_numbers(self.cells.pop(field).values)[cells.codes]
-        name = "chosen_prob" if field == "action_prob" else field
+        name = SCALAR_NAMES.get(field, field)
         self.arrays[name] = array[:, None] if name in VECTOR_COLUMNS else array
 
     def _find_ends(self) -> None:
