@@ -16,6 +16,7 @@ from gh_stream.cli.options import (
 
 if TYPE_CHECKING:
     from gh_stream.config import Config
+    from gh_stream.stats.gate import EloModel
 
 _EXIT_STATUS = {"promote": 0, "reject": 1, "continue": 3}  # 2 is an error, as in every command
 
@@ -25,8 +26,14 @@ _EXIT_STATUS = {"promote": 0, "reject": 1, "continue": 3}  # 2 is an error, as i
 @click.argument("baseline", metavar="B")
 @paths_argument
 @option("--primary", metavar="METRIC", help="The metric that decides, such as episode_return.")
-@option("--elo0", default=0.0, help="A lead, in logistic Elo, that should be rejected.")
+@option("--elo0", default=0.0, help="A lead, in Elo, that should be rejected.")
 @option("--elo1", default=10.0, help="A lead that should be promoted.")
+@option(
+    "--model",
+    type=click.Choice(["logistic", "normalized"], case_sensitive=False),
+    default="logistic",
+    help="The kind of Elo. The bounds of fishtest and fastchess are normalized.",
+)
 @option("--alpha", default=0.05, help="The chance of promoting at elo0.")
 @option("--beta", default=0.05, help="The chance of rejecting at elo1.")
 @option(
@@ -46,6 +53,7 @@ def gate(
     primary: str | None,
     elo0: float,
     elo1: float,
+    model: "EloModel",
     alpha: float,
     beta: float,
     output_format: str,
@@ -67,7 +75,7 @@ def gate(
     from gh_stream.outputs.formats import write
     from gh_stream.stats.gate import Gate
 
-    test = Gate(elo0, elo1, alpha, beta)
+    test = Gate(elo0, elo1, alpha, beta, model)
     found = api.run_gate(
         test,
         candidate,

@@ -1,22 +1,26 @@
 """`--source pgn`: chess games. Each is a match, and each player's moves are its steps."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.identity import stable_hash
+from gh_stream.sources.cautions import caution, caution_if_several
 from gh_stream.sources.episode_rows import EpisodeRows, most_common
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.pgn_comments import leads_and_seconds
-from gh_stream.sources.pgn_games import PgnGame, pgn_games
+from gh_stream.sources.pgn_games import MAX_PLIES, PgnGame, pgn_games
 from gh_stream.sources.source import Rows, Source
 
 _OUTCOMES = {"1-0": ("win", "loss"), "0-1": ("loss", "win"), "1/2-1/2": ("draw", "draw")}
 _UNKNOWN = ("", "?", "-")
+_NO_NAMES = (*_UNKNOWN, "nn", "n.n.", "anonymous")
+_MAX_LINE = 64 * 2**20  # some programs write a whole file on one line
+_WON = re.compile(r".* won (?:by |- )?(.+)")
 _ORDINARY_CHESS = ("", "standard", "chess", "normal", "from position")
 _FORFEITS = ("time forfeit", "illegal move", "stalled connection", "abandoned", "rules infraction")
 _LABELS = {"event": "event", "time_control": "timecontrol", "eco": "eco"}
@@ -33,39 +37,62 @@ class PgnSource(Source):
     def __init__(self, game: str | None = None, agent: str | None = None) -> None:
         super().__init__(game, agent)
         self._openings = _Openings()
+        self._counts: Counter[str] = Counter()
+        self._forfeits: Counter[str] = Counter()
+        self._first_unfinished = ""
+
+    def read_all(self, files: Iterable[InputFile]) -> Iterator[tuple[InputFile, Rows]]:
+        for file in files:
+            yield from ((file, rows) for rows in self.read(file))
+        for warning in self._warnings():
+            file.warn(warning)
 
     def read(self, file: InputFile) -> Iterator[Rows]:
-        rows, number, unfinished, marks_ends = EpisodeRows(), 0, [], False
-        forfeits: Counter[str] = Counter()
-        for number, game in enumerate(pgn_games(file.texts()), 1):
+        rows, number, marks_ends = EpisodeRows(), 0, False
+        for number, game in enumerate(pgn_games(_lines(file)), 1):
             marks_ends = marks_ends or game.result is not None
             try:
                 outcomes = _outcomes(game, marks_ends)
             except BadRecordError as error:
+                self._counts["rejected"] += 1
                 yield file.rejection(error, line=game.line)
                 continue
             ending = _ending(game.tags).lower()
             if not outcomes:
-                unfinished.append(game.line)
+                self._counts["unfinished"] += 1
+                self._first_unfinished = self._first_unfinished or f"{file} line {game.line}"
             elif ending in _FORFEITS and "loss" in outcomes:
                 loser = game.tags[("white", "black")[outcomes.index("loss")]]
-                forfeits[f"{loser}, {ending}"] += 1
+                self._forfeits[f"{loser}, {ending}"] += 1
             self._add(rows, game, outcomes, {"run_id": file.run_name, "match_id": str(number)})
             if rows.is_full:
                 yield rows.take()
         if not number:
             raise GhStreamError(f'{file} has no PGN game, which begins with tags like [White "a"]')
+        self._counts["games"] += number
         yield rows.take()
-        if unfinished:
-            file.warn(
-                f"{file}: {len(unfinished)} of {number} games are unfinished or cut off, and have "
-                f"no result. The first is at line {unfinished[0]}."
+
+    def _warnings(self) -> Iterator[str]:
+        counts, games = self._counts, self._counts["games"]
+        if start := caution(counts["rejected"], games):
+            yield f"{start}{counts['rejected']:,} of {games:,} games can't be read."
+        if count := counts["unfinished"]:
+            yield (
+                f"{caution_if_several(count, games)}{count:,} of {games:,} games are unfinished or "
+                f"cut off, and have no result. The first is at {self._first_unfinished}."
             )
-        if forfeits:
-            file.warn(
-                f"{file}: {forfeits.total()} of {number} games were lost on time or by a fault, "
-                f"and count as losses: {most_common(forfeits)}."
+        if self._forfeits:
+            yield (
+                f"{self._forfeits.total():,} of {games:,} games were lost on time or by a fault, "
+                f"and count as losses: {most_common(self._forfeits)}."
             )
+        if count := counts["one unnamed"]:
+            yield (
+                f"In {count:,} of {games:,} games one player has no name, and only the other has "
+                "figures. If that player is always the same, name it with --agent."
+            )
+        if count := counts["both unnamed"]:
+            yield f"In {count:,} of {games:,} games both players are unnamed, and go by colour."
 
     def _add(
         self, rows: EpisodeRows, game: PgnGame, outcomes: tuple[str, ...], ids: dict[str, Any]
@@ -82,9 +109,12 @@ class PgnSource(Source):
             "line": game.line,
             "end": "terminated" if outcomes else "abandoned",
         }
-        for seat, (role, other) in enumerate([("white", "black"), ("black", "white")]):
+        names = self._names(game)
+        for seat, role in enumerate(("white", "black")):
+            if names[seat] is None:
+                continue
             own = slice(seat if white_begins else 1 - seat, None, 2)
-            player = {"agent": tags.get(role), "opponent": tags.get(other), "role": role}
+            player = {"agent": names[seat], "opponent": names[1 - seat], "role": role}
             rows.add(
                 shared
                 | player
@@ -95,6 +125,27 @@ class PgnSource(Source):
                 timestamp=_running_total(seconds[own]),
             )
 
+    def _names(self, game: PgnGame) -> list[str | None]:
+        """White's and Black's. Nothing says that two unnamed players are the same one."""
+        given = game.tags["white"], game.tags["black"]
+        names = [None if name.lower() in _NO_NAMES else name for name in given]
+        if all(names):
+            return names
+        if any(names) and self.agent:
+            return [name or self.agent for name in names]
+        if any(names):
+            self._counts["one unnamed"] += 1
+            return names
+        self._counts["both unnamed"] += not self.agent
+        return [self.agent or "unnamed white", self.agent or "unnamed black"]
+
+
+def _lines(file: InputFile) -> Iterator[str]:
+    for text in file.texts(_MAX_LINE):
+        if len(text) - text.rfind("\n", 0, -1) > _MAX_LINE:
+            raise GhStreamError(f"{file} has a line over the limit of {_MAX_LINE // 2**20} MiB")
+        yield text
+
 
 def _outcomes(game: PgnGame, marks_ends: bool) -> tuple[str, ...]:
     """White's and Black's, or none for a game that was not finished."""
@@ -103,6 +154,8 @@ def _outcomes(game: PgnGame, marks_ends: bool) -> tuple[str, ...]:
     is_short = plies.isdecimal() and 0 < len(game.moves) < int(plies[:9])
     if not {"white", "black"} <= game.tags.keys():
         raise BadRecordError("the game has no White or no Black tag")
+    if len(game.moves) > MAX_PLIES:
+        raise BadRecordError(f"the game is over the limit of {MAX_PLIES:,} moves by both sides")
     if stated not in (*_OUTCOMES, "*", *_UNKNOWN):
         raise BadRecordError(f"Result must be 1-0, 0-1, 1/2-1/2 or *, not {stated[:40]!r}")
     if not final and (is_short or (game.is_last and marks_ends)):
@@ -119,11 +172,8 @@ def _ending(tags: dict[str, str]) -> str:
     'time forfeit'
     """
     ending = tags.get("termination", "")
-    for name in (tags.get("white"), tags.get("black")):
-        if ending.startswith(won := f"{name} won "):
-            how = ending.removeprefix(won).removeprefix("by ").removeprefix("- ")
-            return _WON_BY.get(how, how)
-    return ending
+    won = _WON.match(ending)
+    return _WON_BY.get(won[1], won[1]) if won else ending
 
 
 def _start_time(tags: dict[str, str]) -> float | None:
@@ -154,11 +204,11 @@ def _running_total(seconds: list[float | None]) -> list[float | None]:
 
 
 class _Openings:
-    """A game's seed is its opening. Where none is known, a round's two games share one."""
+    """A game's seed is its opening. Where none is known, a game and its return game share one."""
 
     def __init__(self) -> None:
         self._played: Counter[object] = Counter()
-        self._waiting: defaultdict[object, list[str]] = defaultdict(list)
+        self._waiting: defaultdict[object, deque[str]] = defaultdict(deque)
 
     def seed(self, game: PgnGame) -> str | None:
         played = zip(game.moves, game.comments, strict=True)
@@ -167,10 +217,12 @@ class _Openings:
             return f"{stable_hash(position, book):016x}"[:10]
         if (round_ := game.tags.get("round", "")) in _UNKNOWN:
             return None
+        if "." in round_:  # TCEC and cutechess number each game of a pair apart, as 1.1 and 2.1
+            round_ = "."
 
         white, black = game.tags["white"], game.tags["black"]
         if waiting := self._waiting.get((round_, black, white)):
-            return waiting.pop(0)
+            return waiting.popleft()
         self._played[round_] += 1
         seed = f"round {round_[:40]}/{self._played[round_]}"
         self._waiting[round_, white, black].append(seed)

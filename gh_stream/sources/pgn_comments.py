@@ -12,10 +12,10 @@ _ENGINE = re.compile(
 )
 # TCEC: {d=30, mt=5210, wv=0.31}, in milliseconds and from White's side.
 _WHITES_VALUE = re.compile(r"\bwv=([+-]?(?:M#?-?\d+|\d+\.\d+))")
-_MOVE_TIME = re.compile(r"\bmt=(\d+)(?![\d:])")
+_MOVE_TIME = re.compile(r"\bmt=(\d{1,12})(?![\d:])")
 # Lichess and others: {[%eval 0.31] [%clk 0:02:58]}, after the move and from White's side.
 _EVAL = re.compile(r"\[%eval\s+(#?[+-]?\d+(?:\.\d+)?)(,\d+)?")
-_CLOCK = re.compile(r"\[%(clk|emt)\s+(\d+):(\d+):(\d+(?:\.\d+)?)")
+_CLOCK = re.compile(r"\[%(clk|emt)\s+(\d{1,6}):(\d\d?):(\d\d?(?:\.\d+)?)")
 _TIME_CONTROL = re.compile(r"(?:\d+/)?(\d+(?:\.\d+)?)(?:\+(\d+(?:\.\d+)?))?")
 
 

@@ -1,17 +1,21 @@
 """Split PGN text into games: their tags, main line and comments. No move is checked."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-# A comment also ends at a tag, since a writer that is killed leaves its last one open.
+MAX_PLIES = 20_000  # the rules of chess allow under 18,000
+_COMMENT_CHARS = 2_000  # of one move's comments, past which no more are kept
+
+_NEXT_TAG = re.compile(r'^[ \t]*\[\w+[ \t]+"', re.MULTILINE)
+# A comment or a tag also ends at the next tag, since a writer that is killed leaves its last open.
 _TOKEN = re.compile(
     r"""
-      \{(?P<comment>[^}\[]*(?:\[(?!\w+[ \t]+")[^}\[]*)*)\}?
+      \{(?P<comment>[^}\[]*+(?:\[(?!\w+[ \t]+")[^}\[]*+)*+)\}?
     | (?<![\w/-])(?P<result>(?:1[-–]0|0[-–]1|1/2(?:[-–]1/2)?|½[-–]½|0\.5-0\.5)(?![\w/-])|\*)
     | (?P<move>[A-Z]?(?:[a-l]?\d?[x@-]?)[a-l]\d{1,2}(?:=?[A-Zqrbn](?!\d))?[+\#]?
         | [Oo0]-[Oo0](?:-[Oo0])?[+\#]? | (?<!\S)(?:--|Z0)(?!\S))
-    | \[[ \t]*(?P<name>\w+)[ \t]*"(?P<tag>[^\n]*?)"[ \t]*\]
+    | \[[ \t]*(?P<name>\w+)[ \t]*"(?P<tag>(?:[^\n\[]|\[(?![ \t]*\w+[ \t]*"(?![ \t]*\])))*?)"[ \t]*\]
     | (?P<open>\() | (?P<close>\))
     | ;(?P<rest_of_line>[^\n]*) | ^%[^\n]*
     """,
@@ -30,7 +34,7 @@ class PgnGame:
 
 
 def pgn_games(blocks: Iterable[str]) -> Iterator[PgnGame]:
-    """The games in runs of whole lines. Variations are left out.
+    """The games in runs of whole lines. Variations, and moves past the limit, are left out.
 
     >>> (game,) = pgn_games(['[White "a"]\\n1. e4 {good} (1. d4 d5) 1... e5!? $1 1-0'])
     >>> game.tags, game.moves, game.comments, game.result
@@ -39,7 +43,7 @@ def pgn_games(blocks: Iterable[str]) -> Iterator[PgnGame]:
     game, line, depth = PgnGame(1), 1, 0
     for text in _texts(blocks):
         counted = 0
-        for token in _TOKEN.finditer(text):
+        for token in _tokens(text, lambda: len(game.moves) > MAX_PLIES):  # noqa: B023
             kind = token.lastgroup
             if kind == "tag":
                 name = token["name"].lower()
@@ -63,12 +67,25 @@ def pgn_games(blocks: Iterable[str]) -> Iterator[PgnGame]:
                 game.comments.append("")
             elif kind == "result":
                 game.result = game.result or token[kind]
-            elif game.comments:
-                game.comments[-1] = f"{game.comments[-1]} {token[kind]}".strip()
+            elif game.comments and len(game.comments[-1]) < _COMMENT_CHARS:
+                game.comments[-1] = f"{game.comments[-1]} {token[kind][:_COMMENT_CHARS]}".strip()
         line += text.count("\n", counted)
     if game.tags or (game.moves and game.result):
         game.is_last = True
         yield game
+
+
+def _tokens(text: str, is_too_long: Callable[[], bool]) -> Iterator[re.Match[str]]:
+    """Once a game is too long, they go on at the next tag."""
+    at = 0
+    while True:
+        if is_too_long():
+            tag = _NEXT_TAG.search(text, at)
+            at = tag.start() if tag else len(text)
+        if not (token := _TOKEN.search(text, at)):
+            return
+        yield token
+        at = token.end()
 
 
 def _texts(blocks: Iterable[str]) -> Iterator[str]:

@@ -1,24 +1,33 @@
-"""`--source rllib`: offline data, as Parquet with a step a row or JSON with a batch a line."""
+"""`--source rllib`: offline data, in Parquet or JSON, and Tune's `progress.csv`."""
 
-import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.columns import flatten
 from gh_stream.records.envelope import Rejection
+from gh_stream.records.frame import Ints
 from gh_stream.records.identity import as_name
+from gh_stream.records.json_text import parse_json
 from gh_stream.sources.files import InputFile, plain_name
+from gh_stream.sources.parquet import open_parquet
+from gh_stream.sources.rllib_numbering import StepNumbers
 from gh_stream.sources.source import Rows, Source
+from gh_stream.sources.trainer_progress import read_progress
 
 MAX_BATCH_BYTES = 256 * 2**20
 
 _ROWS_A_TABLE = 2**15
+_BYTES_A_TABLE = 2**20
+# What Tune keeps beside progress.csv, and in checkpoints.
+_NO_DATA = re.compile(
+    r"(params|result|(experiment_state|basic-variant-state|search_gen_state)-.*|rllib_checkpoint"
+    r"|metadata|trial_metadata)\.json"
+)
 # Ours, and theirs in order of preference.
 _FIELDS = {
     "match_id": ("eps_id",),
@@ -41,37 +50,57 @@ _VECTORS = ("obs", "actions", "action_dist_inputs")
 class RllibSource(Source):
     """Episodes cross lines and files, so `eps_id` is taken for a match id."""
 
-    endings = (".json", ".jsonl", ".parquet")
+    endings = (".json", ".jsonl", ".parquet", "progress.csv")
 
     def __init__(self, game: str | None = None, agent: str | None = None) -> None:
         super().__init__(game, agent)
-        # Rows are numbered on from file to file. A copy gets the same numbers, and counts once.
-        self._first_rows: dict[str, int] = {}
-        self._rows = 0
+        self._numbers = StepNumbers()
 
     def read(self, file: InputFile) -> Iterator[Rows]:
-        number = self._first_rows.setdefault(file.content_hash, self._rows)
-        is_parquet = plain_name(file.path.name).endswith(".parquet")
-        waiting: list[pa.Table] = []
-        size = 0
-        for part in _parquet_batches(file) if is_parquet else _json_batches(file):
+        name = plain_name(file.path.name)
+        if _NO_DATA.fullmatch(name) or self._numbers.is_copy(file.content_hash):
+            return
+        if name.endswith((".csv", ".tsv")):
+            yield from read_progress(file, self.game, self.agent)
+        elif name.endswith(".parquet"):
+            yield from _joined(self._new_steps(_parquet_batches(file), file, may_repeat=True))
+        else:
+            yield from _joined(self._new_steps(_json_batches(file), file, may_repeat=False))
+
+    def _new_steps(
+        self, parts: Iterator[dict[str, pa.Array] | Rejection], file: InputFile, may_repeat: bool
+    ) -> Iterator[pa.Table | Rejection]:
+        for at, part in enumerate(parts):
             if isinstance(part, Rejection):
                 yield part
                 continue
-            steps = _steps(part, number + 1, file)
-            number += steps.num_rows
-            if waiting and (steps.schema != waiting[0].schema or size >= _ROWS_A_TABLE):
-                yield pa.concat_tables(waiting).combine_chunks()
-                waiting, size = [], 0
-            waiting.append(steps)
-            size += steps.num_rows
-        if waiting:
+            if may_repeat and at == 0:
+                self._numbers.begin_file(part)
+            places, is_new = self._numbers.number(part)
+            if is_new.any():
+                yield _steps(part, places, file).filter(is_new)
+
+
+def _joined(parts: Iterator[pa.Table | Rejection]) -> Iterator[pa.Table | Rejection]:
+    """Small tables as larger ones, which are quicker to check."""
+    waiting: list[pa.Table] = []
+    rows = size = 0
+    for part in parts:
+        if isinstance(part, Rejection):
+            yield part
+            continue
+        is_full = rows >= _ROWS_A_TABLE or size >= _BYTES_A_TABLE
+        if waiting and (is_full or part.schema != waiting[0].schema):
             yield pa.concat_tables(waiting).combine_chunks()
-        self._rows = max(self._rows, number)
+            waiting, rows, size = [], 0, 0
+        waiting.append(part)
+        rows, size = rows + part.num_rows, size + part.nbytes
+    if waiting:
+        yield pa.concat_tables(waiting).combine_chunks()
 
 
-def _steps(theirs: dict[str, pa.Array], first_row: int, file: InputFile) -> pa.Table:
-    size = len(theirs["eps_id"])
+def _steps(theirs: dict[str, pa.Array], places: Ints, file: InputFile) -> pa.Table:
+    size = len(places)
     for name in [name for name in _VECTORS if name in theirs and _is_packed(theirs[name])]:
         del theirs[name]
         file.warn(
@@ -87,7 +116,7 @@ def _steps(theirs: dict[str, pa.Array], first_row: int, file: InputFile) -> pa.T
     if "module_id" in theirs:
         policies = theirs["module_id"].cast(pa.string())
         theirs["module_id"] = pc.if_else(pc.equal(policies, "default_policy"), None, policies)
-    columns = {"step_id": np.arange(first_row, first_row + size)}
+    columns = {"step_id": places}
     for ours, names in (_FIELDS | {"line": ("line",)}).items():
         given = [
             theirs[name] for name in names if name in theirs and theirs[name].null_count < size
@@ -109,24 +138,19 @@ def _is_continuous(actions: pa.Array) -> bool:
 
 
 def _parquet_batches(file: InputFile) -> Iterator[dict[str, pa.Array]]:
-    try:
-        with file.open() as content:
-            parquet = pq.ParquetFile(content)
-            names = parquet.schema_arrow.names
-            if names == ["item"]:
-                raise GhStreamError(
-                    f"{file} holds whole RLlib episodes in a packed form that only RLlib reads. "
-                    "Write a step a row, with config.offline_data(output_write_episodes=False)"
-                )
-            if "eps_id" not in names:
-                raise GhStreamError(
-                    f"{file} has no column eps_id, so it is not RLlib's offline data"
-                )
-            wanted = [name for name in _THEIRS if name in names]
-            for batch in parquet.iter_batches(_ROWS_A_TABLE, columns=wanted):
-                yield {name: _plain(batch[name]) for name in wanted}
-    except (pa.ArrowException, OSError) as error:
-        raise GhStreamError(f"{file} is not a sound Parquet file: {error}") from None
+    with open_parquet(file) as table:
+        if table.names == ["item"]:
+            raise GhStreamError(
+                f"{file} holds whole RLlib episodes in a packed form that only RLlib reads. "
+                "Write a step a row, with config.offline_data(output_write_episodes=False)"
+            )
+        if "eps_id" not in table.names:
+            raise GhStreamError(f"{file} has no column eps_id, so it is not RLlib's offline data")
+        for name in filter(table.is_too_wide, _THEIRS):
+            table.warn_of_width(name)
+        wanted = [name for name in _THEIRS if name in table.names and not table.is_too_wide(name)]
+        for batch in table.batches(wanted):
+            yield {name: _plain(batch[name]) for name in wanted}
 
 
 def _plain(values: pa.Array) -> pa.Array:
@@ -158,10 +182,8 @@ def _policies(line: bytes) -> list[dict[str, Any]]:
     """The line's batches, each with the policy that played it where there are several."""
     if len(line) > MAX_BATCH_BYTES:
         raise BadRecordError(f"the batch is over the limit of {MAX_BATCH_BYTES} bytes")
-    try:
-        whole = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise BadRecordError(f"not JSON: {error}") from None
+    if isinstance(whole := parse_json(line), BadRecordError):
+        raise whole
     several = whole.get("policy_batches") if isinstance(whole, dict) else None
     batches = several if isinstance(several, dict) else {None: whole}
     for policy, batch in batches.items():

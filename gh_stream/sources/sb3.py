@@ -12,6 +12,7 @@ from gh_stream.records.identity import DEFAULT_NAME, stable_hash
 from gh_stream.sources.files import InputFile, plain_name
 from gh_stream.sources.sb3_logs import LoggedEpisode, TrainerLog, read_evaluations, read_monitor
 from gh_stream.sources.source import Rows, Source
+from gh_stream.sources.trainer_progress import read_progress
 
 _ZOO_RUN = re.compile(r"(?P<game>.+-v\d+)_\d+(_[0-9a-f-]{36})?")
 _NUMBERED_RUN = re.compile(r"(seed|run|trial)?[-_= ]?\d+", re.IGNORECASE)
@@ -31,6 +32,9 @@ class Sb3Source(Source):
     def read_all(self, files: Iterable[InputFile]) -> Iterator[tuple[InputFile, Rows]]:
         logs = []
         for file in files:
+            if plain_name(file.path.name) == "progress.csv":  # only where the user names it
+                yield from ((file, rows) for rows in read_progress(file, self.game, self.agent))
+                continue
             is_evaluation = plain_name(file.path.name).endswith(".npz")
             logs.append(read_evaluations(file) if is_evaluation else read_monitor(file))
             yield from ((file, rejection) for rejection in logs[-1].rejections)

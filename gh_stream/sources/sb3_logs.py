@@ -1,24 +1,27 @@
 """The episodes in one of Stable-Baselines3's files: a monitor, or `evaluations.npz`."""
 
 import io
-import json
 import sys
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
-from math import isfinite
+from math import isfinite, prod
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Rejection
+from gh_stream.records.json_text import parse_json
 from gh_stream.records.spelling import value_key
 from gh_stream.sources.csv_cells import has_decimal_commas, read_value
 from gh_stream.sources.csv_files import CsvFile
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.mapping import list_names, plain_column
+
+MAX_EVALUATED_EPISODES = 250_000  # in one file
+_MAX_NPZ_BYTES = 64 * 2**20
 
 _OUTCOMES = {"1": "win", "0": "loss"}
 
@@ -88,7 +91,7 @@ def read_evaluations(file: InputFile) -> TrainerLog:
     """What `EvalCallback` saves: for each evaluation, its training step and its episodes."""
     log = TrainerLog(file, is_evaluation=True)
     try:
-        with file.open() as content, np.load(io.BytesIO(content.read())) as saved:
+        with np.load(_checked_archive(file)) as saved:
             steps, returns, lengths = (saved[n] for n in ("timesteps", "results", "ep_lengths"))
             returns = returns.astype(float).reshape(lengths.shape)
             successes = saved["successes"] if "successes" in saved else np.empty(0)
@@ -108,11 +111,33 @@ def read_evaluations(file: InputFile) -> TrainerLog:
     return log
 
 
+def _checked_archive(file: InputFile) -> io.BytesIO:
+    """Its arrays' sizes are known from their headers, before any is unpacked."""
+    with file.open() as content:
+        stored = io.BytesIO(content.read(_MAX_NPZ_BYTES + 1))
+    if stored.getbuffer().nbytes > _MAX_NPZ_BYTES:
+        raise GhStreamError(f"{file} is over the limit of {_MAX_NPZ_BYTES // 2**20} MiB")
+    with ZipFile(stored) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as array:
+                np.lib.format.read_magic(array)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(array)
+            if prod(shape) * max(dtype.itemsize // 8, 1) > MAX_EVALUATED_EPISODES:
+                raise GhStreamError(
+                    f"{file} has {prod(shape):,} values in {name[:40]!r}, and the limit is "
+                    f"{MAX_EVALUATED_EPISODES:,} episodes a file"
+                )
+    stored.seek(0)
+    return stored
+
+
 def _settings(preamble: list[str]) -> tuple[str | None, float]:
     """The environment's id and the clock's start, from the line of JSON above the header."""
     for line in preamble:
-        with suppress(ValueError, TypeError, RecursionError):
-            given, _ = json.JSONDecoder().raw_decode(line[line.index("{") :])
+        with suppress(ValueError, TypeError, OverflowError):
+            text = line[line.index("{") : line.rindex("}") + 1]
+            if not isinstance(given := parse_json(text), dict):
+                continue
             # Monitor writes str(None) for an environment that has no spec.
             env_id = None if given.get("env_id") in (None, "None") else str(given["env_id"])
             return env_id, float(given.get("t_start", 0))

@@ -18,6 +18,7 @@ from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Column, End, Frame, Ints, episode_facts, pack_columns
 from gh_stream.records.spelling import UNIX_SECONDS
 from gh_stream.sources.checks import LOSS, WIN, EpisodeIndex, LogChecks
+from gh_stream.sources.episode_ranks import NO_RANK
 
 ENVELOPE_STEPS = 32_768
 _ENVELOPE_ITEMS = 4_096
@@ -25,13 +26,14 @@ _ENVELOPE_BYTES = 16 * 2**20
 _FRAME_BYTES = 2**20
 _NO_STEPS = 2**63 - 1  # sorts after all steps
 _NO_STEP_IDS = _NO_STEPS.to_bytes(8, "little")
+_BEFORE_ALL_IDS = (-_NO_STEPS).to_bytes(8, "little", signed=True)
 _OUTCOMES = {None: 0, "win": WIN, "loss": LOSS, "draw": LOSS + 1}
 
 # What is kept in memory of each piece. Ids are 64-bit hashes.
 _ENTRY = np.dtype(
-    [(name, "i8") for name in ("match", "episode", "player", "first_step")]
+    [(name, "i8") for name in ("match", "episode", "player", "first_step", "last_step", "rank")]
     + [("time", "f8"), ("bytes", "i4"), ("steps", "i4"), ("outcome", "i1")]
-    + [(name, "?") for name in ("is_frame", "has_end", "has_place", "is_sorted")]
+    + [(name, "?") for name in ("is_frame", "has_end", "has_place", "is_sorted", "has_two_totals")]
 )
 
 _Piece = Frame | tuple[MatchRecord, str]  # a record comes with its origin
@@ -54,7 +56,11 @@ def sort_episodes(
             pieces.store(envelope)
             if envelope.rejections:
                 yield Envelope(rejections=envelope.rejections)
-        yield from _gather(pieces.load())
+        checks.names.settle(checks.warn)
+        for envelope in _gather(pieces.load()):
+            checks.check_step_ids(envelope.frames)
+            checks.names.apply(envelope)
+            yield envelope
 
 
 def _gather(parts: Iterable[Envelope]) -> Iterator[Envelope]:
@@ -83,8 +89,14 @@ class _Pieces:
     def store(self, envelope: Envelope) -> None:
         frames, records, origins = envelope.frames, envelope.match_records, dict(envelope.origins)
         placed = [(r, origins.get(r.match, "") if isinstance(r, Roles) else "") for r in records]
+        entries = np.zeros(len(frames) + len(records), _ENTRY)
+        # Ranks wait in the index, until the whole log shows whether they count from 0.
+        entries["rank"] = [NO_RANK if f.rank is None else f.rank for f in frames] + [NO_RANK] * len(
+            records
+        )
+        for at in np.flatnonzero(entries["rank"] != NO_RANK).tolist():
+            frames[at].rank = None
         encoded = list(map(_encode, [*frames, *placed]))
-        entries = np.zeros(len(encoded), _ENTRY)
         entries["bytes"], entries["time"] = list(map(len, encoded)), np.inf
         keys: list[Any] = [frame.episode for frame in frames]
         entries["match"] = [hash((k.game, k.run_id, k.match_id)) for k in keys + records]
@@ -95,6 +107,9 @@ class _Pieces:
         of_frames["player"] = [hash((key.game, key.agent)) for key in keys]
         firsts = b"".join([frame.step_ids[:8] or _NO_STEP_IDS for frame in frames])
         of_frames["first_step"] = np.frombuffer(firsts, "<i8")
+        lasts = b"".join([frame.step_ids[-8:] or _BEFORE_ALL_IDS for frame in frames])
+        of_frames["last_step"] = np.frombuffer(lasts, "<i8")
+        of_frames["has_two_totals"] = [f.episode_return is not None and f.size > 0 for f in frames]
         of_frames["steps"] = [len(frame.step_ids) >> 3 for frame in frames]
         of_frames["outcome"] = [_OUTCOMES[frame.outcome] for frame in frames]
         of_frames["has_end"] = [frame.end is not None for frame in frames]
@@ -104,6 +119,7 @@ class _Pieces:
             ids = frames[at].ids()
             if (ids[1:] <= ids[:-1]).any():
                 entries["is_sorted"][at], entries["first_step"][at] = False, ids.min()
+                entries["last_step"][at] = ids.max()
         if self._by_time:
             of_frames["time"] = list(map(_time_of, frames))
         self._entries.append(entries)
@@ -121,6 +137,7 @@ class _Pieces:
         self._entries.clear()
         if not len(index):
             return
+        index["rank"] = self._checks.check_ranks(index["rank"], index["match"], index["outcome"])
         places = np.cumsum(index["bytes"], dtype=np.int64) - index["bytes"]
         episode = _least(index["episode"], places)
         keys = [index["first_step"], episode, _least(index["match"], places)]
@@ -144,11 +161,14 @@ class _Pieces:
         is_fragment[is_episode] = self._checks.find_fragments(episodes)
         # An episode that is one piece, in order and ended, is passed on as it is.
         is_ready = (stops - starts == 1) & index["has_end"][starts] & index["is_sorted"][starts]
+        marked_steps = self._checks.end_marks.last_steps(index["episode"][starts])
+        is_ready &= (index["last_step"][starts] <= marked_steps) & ~index["has_two_totals"][starts]
         done = 0
         for at in np.flatnonzero(is_episode & ~is_ready).tolist():
             yield from self._ready(done, starts[at])
             end: End = "abandoned" if is_fragment[at] else "truncated"
-            yield from (Envelope([frame]) for frame in self._episode(starts[at], stops[at], end))
+            for frame in self._episode(starts[at], stops[at], end, marked_steps[at]):
+                yield Envelope([frame])
             done = stops[at]
         yield from self._ready(done, len(index))
 
@@ -165,7 +185,11 @@ class _Pieces:
             spans = zip(begins[np.append(0, apart + 1)], ends[np.append(apart, -1)], strict=True)
             data = [os.pread(self._file.fileno(), end - begin, begin) for begin, end in spans]
             array_of = b"\xdd" + (last - first).to_bytes(4, "big")  # in msgpack
-            yield slice(start + first, start + last), _decode(b"".join([array_of, *data]))
+            pieces: list[Any] = _decode(b"".join([array_of, *data]))
+            for piece, rank in zip(pieces, index["rank"][first:last].tolist(), strict=True):
+                if rank != NO_RANK:
+                    piece.rank = rank
+            yield slice(start + first, start + last), pieces
 
     def _ready(self, start: int, stop: int) -> Iterator[Envelope]:
         for rows, pieces in self._read(start, stop) if start < stop else ():
@@ -179,29 +203,47 @@ class _Pieces:
                 origins=[(record.match, origin) for record, origin in placed if origin],
             )
 
-    def _episode(self, start: int, stop: int, default_end: End) -> Iterator[Frame]:
+    def _episode(self, start: int, stop: int, default_end: End, last_step: int) -> Iterator[Frame]:
         """Join small pieces and those that overlap, and move the end to the last."""
         held: list[tuple[int, Frame]] = []
         ends: list[Frame] = []
         size, highest, outcome = 0, -_NO_STEPS, None
+        rewards: list[float] = []  # of each frame that has any
+        stated = None
         for rows, pieces in self._read(start, stop):
-            for place, piece in zip(self._places[rows].tolist(), pieces, strict=True):
+            for place, whole in zip(self._places[rows].tolist(), pieces, strict=True):
+                piece = self._checks.end_marks.cut(whole, last_step)
                 if piece.size:
                     if size >= _FRAME_BYTES and piece.ids().min() > highest:
-                        yield replace(self._merge(held), end=None, outcome=None)
+                        merged = self._merge(held)
+                        rewards += _summed_rewards(merged)
+                        yield replace(merged, end=None, outcome=None)
                         held, size = [], 0
                     size, highest = size + _bytes_of(piece), max(highest, piece.ids().max())
                 held.append((place, piece))
-                ends += [replace(piece, step_ids=piece.step_ids[-8:], buffers=())] * bool(piece.end)
+                if whole.end:
+                    ends.append(replace(whole, step_ids=whole.step_ids[-8:], buffers=()))
+                stated = stated if piece.episode_return is None else piece.episode_return
                 outcome = piece.outcome or outcome
         if len(ends) > 1:
             self._checks.check_ends(ends)
-        yield replace(self._merge(held), end=ends[0].end if ends else default_end, outcome=outcome)
+        merged = self._merge(held)
+        if stated is not None and (rewards := rewards + _summed_rewards(merged)):
+            self._checks.totals.check(merged, sum(rewards), stated)
+        yield replace(merged, end=ends[0].end if ends else default_end, outcome=outcome)
 
     def _merge(self, held: list[tuple[int, Frame]]) -> Frame:
         frame = _in_step_order(_join([piece for _, piece in sorted(held)]))
         self._checks.check_repeats(frame)
         return replace(frame, **episode_facts([piece for _, piece in held]))
+
+
+def _summed_rewards(frame: Frame) -> list[float]:
+    """The sum of the frame's rewards, if it has any. A repeated step counts once."""
+    if (rewards := frame.arrays().get("reward")) is None:
+        return []
+    rewards = rewards[np.unique(frame.ids(), return_index=True)[1]]
+    return [float(rewards[np.isfinite(rewards)].sum())]
 
 
 def _least(groups: Ints, values: NDArray[Any]) -> NDArray[Any]:

@@ -102,10 +102,10 @@ def test_repeated_steps_stay_with_the_first_in_front(tmp_path):
     assert (episode.ids, episode["reward"]) == ([0, 1, 1, 2, 2], [2, 1, 2, 1, 2])
 
 
-def test_rows_after_an_end_mark_count_where_there_are_ids(tmp_path):
+def test_rows_after_an_end_mark_are_left_out(tmp_path):
     steps = [{"episode_id": 1, "step_id": n, "terminated": n > 0} for n in range(3)]
     (episode,) = read(write_lines(tmp_path / "a.jsonl", steps)).episodes
-    assert (episode.ids, episode.end) == ([0, 1, 2], "terminated")
+    assert (episode.ids, episode.end) == ([0, 1], "terminated")
 
 
 def test_a_run_is_told_by_content_and_never_by_name(tmp_path):

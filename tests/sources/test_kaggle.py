@@ -1,12 +1,14 @@
 """Replays of kaggle-environments."""
 
 import json
+import tracemalloc
 
 import pytest
 
 from gh_stream.config import Config
 from gh_stream.runtime.offline import run_stages
 from gh_stream.sources import read_paths
+from gh_stream.sources.kaggle_replays import parse_replay
 from tests.support.files import read
 from tests.support.services import public_data
 
@@ -99,3 +101,65 @@ def test_real_replays(name, ranks):
     found, _ = results(path)
     assert list(found["episode_return"].values()) == json.loads(path.read_text())["rewards"]
     assert list(found["rank"].values()) == ranks
+
+
+def open_spiel(path, statuses, rewards, last):
+    """Tic-tac-toe as kaggle-environments writes it: a turn to set up, a's move, and then b's."""
+
+    def state(status, submission=-1, **more):
+        return {"status": STATUS[status], "action": {"submission": submission}} | more
+
+    steps = [
+        [state("A"), state("A")],
+        [state("A", info={"actionApplied": None}), state("I")],
+        [state("I", 4, info={"actionApplied": 4}), state("A")],
+        [state(statuses[0], reward=rewards[0]), state(statuses[1], reward=rewards[1]) | last],
+    ]
+    info = {"TeamNames": ["a", "b"], "seed": 7}
+    document = {"name": "open_spiel_tic_tac_toe", "steps": steps, "rewards": rewards, "info": info}
+    path.write_text(json.dumps(document | {"configuration": {"seed": None}}))
+    return path
+
+
+@pytest.mark.parametrize(("applied", "is_illegal"), [(None, True), (9, False)])
+def test_open_spiel_has_a_turn_to_set_up_and_hides_illegal_moves(tmp_path, applied, is_illegal):
+    last = {"action": {"submission": 9}, "info": {"actionApplied": applied}}
+    found, warnings = results(open_spiel(tmp_path / "1.json", "DD", [1, -1], last))
+    assert (found["episode_length"], found["win_rate"]) == ({"a": 1, "b": 1}, {"a": 1, "b": 0})
+    assert ("b, illegal move (1)" in warnings) == is_illegal
+    assert {episode.labels[2] for episode in players(tmp_path)} == {"7"}
+
+
+def test_a_voided_match_is_no_ones_loss(tmp_path):
+    log = read(open_spiel(tmp_path / "1.json", "EE", [None] * 2, {"action": None}), source="kaggle")
+    assert {(episode.end, episode.outcome) for episode in log.episodes} == {("abandoned", None)}
+    assert "Caution: The environment voided 1 of 1" in log.said
+    assert "Failed: b, ERROR (1)." in log.said
+
+
+def test_werewolf_has_roles_and_teams(tmp_path):
+    roles = {"z": "Seer", "y": "Werewolf", "x": "Villager"}
+    end = {"all_players": [{"id": name} for name in roles]}
+    end["all_players_and_role"] = dict(sorted(roles.items()))
+    seats = [("AID", [0, 0, 1]), ("IAD", [0, 0, 0]), ("IID", [0, 0, 1])]
+    info = {"TeamNames": list("abc"), "GAME_END": end}
+    found = players(replay(tmp_path / "1.json", *seats, name="werewolf", info=info))
+    assert [(each.labels[1], each.frames[0].team, each.outcome) for each in found] == [
+        *(("Seer", "Villagers", "win"), ("Werewolf", "Werewolves", "loss")),
+        ("Villager", "Villagers", "win"),
+    ]
+    info["GAME_END"] = {"terminated_with_agent_error": True}
+    found = players(replay(tmp_path / "1.json", *seats, name="werewolf", info=info))
+    assert {(each.end, each.outcome, each.labels[1]) for each in found} == {("abandoned", None, "")}
+
+
+def test_observations_are_never_built(tmp_path):
+    path = replay(tmp_path / "1.json", ("AD", [0, 1]), ("AD", [0, 0]))
+    observation = '"observation": [NaN' + ",{}" * 250_000 + '], "status"'
+    text = path.read_text().replace('"status"', observation)
+    tracemalloc.start()
+    parsed = parse_replay(text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert parsed.final_rewards() == [1, 0]
+    assert peak < 4 * len(text)  # as Python's objects they would take 24 times as much

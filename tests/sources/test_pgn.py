@@ -164,3 +164,47 @@ def test_pairs_are_fastchesss():
         if episode.key.agent == "nodes-1100":
             halves[episode.labels[2]] += ("loss", "draw", "win").index(episode.outcome)
     assert [Counter(halves.values())[n] for n in range(5)] == [22, 20, 85, 25, 48]
+
+
+@pytest.mark.parametrize("rounds", ["1.1 2.1 3.1 4.1", "1.1 1.2 1.3 1.4", "1.1 1.2 2.1 2.2"])
+def test_dotted_rounds_pair_a_game_with_its_return_game(games, rounds):
+    seats = [{}, {"White": "b", "Black": "a"}] * 2
+    played = [game(Round=r, **seat) for r, seat in zip(rounds.split(), seats, strict=True)]
+    assert pairs(games(*played)) == [[1, 2], [3, 4]]
+
+
+def test_chess_coms_endings_name_no_player(games):
+    endings = ["A won on time", "a won by resignation", "a won - game abandoned"]
+    log = games(*(game(Termination=ending) for ending in endings))
+    labels = {episode.frames[0].labels["ending"] for episode in log.episodes}
+    assert labels == {"time forfeit", "resignation", "abandoned"}
+    assert "b, time forfeit (1); b, abandoned (1)" in log.said
+
+
+def test_unnamed_players_are_not_one_agent(games, tmp_path):
+    log = games(game(Black="?"), game(White="NN"), game(White="?", Black="?"))
+    assert sorted((e.key.agent, e.outcome) for e in log.episodes) == [
+        *(("a", "win"), ("b", "loss"), ("unnamed black", "loss"), ("unnamed white", "win"))
+    ]
+    games(game(Black="?"))
+    assert {e.key.agent for e in read(tmp_path, source="pgn", agent="me").episodes} == {"a", "me"}
+
+
+def test_games_that_are_lost_make_a_caution_however_many_moves_the_others_have(games):
+    log = games(game(result="2-0"), *[game("e4 e5 " * 100)] * 9)
+    assert "Caution: 1 of 10 games can't be read" in log.said
+
+
+@pytest.mark.parametrize(
+    ("odd", "reasons"),
+    [
+        ('[Event "x ' * 20_000 + "\n", []),
+        (game("1. e4 " + "{a comment} " * 200_000), []),
+        (game("Nf3 Nf6 Ng1 Ng8\n" * 500_000), ["the game is over the limit of 20,000 moves"]),
+    ],
+    ids=["unclosed tags", "comments", "an endless game"],
+)
+def test_endless_things_cost_only_their_own_game(games, odd, reasons):
+    log = games(odd, game(White="Team [c]"))
+    assert [rejection.reason[:42] for rejection in log.rejections] == reasons
+    assert [len(e.ids) for e in log.episodes if e.key.agent == "Team [c]"] == [2]

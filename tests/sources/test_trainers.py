@@ -30,8 +30,8 @@ def test_rllib_episodes_cross_lines_and_files(tmp_path):
     write_lines(tmp_path / "output_0.json", first)
     write_lines(tmp_path / "output_1.json", [batch([9], obs=[[1, 2]], dones=[False])])
     ended, open_ = read(tmp_path, source="rllib").episodes
-    assert (ended.ids, ended.end) == ([1, 2, 4], "terminated")
-    assert (open_.ids, open_["state"], open_.end) == ([3, 5], [None, [1, 2]], "truncated")
+    assert (ended.ids, ended.end) == ([0, 1, 2], "terminated")
+    assert (open_.ids, open_["state"], open_.end) == ([0, 1], [None, [1, 2]], "truncated")
 
 
 def test_rllib_logits_give_entropy(tmp_path):
@@ -195,3 +195,72 @@ def test_rllib_packed_episodes_name_the_setting(tmp_path):
     pq.write_table(pa.table({"item": [b"\x80"]}), tmp_path / "a.parquet")
     with pytest.raises(GhStreamError, match="output_write_episodes=False"):
         read(tmp_path, source="rllib")
+
+
+@pytest.mark.parametrize("rows_a_file", [1, 4, 100])
+def test_rllib_writes_that_repeat_all_earlier_rows(tmp_path, rows_a_file):
+    for worker, lengths in enumerate([(3, 7, 2), (12,)]):
+        rows = [
+            {
+                "eps_id": f"{worker}-{e}",
+                "obs": [n / 7],
+                "rewards": 1.0,
+                "terminateds": n == size - 1,
+            }
+            for e, size in enumerate(lengths)
+            for n in range(size)
+        ]
+        for write, written in enumerate((5, 9, 12)):
+            (folder := tmp_path / f"run-{worker}-{write}").mkdir()
+            for start in range(0, written, rows_a_file):
+                table = pa.Table.from_pylist(rows[start : min(start + rows_a_file, written)])
+                pq.write_table(table, folder / f"{start}.parquet")
+    log = read(tmp_path, source="rllib")
+    assert ([len(episode.ids) for episode in log.episodes], log.warnings) == ([3, 7, 2, 12], [])
+
+
+@pytest.mark.parametrize(
+    ("source", "header"),
+    [
+        ("rllib", "timesteps_total,episode_reward_mean,episode_len_mean"),
+        (
+            "rllib",
+            "num_env_steps_sampled_lifetime,env_runners/episode_return_mean,episode_len_mean",
+        ),
+        ("sb3", "time/total_timesteps,rollout/ep_rew_mean,rollout/ep_len_mean"),
+    ],
+)
+def test_progress_has_a_mean_for_each_iteration(tmp_path, source, header):
+    (trial := tmp_path / "PPO_Pong-v5_1a2b3_00000_0_lr=0.1,seed=2_2025-01-31_12-00-00").mkdir()
+    write_lines(trial / "params.json", [{"lr": 0.1}])
+    rows = ["100,nan,nan,False", "200,5.5,20.25,False", "300,9,30.75,True"]
+    path = write_lines(trial / "progress.csv", [f"{header},done", *rows])
+    log = read(tmp_path if source == "rllib" else path, source=source)
+    frames = [episode.frames[0] for episode in log.episodes]
+    assert [(f.training_step, f.episode_return, f.episode_length) for f in frames] == [
+        *((200, 5.5, 20), (300, 9, 31))
+    ]
+    assert {(f.episode.game, f.episode.agent) for f in frames} == {("Pong-v5", "PPO lr=0.1")}
+    assert not log.rejections
+    with pytest.raises(GhStreamError, match="--source"):
+        read(path)
+
+
+def test_an_npz_is_measured_before_it_is_unpacked(tmp_path):
+    values = np.zeros((1000, 1000), "i1")
+    saved = {"timesteps": np.arange(1000), "results": values, "ep_lengths": values}
+    np.savez_compressed(tmp_path / "evaluations.npz", **saved)
+    with pytest.raises(GhStreamError, match=r"1,000,000 values in 'results\.npy', and the limit"):
+        read(tmp_path, source="sb3")
+
+
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [("table", ("match_id", "state", "reward")), ("rllib", ("eps_id", "obs", "rewards"))],
+)
+def test_images_in_parquet_are_never_read(tmp_path, source, names):
+    images = pa.FixedSizeListArray.from_arrays(np.zeros(3 * 84 * 84 * 4, "u1"), 84 * 84 * 4)
+    pq.write_table(pa.table([["a"] * 3, images, [1, 2, 3]], names), tmp_path / "a.parquet")
+    log = read(tmp_path, source=source)
+    assert log.episodes[0].steps == [{"reward": n} for n in (1, 2, 3)]
+    assert f"Column {names[1]!r} has over 16,384 numbers" in log.said

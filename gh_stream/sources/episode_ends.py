@@ -1,0 +1,118 @@
+"""Steps and totals that come after an episode's end, such as the padding of a batch of rollouts."""
+
+from collections.abc import Iterator
+from math import isclose
+
+import numpy as np
+
+from gh_stream.records.batch import first_alike
+from gh_stream.records.frame import Frame, Ints
+from gh_stream.records.identity import EpisodeKey
+from gh_stream.records.step_table import KEY_FIELDS, StepTable
+from gh_stream.sources.cautions import caution
+from gh_stream.sources.episode_ids import UNCUT
+
+NO_MARK = 2**63 - 1
+
+_ROUNDING = 0.01  # a stated total may be rounded, or summed in single precision
+
+
+class EndMarks:
+    """The first step of each episode that is `terminated` or `truncated`. Live, it is the last."""
+
+    def __init__(self) -> None:
+        self._episodes, self._steps = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        self._is_repeated = self._varies = False  # within any episode
+        self._cut: set[int] = set()
+        self._left_out = 0
+        self._example = ""
+
+    def note(self, table: StepTable) -> None:
+        """Of a table whose ids have been filled in."""
+        is_step = table.kept & ~table.stepless
+        is_marked = is_step & (table.where("terminated", True) | table.where("truncated", True))
+        if not is_marked.any() or table.where("episode_id", UNCUT).any():
+            return
+        episodes = first_alike((table.cells[name].distinct() for name in KEY_FIELDS), table.size)
+        sizes, marks = (np.bincount(episodes, rows) for rows in (is_step, is_marked))
+        self._is_repeated |= bool(marks.max() > 1)
+        self._varies |= bool((marks < sizes)[marks > 0].any())
+        rows = np.flatnonzero(is_marked)
+        steps = np.array(table.cells["step_id"].at(rows), np.int64)
+        order = steps.argsort(kind="stable")
+        firsts = order[np.unique(episodes[rows[order]], return_index=True)[1]]
+        keys = map(EpisodeKey, *(table.cells[name].at(rows[firsts]) for name in KEY_FIELDS))
+        self._episodes.append(np.fromiter(map(hash, keys), np.int64))
+        self._steps.append(steps[firsts])
+
+    def last_steps(self, episodes: Ints) -> Ints:
+        """For episodes by the hash of their key: the marked step, or `NO_MARK`."""
+        if self._is_repeated and not self._varies:  # each step says how its episode ended
+            return np.full(len(episodes), NO_MARK)
+        known = np.concatenate([*self._episodes, episodes])
+        steps = np.concatenate([*self._steps, np.full(len(episodes), NO_MARK)])
+        distinct, codes = np.unique(known, return_inverse=True)
+        earliest = np.full(len(distinct), NO_MARK)
+        np.minimum.at(earliest, codes, steps)
+        return earliest[codes[len(known) - len(episodes) :]]
+
+    def cut(self, frame: Frame, last_step: int) -> Frame:
+        """The frame without the steps that come after this one."""
+        kept = np.flatnonzero(frame.ids() <= last_step)
+        if len(kept) == frame.size:
+            return frame
+        self._cut.add(hash(frame.episode))
+        self._left_out += frame.size - len(kept)
+        self._example = self._example or (
+            f"Episode {frame.episode.episode_id!r} ({frame.origin}) ends at step {last_step}, and "
+            f"goes on to {frame.ids().max()}."
+        )
+        return frame.take(kept)
+
+    def warnings(self, episodes: int) -> Iterator[str]:
+        if cut := len(self._cut):
+            yield (
+                f"{caution(cut, episodes)}Steps after the one that is `terminated` or `truncated` "
+                f"are left out, as padding: {self._left_out:,} in {cut:,} of {episodes:,} "
+                f"episodes. {self._example} If they are new episodes, give them ids of their own; "
+                "if the mark is no end, put `terminated: null` under `fields`."
+            )
+
+
+def rows_after_results(table: StepTable) -> Ints:
+    """For each episode that goes on after an outcome with no other end mark, its next row."""
+    is_step = table.kept & ~table.stepless
+    is_result = is_step & table.has("outcome") & ~table.has("terminated", "truncated")
+    if not is_result.any() or table.where("episode_id", UNCUT).any():
+        return np.zeros(0, np.int64)
+    episodes = first_alike((table.cells[name].distinct() for name in KEY_FIELDS), table.size)
+    steps = np.array([step or 0 for step in table.cells["step_id"].at(slice(None))], np.int64)
+    ends = np.full(table.size, NO_MARK)
+    np.minimum.at(ends, episodes[is_result], steps[is_result])
+    # An outcome may be written on each step of its episode.
+    later = np.flatnonzero(is_step & ~is_result & (steps > ends[episodes]))
+    return later[np.unique(episodes[later], return_index=True)[1]]
+
+
+class StatedTotals:
+    """Episodes whose `episode_return` is not the sum of their rewards."""
+
+    def __init__(self) -> None:
+        self._differing = 0
+        self._example = ""
+
+    def check(self, last: Frame, rewards: float, stated: float) -> None:
+        if not isclose(rewards, stated, rel_tol=_ROUNDING / 10, abs_tol=_ROUNDING):
+            self._differing += 1
+            self._example = self._example or (
+                f"Episode {last.episode.episode_id!r} ({last.origin}) states {stated:g}, and its "
+                f"rewards add up to {rewards:g}."
+            )
+
+    def warnings(self, episodes: int) -> Iterator[str]:
+        if count := self._differing:
+            yield (
+                f"{caution(count, episodes)}`episode_return` is not the sum of the rewards in "
+                f"{count:,} of {episodes:,} episodes, and the sum counts. {self._example} To count "
+                "the stated one, put `reward: null` under `fields`."
+            )
