@@ -177,7 +177,8 @@ def _test(gate: Gate, pairing: Pairing, reading: Reading, evidence: Evidence) ->
         counts = np.zeros((len(llrs), len(values)))
         np.add.at(counts, (looks[own], codes[own]), weights[own])
         counts = counts.cumsum(axis=0) * weights[own].sum() / (weights[own] @ weights[own])
-        llrs += [gate.llr_of(values, so_far) if so_far.any() else 0.0 for so_far in counts]
+        size = float(distinct_games[own].mean())
+        llrs += [gate.llr_of(values, so_far, size) if so_far.any() else 0.0 for so_far in counts]
     llrs /= design_effect
 
     played = np.bincount(looks, games).cumsum()

@@ -9,7 +9,7 @@ from gh_stream.outputs.formats import format_blocks, to_json
 from gh_stream.outputs.numbers import counted, number
 from gh_stream.stats.gate import Gate
 
-_OF_THE_GATE = ("bounds", "elo0", "elo1", "alpha", "beta")
+_OF_THE_GATE = ("bounds", "elo0", "elo1", "alpha", "beta", "model")
 _OF_THE_RESULT = (
     *("game", "metric", "decision", "doubts", "llr", "games", "decided_after"),
     *("pairs", "wins", "draws", "losses", "mean"),
@@ -52,8 +52,8 @@ class GateReport:
             Heading(title),
             *(Paragraph(doubt.text) for doubt in result.doubts),
             Paragraph(
-                f"LLR {result.llr:.2f} for {gate.elo1:g} Elo against {gate.elo0:g}. It rejects at "
-                f"{low:.2f} and promotes at {high:.2f}."
+                f"LLR {result.llr:.2f} for {gate.elo1:g} {gate.model} Elo against {gate.elo0:g}. "
+                f"It rejects at {low:.2f} and promotes at {high:.2f}."
             ),
             Paragraph(record),
         ]

@@ -160,3 +160,5 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "labels": _labels,
     "extras": lambda value: value,
 }
+# In a file ranks may count from 0, which only the whole of it can show.
+FILE_READERS = READERS | {"rank": lambda value: _whole_number(0, 2**31, read_number(value) // 1)}

@@ -11,7 +11,7 @@ from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.decisions.budget import drawing_all, spend
 from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Envelope
-from gh_stream.records.figures import CAUTION, MUCH, Report
+from gh_stream.records.figures import CAUTION, Report
 from gh_stream.records.judging import Review
 from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Progress, Totals
@@ -20,6 +20,7 @@ from gh_stream.results.selection import Selection
 from gh_stream.scoring import Scored, Scorer
 from gh_stream.scoring.foresight import with_foresight
 from gh_stream.sources import Reading
+from gh_stream.sources.cautions import caution, caution_if_several
 from gh_stream.state import State
 
 logger = logging.getLogger(__name__)
@@ -74,7 +75,9 @@ def run_stages(
     if rejected:
         counts = report.input
         total = rejected + max(counts.steps, counts.episodes) + report.cascade.decisions
-        share = f"{CAUTION * (rejected >= MUCH * total)}{rejected:,} of {total:,} records"
+        # Each may have been a result, or have spoiled an episode's return.
+        start = caution(rejected, total) or caution_if_several(rejected, counts.episodes or total)
+        share = f"{start}{rejected:,} of {total:,} records"
         said.insert(0, f"{share} were rejected. The first is {first_rejections[0]}")
     if selection:
         chosen, read = (

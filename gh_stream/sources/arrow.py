@@ -1,9 +1,7 @@
 """Arrow columns as a batch. Parquet, tables in memory and every source's rows come this way."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -12,16 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gh_stream.errors import BadRecordError, GhStreamError
+from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_NESTING
 from gh_stream.records.batch import Batch, Cells, look_up
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.spelling import TICKS_A_SECOND
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.mapping import Mapper
+from gh_stream.sources.parquet import open_parquet
 
 BATCH_ROWS = 32_768
-_BATCH_BYTES = 16 * 2**20
 _HEAD_ROWS = 256  # of a Parquet file, read with all their columns, for the checks
 
 
@@ -98,28 +96,32 @@ def read_arrow(
 
 def read_parquet(file: InputFile, mapper: Mapper | None) -> Iterator[Batch]:
     """Without a mapper, every column is read."""
-    import pyarrow.parquet as pq  # slow to import
+    with open_parquet(file) as table:
+        if not table.rows:
+            return
+        names, places = table.names, mapper.locate(table.names, file) if mapper else None
+        for path in filter(table.is_too_wide, mapper.uses if mapper else ()):
+            table.warn_of_width(path)
 
-    with file.open() as content, TemporaryFile() as unzipped:
-        if file.is_gzipped:  # Parquet is read from its end
-            shutil.copyfileobj(content, unzipped)
-        try:
-            source = unzipped if file.is_gzipped else content
-            table = pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
-            if not (head := next(table.iter_batches(_HEAD_ROWS, use_threads=False), None)):
-                return
-            yield from read_arrow(file, mapper, head)
-            names = head.schema.names
-            if mapper:
-                names = sorted({names[at] for at in mapper.locate(names, file).values()})
-            size = 1 + _BATCH_BYTES * head.num_rows // max(1, head.select(names).nbytes)
-            skipped = head.num_rows
-            for rows in table.iter_batches(min(size, BATCH_ROWS), None, names, use_threads=False):
-                yield from read_arrow(file, mapper, rows.slice(min(skipped, rows.num_rows)))
-                skipped = max(0, skipped - rows.num_rows)
-                file.on_read(file.path.stat().st_size * file.rows_read // table.metadata.num_rows)
-        except (pa.ArrowException, OSError) as error:
-            raise GhStreamError(f"{file} can't be read as Parquet: {error}") from None
+        def batch(rows: pa.RecordBatch) -> Batch:
+            present = rows.schema.names
+            own = {
+                p: present.index(names[at])
+                for p, at in (places or {}).items()
+                if names[at] in present
+            }
+            start, file.rows_read = file.rows_read, file.rows_read + rows.num_rows
+            return _TableBatch(rows, own, file, start)
+
+        head = next(table.batches(names, _HEAD_ROWS))
+        yield batch(head)
+        skipped = head.num_rows
+        for rows in table.batches(
+            names if places is None else [names[at] for at in places.values()]
+        ):
+            if skipped < rows.num_rows:
+                yield batch(rows.slice(skipped))
+            skipped = max(0, skipped - rows.num_rows)
 
 
 def floats(cells: pa.Array, depth: int = 0) -> Floats | None:

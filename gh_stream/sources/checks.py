@@ -2,23 +2,30 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gh_stream.errors import GhStreamError
 from gh_stream.records.batch import Batch, Cells, first_alike
-from gh_stream.records.figures import CAUTION, MUCH
+from gh_stream.records.figures import CAUTION
 from gh_stream.records.frame import Bools, Frame, Ints
 from gh_stream.records.identity import DEFAULT_NAME
 from gh_stream.records.spelling import UNIX_SECONDS
-from gh_stream.records.step import VERSION_KEY
-from gh_stream.records.step_table import KEY_FIELDS, StepTable
+from gh_stream.records.step import VALUE_FIELDS, VERSION_KEY
+from gh_stream.records.step_table import KEY_FIELDS, TOTAL_FIELDS, StepTable
 from gh_stream.results.live_checks import played_apart, spelled_alike
+from gh_stream.sources.cautions import caution, caution_if_several
+from gh_stream.sources.episode_ends import EndMarks, StatedTotals, rows_after_results
+from gh_stream.sources.episode_holes import Holes
 from gh_stream.sources.episode_ids import EpisodeCutter
+from gh_stream.sources.episode_names import RecordingNames
+from gh_stream.sources.episode_ranks import ranks_from_one
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.guessing import guess_fields, to_columns_by_path
 from gh_stream.sources.mapping import EVENT_IDS, OUR_KEYS, Mapper, plain_column
+from gh_stream.sources.trainer_progress import RETURN_COLUMNS
 
 WIN, LOSS = 1, 2  # in `EpisodeIndex.outcome`
 
@@ -46,6 +53,11 @@ _COUNTED = {
         "Left out as repeats: {} with the ids of an earlier step but other values. Map the column "
         "that tells their episodes apart to `run_id` or `agent`.",
     ),
+    "after results": (
+        "episode",
+        "Steps go on after an outcome in {}. They all count, and the last outcome stands. If they "
+        "are new episodes, add their number to `episode_id`.",
+    ),
     "copies": (
         "row",
         "Copies of earlier rows count as steps, as when events are sent twice: {}. Map a column "
@@ -67,7 +79,10 @@ _COUNTED = {
         "other names, `gh-stream init` proposes `fields` for them.",
     ),
 }
-_GRAVE = ("results", "collisions", "clashes", "reward", "outcome")  # if they are not rare
+# These make a Caution unless they are rare, among the rows or among the episodes.
+_GRAVE = ("results", "collisions", "clashes", "copies", "nameless", "after results", "reward")
+_RESULT_FIELDS = ("outcome", "rank", "score", "winner", "terminated", "truncated", *TOTAL_FIELDS)
+_NO_NAMES = ("?", "unknown", "anonymous")
 
 
 class EpisodeIndex(NamedTuple):
@@ -82,8 +97,15 @@ class EpisodeIndex(NamedTuple):
 
 
 class LogChecks:
-    def __init__(self, mapper: Mapper, warn: Callable[[str], None], may_guess: bool) -> None:
-        self._mapper, self._warn, self._may_guess = mapper, warn, may_guess
+    def __init__(
+        self, mapper: Mapper, warn: Callable[[str], None], may_guess: bool, names: RecordingNames
+    ) -> None:
+        self.warn, self.names = warn, names
+        self.end_marks, self.totals, self._holes = EndMarks(), StatedTotals(), Holes()
+        self._has_step_ids = True
+        self._path = Path()  # of the file that is being read
+        self._examples: dict[str, str] = {}  # by kind
+        self._mapper, self._may_guess = mapper, may_guess
         self._counts: Counter[str] = Counter()
         self._faults: dict[str, tuple[int, str]] = {}  # by field: how many, and the first
         self._unseen = {path for name, o in mapper.origins.items() for path in (name, *o.paths)}
@@ -94,7 +116,10 @@ class LogChecks:
 
     def check_columns(self, file: InputFile, batch: Batch, is_first: bool) -> None:
         """JSON has no header, and one shard may lack a rare key, so `finish` has the last word."""
+        self._path = file.path
         self._unseen -= {path for path in self._unseen if _has(batch, path)}
+        if is_first and self._may_guess and not batch.record(0).keys().isdisjoint(RETURN_COLUMNS):
+            raise GhStreamError(f"{file} holds a trainer's means: pass --source rllib or sb3")
         if not is_first or not batch.has_no_header:
             return
         records = [record for record in _sample(batch) if record.keys().isdisjoint(OUR_KEYS)]
@@ -112,19 +137,24 @@ class LogChecks:
 
     def check_rows(self, table: StepTable, is_first: bool) -> None:
         batch = table.batch
+        self._has_step_ids &= "step_id" in table.cells or bool(table.stepless.all())
+        if VERSION_KEY in table.cells and "run_id" in table.cells:
+            is_nameless = table.kept & table.where("agent", DEFAULT_NAME)
+            for run_id in set(table.cells["run_id"].at(np.flatnonzero(is_nameless))):
+                self.names.note(run_id, self._path)
         if VERSION_KEY in table.cells or not table.kept.any():
             return
         self._agents.update(filter(None, table.cells["agent"].values))
         if not (is_nameless := table.where("agent", DEFAULT_NAME)[table.kept]).all():
             self._counts["nameless"] += int(is_nameless.sum())
         if unit := _UNITS.get(table.ticks_a_second):
-            self._warn(f"Timestamps are read as Unix times in {unit}, because of their size.")
+            self.warn(f"Timestamps are read as Unix times in {unit}, because of their size.")
         is_sampled = is_first and self._files_sampled < _SAMPLED_FILES
         if is_sampled or "step_id" not in table.cells:
             keys = (table.cells[name].distinct() for name in KEY_FIELDS if name in table.cells)
             episodes = first_alike(keys, table.size)
             if "step_id" not in table.cells and not table.stepless.all():
-                self._counts["copies"] += _copies(batch, table, episodes)
+                self._count("copies", _copies(batch, table, episodes), table)
             if is_sampled:
                 self._files_sampled += 1
                 records = _sample(batch)
@@ -133,7 +163,10 @@ class LogChecks:
                 self._check_clock(table, episodes)
 
     def count_faults(self, table: StepTable) -> None:
+        """Once the table's ids are filled in."""
         self._counts["rows"] += table.size
+        self.end_marks.note(table)
+        self._count("after results", rows_after_results(table), table)
         for field, faults in table.faults.items():
             if not (rows := {row: why for row, why in faults.items() if table.kept[row]}):
                 continue
@@ -146,17 +179,22 @@ class LogChecks:
         if cutter.episodes == 1 and not cutter.saw_end_mark:
             self._counts["whole files"] += 1
         elif cutter.cuts_every_row:
-            self._warn(
+            self.warn(
                 f"{file} has an outcome on most rows, and no episode ids, so each such row ends an "
                 "episode. Map `terminated` or `episode_id`, or give the outcome on last rows only."
             )
 
     def check_ends(self, ends: list[Frame]) -> None:
         """For the pieces of one episode that each end it."""
-        rows = {
-            (f.outcome, f.rank, f.episode_return, f.role, f.opponent) for f in ends if not f.size
-        }
-        self._counts["results"] += len(rows) > 1
+        rows = [frame for frame in ends if not frame.size]
+        for name in ("outcome", "rank", *TOTAL_FIELDS, "role", "opponent"):
+            values = list(dict.fromkeys(getattr(frame, name) for frame in rows))
+            values = [value for value in values if value not in (None, "")]
+            if len(values) > 1:
+                self._counts["results"] += 1
+                example = f" At {rows[-1].origin}, `{name}` is {values[-1]} after {values[0]}."
+                self._examples.setdefault("results", example)
+                break
         last_steps = {f.origin.rsplit(" ", 2)[0]: f.step_ids[-8:] for f in ends if f.size}
         self._counts["collisions"] += len(set(last_steps.values())) > 1
 
@@ -171,6 +209,15 @@ class LogChecks:
                     differs |= ~same.reshape(len(rows), -1).all(axis=1)
             self._counts["clashes"] += int(differs.sum())
 
+    def check_ranks(self, ranks: Ints, matches: Ints, outcomes: Ints) -> Ints:
+        """The whole log's ranks, with 1 as the best."""
+        return ranks_from_one(ranks, matches, outcomes == LOSS, self.warn)
+
+    def check_step_ids(self, frames: list[Frame]) -> None:
+        """Of frames in their final order. Numbers of rows, which stand in for ids, have holes."""
+        if self._has_step_ids:
+            self._holes.add(frames)
+
     def check_pairs(self, episodes: EpisodeIndex) -> None:
         """For two agents that nothing but an id puts in one match."""
         _, starts, sizes = np.unique(episodes.match, return_index=True, return_counts=True)
@@ -179,7 +226,7 @@ class LogChecks:
         one = one[(episodes.player[one] != episodes.player[one + 1])]
         one = one[result[one] * result[one + 1] > 0]
         if 0 < (alike := int((result[one] == result[one + 1]).sum())) < len(one):
-            self._warn(played_apart(alike))
+            self.warn(played_apart(alike))
 
     def find_fragments(self, episodes: EpisodeIndex) -> Bools:
         """The episodes that lack an end where their agent's log marks ends: they were cut off."""
@@ -200,8 +247,9 @@ class LogChecks:
             else:
                 self._counts["unmarked"] += int(unended.sum())
         if count := int(fragments.sum()):
-            self._warn(
-                f"{count:,} of {len(fragments):,} episodes stop without the end mark that the "
+            self.warn(
+                caution_if_several(count, len(fragments))
+                + f"{count:,} of {len(fragments):,} episodes stop without the end mark that the "
                 "others have, as after a crash. Their steps count, but they have no return or "
                 "length." + _LEAN_SHORT * (count > max(1, len(fragments) / 20))
             )
@@ -212,18 +260,39 @@ class LogChecks:
             missing = self._unseen - self._names.keys()
             self._mapper.require(set(self._mapper.uses) - missing, list(self._names), self._where)
         for warning in spelled_alike(self._agents):
-            self._warn(warning)
+            self.warn(warning)
+        for name in sorted(self._agents):
+            if name.casefold() in _NO_NAMES:
+                self.warn(f"{CAUTION}All players who are called {name!r} count as one agent.")
+        episodes = self._counts["episodes"]
+        for text in (
+            *self.end_marks.warnings(episodes),
+            *self.totals.warnings(episodes),
+            *self._holes.warnings(),
+        ):
+            self.warn(text)
         for field, (count, first) in self._faults.items():
             words = f"`{field}` can't be read in {{}}, and the rest of each counts. "
-            self._warn(self._counted(field, count, "row", words) + first)
+            self.warn(self._counted(field, count, "row", words) + first)
         for kind, (thing, words) in _COUNTED.items():
             if self._counts[kind]:
-                self._warn(self._counted(kind, self._counts[kind], thing, words))
+                self.warn(
+                    self._counted(kind, self._counts[kind], thing, words)
+                    + self._examples.get(kind, "")
+                )
 
     def _counted(self, kind: str, count: int, thing: str, words: str) -> str:
-        total = self._counts["episodes" if thing == "episode" or kind == "outcome" else "rows"]
-        is_grave = kind in _GRAVE and count >= MUCH * total
-        return CAUTION * is_grave + words.replace("{}", f"{count:,} {thing}{'s' * (count != 1)}")
+        episodes, start = self._counts["episodes"], ""
+        if kind in _GRAVE and thing != "episode":  # each may spoil an episode's return
+            start = caution(count, self._counts["rows"]) or caution_if_several(count, episodes)
+        elif kind in (*_GRAVE, *_RESULT_FIELDS):
+            start = caution(count, episodes)
+        return start + words.replace("{}", f"{count:,} {thing}{'s' * (count != 1)}")
+
+    def _count(self, kind: str, rows: Ints, table: StepTable) -> None:
+        self._counts[kind] += len(rows)
+        if len(rows) and kind not in self._examples:
+            self._examples[kind] = f" The first is {table.batch.origins(rows[:1])[0]}."
 
     def _check_guesses(self, records: list[dict[str, Any]], table: StepTable) -> None:
         guesses = guess_fields(to_columns_by_path(records)).fields if self._may_guess else {}
@@ -235,7 +304,7 @@ class LogChecks:
             for name, column in columns.items()
             if name not in read
         ]:
-            self._warn(
+            self.warn(
                 CAUTION
                 * ("episode_id" not in read)
                 + "Some columns are not read, and may change the results: `gh-stream init` would "
@@ -268,7 +337,7 @@ class LogChecks:
                     tellers.append((not is_player, len(set(values)), name))
         if tellers:
             name = min(tellers)[2]
-            self._warn(
+            self.warn(
                 f"Rows that differ in {name[:60]!r} are read as one player's episode. If they are "
                 f"several players, put `episode_id: [match_id, {name[:60]}]` under `fields`, or "
                 "map it to `agent`; if several runs, to `run_id`."
@@ -288,12 +357,12 @@ class LogChecks:
             gap = float(np.median(gaps))
             is_recent_day = _DAY_NUMBERS[0] < np.nanmin(times) <= np.nanmax(times) < _DAY_NUMBERS[1]
             if is_recent_day and gap < 0.01 and not table.batch.has_no_header:
-                self._warn(
+                self.warn(
                     "Timestamps are read as seconds, but look like a spreadsheet's day numbers. If "
                     "they are, format the column as ISO 8601 times."
                 )
             elif gap >= (500 if (gaps % 1).any() else 10) or column.endswith(("ms", "_us", "_ns")):
-                self._warn(
+                self.warn(
                     f"Timestamps are read as seconds, which puts {gap:,g} s between steps. If they "
                     f"are milliseconds, add `timestamp: {{from: {column}, unit: ms}}` to `fields`."
                 )
@@ -316,19 +385,43 @@ def _paths(record: dict[str, Any], parent: str = "") -> Iterator[str]:
             yield from _paths(value, f"{parent}{name}.")
 
 
-def _copies(batch: Batch, table: StepTable, episodes: Ints) -> int:
-    """Rows that repeat an event's id, or else the time and all the rest of an earlier row."""
-    candidates = [(cells.map(str), False) for n in EVENT_IDS if (cells := batch.cells(n, "run_id"))]
-    times = table.arrays.get("timestamp", np.empty(0))
-    # Without ids, a clock that restarts may show the same step of two episodes.
-    if len(times) and (table.has("match_id", "episode_id") | (times >= UNIX_SECONDS[0])).any():
-        distinct, codes = np.unique(times, return_inverse=True)
-        candidates.append((Cells(distinct.tolist(), codes), True))
-    for cells, must_be_whole in candidates:
-        first = first_alike([cells.distinct(), Cells(episodes.tolist(), episodes)], table.size)
+def _copies(batch: Batch, table: StepTable, episodes: Ints) -> Ints:
+    """Rows that repeat an event's id, or else an earlier row's time and all of its content."""
+    by_episode = Cells(episodes.tolist(), episodes)
+
+    def repeats(cells: Cells) -> tuple[Ints, Ints]:
+        first = first_alike([cells.distinct(), by_episode], table.size)
         again = np.flatnonzero((first != np.arange(table.size)) & cells.present() & table.kept)
         # Where most repeat, the clock is coarse or the id is of a kind of event.
-        if len(again) <= table.size / 2:
-            pairs = zip(again.tolist(), first[again].tolist(), strict=True)
-            return sum(not must_be_whole or batch.payload(a) == batch.payload(b) for a, b in pairs)
-    return 0
+        again = again if len(again) <= table.size / 2 else again[:0]
+        return again, first[again]
+
+    for name in EVENT_IDS:
+        if (ids := batch.cells(name, "run_id")) and len(again := repeats(ids.map(str))[0]):
+            return again
+    times = table.arrays.get("timestamp", np.empty(0))
+    # Without ids, a clock that restarts may show the same step of two episodes.
+    if (
+        not len(times)
+        or not (table.has("match_id", "episode_id") | (times >= UNIX_SECONDS[0])).any()
+    ):
+        return np.zeros(0, np.int64)
+    distinct, codes = np.unique(times, return_inverse=True)
+    again, first = repeats(Cells(distinct.tolist(), codes))
+    stamps = _delivery_stamps(_sample(batch)) if len(again) else set()
+
+    def content(row: int) -> dict[str, Any]:
+        return {name: value for name, value in batch.record(row).items() if name not in stamps}
+
+    pairs = zip(again.tolist(), first.tolist(), strict=True)
+    return np.array([row for row, earlier in pairs if content(row) == content(earlier)], np.int64)
+
+
+def _delivery_stamps(records: list[dict[str, Any]]) -> set[str]:
+    """The columns that each delivery fills anew, such as an event's id or an offset."""
+    stamps = set()
+    for name in records[0].keys() - set(VALUE_FIELDS):
+        values = [record.get(name) for record in records]
+        if {type(value) for value in values} <= {int, str} and len(set(values)) == len(values):
+            stamps.add(name)
+    return stamps

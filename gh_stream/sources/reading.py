@@ -14,6 +14,7 @@ from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.identity import DEFAULT_NAME, as_name
 from gh_stream.sources.checks import LogChecks
+from gh_stream.sources.episode_names import RecordingNames
 from gh_stream.sources.files import InputFile, find_files
 from gh_stream.sources.mapping import Mapper
 from gh_stream.sources.sorting import sort_episodes
@@ -40,8 +41,9 @@ class Reading:
     def __init__(
         self, mapper: Mapper, game: str | None, agent: str | None, may_guess: bool
     ) -> None:
-        self._mapper, self._checks = mapper, LogChecks(mapper, self.warn, may_guess)
         self._names = as_name(game, "game") or DEFAULT_NAME, as_name(agent, "agent") or DEFAULT_NAME
+        self._mapper = mapper
+        self._checks = LogChecks(mapper, self.warn, may_guess, RecordingNames(*self._names))
         self._said: dict[str, None] = {}
         # Whether matches come in the order of play. Files of a Recorder do, and a user may say so.
         self.is_in_order = False

@@ -81,3 +81,28 @@ def test_a_wrong_score_is_refused_and_counts_for_nothing(score):
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(GhStreamError):
         Gate(**settings)
+
+
+@pytest.mark.parametrize(
+    ("counts", "bounds", "llr"),
+    [
+        ([36027, 68692, 36433], (0, 2), 0.92),
+        ([10650, 20431, 10871], (-1.75, 0.25), 2.30),
+        ([365, 16618, 36229, 16974, 390], (0, 2), 2.25),
+        ([127, 4883, 10712, 5150, 104], (-1.75, 0.25), 3.01),
+    ],
+)
+def test_normalized_llrs_are_those_that_fastchess_publishes(counts, bounds, llr):
+    gate, scores = Gate(*bounds, model="normalized"), np.linspace(0, 1, len(counts))
+    found = gate.llr_of(scores, np.array(counts, float), len(counts) // 2)
+    assert found == pytest.approx(llr, abs=0.01)
+
+
+@pytest.mark.parametrize("elo1", [5, 200])
+@pytest.mark.parametrize("pair", PAIRS)
+def test_the_normalized_model_takes_results_that_never_vary(elo1, pair):
+    gate = Gate(0, elo1, model="normalized")
+    for _ in range(5):
+        gate.add_pair(*pair)
+    assert np.isfinite(gate.llr)
+    assert gate.llr > 0 if sum(pair) > 1 else gate.llr < 0
