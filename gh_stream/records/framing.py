@@ -16,7 +16,7 @@ from gh_stream.records.advantages import ADVANTAGE_FIELDS
 from gh_stream.records.batch import Cells, first_alike
 from gh_stream.records.columns import action_names, to_columns, to_flags
 from gh_stream.records.envelope import Envelope, Rejection
-from gh_stream.records.frame import FIRST_WINS, LAST_WINS, Column, Bools, Frame, Ints, pack_columns
+from gh_stream.records.frame import FIRST_WINS, LAST_WINS, Bools, Column, Frame, Ints, pack_columns
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.step import VALUE_FIELDS
 from gh_stream.records.step_table import KEY_FIELDS, StepTable

@@ -37,6 +37,7 @@ class StepTable:
         game: str,
         agent: str,
         sequences: list[int] | None = None,
+        readers: dict[str, Callable[[Any], Any]] = READERS,
     ) -> None:
         self.batch, self.size = batch, batch.size
         self._mapped = mapper(batch) if mapper else batch
@@ -53,7 +54,7 @@ class StepTable:
         self._read(VERSION_KEY, _version, is_vital=True)
         self._sort_out_records(sequences)
         for name in _OTHER_FIELDS:
-            self._read(name, READERS[name], is_vital=name in KEY_FIELDS)
+            self._read(name, readers[name], is_vital=name in KEY_FIELDS)
         self._read("step_id", READERS["step_id"], is_vital=True)
         for name in (*VALUE_FIELDS, *self._mapped.extras):
             self._read_values(name)

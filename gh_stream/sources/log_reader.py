@@ -12,6 +12,7 @@ from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.frame import Bools, Frame
 from gh_stream.records.framing import to_envelope
 from gh_stream.records.identity import EpisodeKey
+from gh_stream.records.spelling import FILE_READERS
 from gh_stream.records.step import VERSION_KEY
 from gh_stream.records.step_table import StepTable
 from gh_stream.sources.arrow import read_arrow
@@ -86,7 +87,7 @@ class LogReader:
 
     def _envelope(self, file: InputFile, state: _FileState, batch: Batch) -> Envelope:
         self._checks.check_columns(file, batch, is_first=not state.rows)
-        table = StepTable(batch, self._mapper, *self._defaults)
+        table = StepTable(batch, self._mapper, *self._defaults, readers=FILE_READERS)
         is_blank = table.blank_rows()
         layout = state.layout or _Layout.of(table, is_blank)
         if layout and layout.has_results_alone:
