@@ -11,6 +11,7 @@ from gh_stream.analysis.samples.seating import LineUps, Seats, line_ups_of, side
 from gh_stream.analysis.samples.table import Samples
 from gh_stream.analysis.samples.timing import moments_of
 from gh_stream.config import Config
+from gh_stream.metrics.steps import LARGEST
 from gh_stream.records.frame import Bools, Floats, Ints, Objects
 from gh_stream.records.identity import DEFAULT_NAME
 from gh_stream.records.judging import DECISION_HORIZON
@@ -142,6 +143,7 @@ def samples_of(
         run_id=episodes.run_id[rows],
         match_id=episodes.match_id[rows],
         scores=scores,
+        luck=np.r_[_luck(episodes, seat_of), np.full((len(lone), 2), np.nan)],
     )
     return Sampled(samples, agents, roles, stakes, corrections)
 
@@ -184,6 +186,16 @@ def _judged_sums(
                 own[rows, 0] = correction.sums
                 corrections[int(agents[rows[0]]), measure.definition] = correction
     return sums, corrections
+
+
+def _luck(episodes: Episodes, seat_of: Ints) -> Floats:
+    """Each recorded seat's luck and action luck, over all its blocks. NaN where it logged none."""
+    sums = np.full((seat_of.max(initial=-1) + 1, 2), np.nan)
+    for at, column in enumerate((episodes.luck, episodes.action_luck)):
+        if (is_logged := np.abs(column) < LARGEST).any():
+            totals = add_up(seat_of, np.where(is_logged, column, 0.0))
+            sums[:, at] = np.where(add_up(seat_of, is_logged) > 0, totals, np.nan)
+    return sums
 
 
 def _without_their_opponent(match: Ints, agent: Ints, opponent: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """The columns of the table of samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,6 +19,9 @@ class Samples(Selectable):
     A block of an endless episode stands in for a match. An opponent that is named and recorded
     nothing has a row too, with the result that the other row implies. Names are numbers, in the
     order of the alphabet, and what is absent is `NONE` or NaN.
+
+    In a league's table, `scores` have had luck and covariates taken out. `plain` has them as they
+    fell. `points` and `rank` are always plain.
     """
 
     # Who played
@@ -62,6 +65,32 @@ class Samples(Selectable):
     match_id: Objects
     scores: dict[str, Floats]  # by definition: a row of sum, weight and windows for each
 
+    # The adjustment. Each of the dicts has only the definitions that it applies to
+    luck: Floats  # as logged: a column for `luck`, and one for that from `action_values`
+    plain_scores: dict[str, Floats] = field(default_factory=dict)
+    luck_parts: dict[str, Floats] = field(default_factory=dict)  # what luck added to each sum
+    slope_errors: dict[str, Floats] = field(default_factory=dict)  # see `CovariateFit.errors`
+
+    @property
+    def plain(self) -> "Samples":
+        """The same samples, with their results as they fell."""
+        if not self.plain_scores:
+            return self
+        scores = self.scores | self.plain_scores
+        return self.replacing(scores=scores, plain_scores={}, luck_parts={}, slope_errors={})
+
+    def with_luck_in(self, measure: Measure) -> "Samples":
+        """The same samples, with this measure adjusted for covariates alone."""
+        definition = measure.definition
+        luck_parts, plain_scores = dict(self.luck_parts), dict(self.plain_scores)
+        part = luck_parts.pop(definition)
+        if definition in self.slope_errors:
+            own = self.scores[definition] + np.outer(part, [1, 0, 0])
+        else:
+            own = plain_scores.pop(definition)
+        scores = self.scores | {definition: own}
+        return self.replacing(scores=scores, plain_scores=plain_scores, luck_parts=luck_parts)
+
     def sums(self, measure: Measure) -> Floats:
         return self.scores[measure.definition][:, 0]
 
@@ -80,8 +109,8 @@ class Samples(Selectable):
         return self if has_value.all() else self.take(has_value)
 
     def estimate(self, measure: Measure, seed: int) -> Estimate:
-        """Their mean with its interval. At least one must have a value."""
-        sums, weights, windows = self.scores[measure.definition].T
+        """Their plain mean with its interval. At least one must have a value."""
+        sums, weights, windows = self.plain.scores[measure.definition].T
         return estimate(
             sums,
             weights,
