@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from benchmarks.statistics.luck import luck
 from benchmarks.statistics.situations import SITUATIONS, wins
 from gh_stream.analysis.drops import own_drops, own_steps
 from gh_stream.stats.estimate import estimate
@@ -180,7 +181,16 @@ def coverage(trials: Trials) -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (coverage, false_verdicts, training_runs, power, like_with_like, drops, cycles)
+    for part in (
+        coverage,
+        false_verdicts,
+        training_runs,
+        power,
+        like_with_like,
+        drops,
+        cycles,
+        luck,
+    )
 }
 
 if __name__ == "__main__":

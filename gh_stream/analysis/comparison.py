@@ -6,6 +6,7 @@ from math import isnan
 
 import numpy as np
 
+from gh_stream.analysis.luck_notes import luck_notes
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.ratings import Ratings
 from gh_stream.analysis.summary import Comparison, EloDifference, Verdict
@@ -62,6 +63,7 @@ def comparison_of(
             *seating_notes(head_to_head.pairing, head_to_head.names),
             *_what_disagrees(head_to_head, verdict, decided_by),
             *since_notes(head_to_head),
+            *luck_notes(head_to_head, main),
             *_what_it_rests_on(head_to_head, verdict, evidence),
             *_what_has_no_say(head_to_head, evidence),
         ),
@@ -261,7 +263,7 @@ def _what_disagrees(
             f"Between the two, {agent} scored {ours:,g} to {theirs:,g}. The verdict also counts "
             "their play against others."
         )
-    if head_to_head.since is None:
+    if head_to_head.since is None and not row.plain:
         sums, weights = pairing.samples.sums(decided_by), pairing.samples.weights(decided_by)
         ours, theirs = (sums[side].sum() / weights[side].sum() for side in pairing.sides)
         if (ours - theirs) * row.difference < 0:

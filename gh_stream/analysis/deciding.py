@@ -26,7 +26,7 @@ def result_measure(measures: Sequence[Measure], sides: Sequence[Samples]) -> Mea
     """
     fed: list[tuple[bool, int, Measure]] = []
     for measure in (m for name in RESULT_METRICS for m in measures if m.metric == name):
-        values = [side.values(measure) for side in sides]
+        values = [side.plain.values(measure) for side in sides]
         if all(not np.isnan(own).all() for own in values):
             joined = np.concatenate(values)
             if measure.metric != "rank" or _is_a_place(joined, sides):

@@ -100,7 +100,7 @@ def _missing_as_losses(
     if measure.metric not in OUTCOME_METRICS and measure != pairing.league.stakes:
         is_missing &= samples.is_recorded  # no other metric is implied
 
-    seen = samples.values(measure)[plain.weights > 0]
+    seen = samples.plain.values(measure)[plain.weights > 0]
     ends = np.where(np.isfinite(measure.bounds), measure.bounds, (seen.min(), seen.max()))
     worst, best = ends[:: measure.merit]
     for name, side in zip(names, pairing.sides, strict=True):
@@ -204,7 +204,7 @@ def _payoff(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
     payoff = next((m for m in league.measures if m.metric == "episode_return"), None)
     if payoff is None or plain.measure.metric not in PLACINGS or pairing.league.primary:
         return
-    payoffs, weights = samples.values(payoff), pairing.weights(payoff)
+    payoffs, weights = samples.plain.values(payoff), pairing.weights(payoff)
     has_both = (weights > 0) & ~np.isnan(samples.points)
     payoffs, points = payoffs[has_both], samples.points[has_both]
     if not (payoffs < 0).any() or np.mean((payoffs > 0) == (points == 1)) < NEARLY_ALL:

@@ -12,10 +12,12 @@ import numpy as np
 from gh_stream.analysis.comparison import seating_notes, since_notes
 from gh_stream.analysis.deciding import PLACINGS
 from gh_stream.analysis.doubts import Reading, doubts_about
+from gh_stream.analysis.luck_notes import luck_notes
 from gh_stream.analysis.meetings import payoff_scores
 from gh_stream.analysis.pairing import Pairing
+from gh_stream.analysis.plain_results import adjusted_scores
 from gh_stream.analysis.samples import Samples
-from gh_stream.analysis.summary import Doubt
+from gh_stream.analysis.summary import Doubt, PlainResult
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.errors import GhStreamError
 from gh_stream.records.frame import Floats, Ints
@@ -31,6 +33,7 @@ from gh_stream.stats.grouping import (
     first_rows,
     rows_by_group,
 )
+from gh_stream.stats.thresholds import MIN_LUCK_MATCHES
 
 _MOST_LOOKS = 500
 _MOST_SCORES = 200  # more different scores are rounded to so many, for the sake of time
@@ -49,6 +52,7 @@ class GateResult:
     draws: int
     losses: int
     mean: float  # the candidate's, on the metric
+    plain: PlainResult | None  # where the test is on results with luck or covariates taken out
     doubts: list[Doubt]
     notes: list[str]
 
@@ -73,8 +77,7 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
         raise GhStreamError(f"the gate can't decide on {measure.metric}: no direction is better")
 
     def test(reading: Reading) -> _Test:
-        evidence = head_to_head.evidence_of(reading)
-        return _test(gate, pairing, reading, evidence) if evidence else _Test("continue", 0.0, None)
+        return _test_in_order(gate, head_to_head, reading)
 
     def judge(reading: Reading) -> tuple[str, str]:
         decision, llr, _ = test(reading)
@@ -91,7 +94,11 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
         notes = []
 
     rows = np.flatnonzero(plain.weights)
-    leads, _ = _leads(pairing, plain, rows)
+    as_they_fell = _as_they_fell(pairing, plain)
+    leads, _ = _leads(pairing, as_they_fell, rows)
+    is_adjusted = measure.definition in pairing.samples.plain_scores
+    own = pairing.is_first
+    notes += luck_notes(head_to_head, measure)
     return GateResult(
         game=league.game,
         metric=measure.metric,
@@ -103,7 +110,8 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
         wins=int(np.count_nonzero(leads > 0)),
         draws=int(np.count_nonzero(leads == 0)),
         losses=int(np.count_nonzero(leads < 0)),
-        mean=float(plain.sums[pairing.is_first].sum() / plain.weights[pairing.is_first].sum()),
+        mean=float(as_they_fell.sums[own].sum() / plain.weights[own].sum()),
+        plain=head_to_head.rows[measure].plain if is_adjusted else None,
         doubts=doubts,
         notes=[*since_notes(head_to_head), *notes, *_notes(pairing, names, measure)],
     )
@@ -142,8 +150,24 @@ def _leads(pairing: Pairing, reading: Reading, rows: Ints) -> tuple[Floats, Ints
     return np.nan_to_num(means[0] - means[1]) * reading.measure.merit, meetings
 
 
+def _as_they_fell(pairing: Pairing, reading: Reading) -> Reading:
+    """The reading with its adjustment undone. What it has put in a result's place stays."""
+    samples, measure = pairing.samples, reading.measure
+    is_result = reading.sums == samples.sums(measure)
+    return reading._replace(sums=np.where(is_result, samples.plain.sums(measure), reading.sums))
+
+
 def _scores(pairing: Pairing, reading: Reading, rows: Ints) -> tuple[Floats, Ints]:
     """As `_leads`, on the scale of a match score: between equals, their mean is a half."""
+    if reading.measure.definition not in pairing.samples.plain_scores:
+        return _plain_scores(pairing, reading, rows)
+    plain = _as_they_fell(pairing, reading)
+    scores, meetings = _plain_scores(pairing, plain, rows)
+    plain_leads, leads = (_leads(pairing, each, rows)[0] for each in (plain, reading))
+    return adjusted_scores(scores, plain_leads, leads), meetings
+
+
+def _plain_scores(pairing: Pairing, reading: Reading, rows: Ints) -> tuple[Floats, Ints]:
     leads, meetings = _leads(pairing, reading, rows)
     if reading.measure.metric not in PLACINGS:
         return payoff_scores(leads), meetings
@@ -153,8 +177,30 @@ def _scores(pairing: Pairing, reading: Reading, rows: Ints) -> tuple[Floats, Int
     return 0.5 + np.where(ours == theirs, np.sign(leads), leads / largest_lead) / 2, meetings
 
 
-def _test(gate: Gate, pairing: Pairing, reading: Reading, evidence: Evidence) -> _Test:
-    """The first decision stands, if the games have an order in which it came."""
+def _test_in_order(gate: Gate, head_to_head: HeadToHead, reading: Reading) -> _Test:
+    """Until there were games enough to use their luck, the test ran with it in."""
+    pairing, measure = head_to_head.pairing, reading.measure
+    if (evidence := head_to_head.evidence_of(reading)) is None:
+        return _Test("continue", 0.0, None)
+    if measure.definition not in pairing.samples.luck_parts:
+        return _test(gate, pairing, reading, evidence)
+
+    found = _test(gate, pairing, reading, evidence, MIN_LUCK_MATCHES)
+    lucky = pairing.with_luck_in(measure)
+    is_result = reading.sums == pairing.samples.sums(measure)
+    reading = reading._replace(sums=np.where(is_result, lucky.samples.sums(measure), reading.sums))
+    with_luck = _test(gate, lucky, reading, head_to_head.evidence_of(reading) or evidence)
+    came_first = with_luck.decided_after and with_luck.decided_after < MIN_LUCK_MATCHES
+    return with_luck._replace(llr=found.llr) if came_first else found
+
+
+def _test(
+    gate: Gate, pairing: Pairing, reading: Reading, evidence: Evidence, first_look: int = 0
+) -> _Test:
+    """The first decision stands, if the games have an order in which it came.
+
+    None is made before `first_look` games, or before the last where there are fewer.
+    """
     contrast = evidence.contrast
     of_meetings, meetings = _scores(pairing, reading, contrast.rows)
     scores = of_meetings[meetings]
@@ -183,7 +229,8 @@ def _test(gate: Gate, pairing: Pairing, reading: Reading, evidence: Evidence) ->
 
     played = np.bincount(looks, games).cumsum()
     for llr, count in zip(llrs.tolist(), played.tolist(), strict=True):
-        if (decision := gate.decision_at(llr)) != "continue":
+        decision = gate.decision_at(llr)
+        if decision != "continue" and count >= min(first_look, played[-1]):
             return _Test(decision, float(llrs[-1]), round(count))
     return _Test("continue", float(llrs[-1]), None)
 

@@ -8,13 +8,15 @@ import numpy as np
 from gh_stream.analysis.checkpoint_names import fits
 from gh_stream.analysis.deciding import RESULT_METRICS, with_judged_speech
 from gh_stream.analysis.samples import Samples, samples_of
+from gh_stream.analysis.samples.adjusting import adjusted
+from gh_stream.analysis.summary import Luck
 from gh_stream.records.frame import Bools, Ints
 from gh_stream.records.spans import objects
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.selection import Selection
 from gh_stream.scoring.catalog import Catalog, Measure
 from gh_stream.stats.clusters import NONE
-from gh_stream.stats.grouping import compact, count_distinct, crossed, group, rows_by_group
+from gh_stream.stats.grouping import add_up, compact, count_distinct, crossed, group, rows_by_group
 from gh_stream.stats.thresholds import MIN_MATCHES, STALLED_SECONDS
 
 
@@ -49,8 +51,10 @@ class League:
         self.measures = with_judged_speech(measures, self.corrections)
         self.primary = next((m for m in self.measures if primary and m[:3] == primary[:3]), None)
         self._has_let_go = clock is not None and selection is None
+        counted = np.arange(len(samples))
         if selection:
-            samples = samples.take(self._is_selected(samples, selection))
+            counted = np.flatnonzero(self._is_selected(samples, selection))
+            samples = samples.take(counted)
 
         is_ready = _settled(samples, clock or 0.0)
         waits = samples.take(~is_ready & ~samples.is_running)
@@ -58,7 +62,7 @@ class League:
             self.names[waits.agent[rows[0]]]: waits.take(rows).match_count
             for rows in rows_by_group(waits.agent)
         }
-        self.samples = samples if is_ready.all() else samples.take(is_ready)
+        self.samples, self.luck = self._adjusted(sampled.samples, counted[is_ready])
         self._rows = {
             self.names[self.samples.agent[rows[0]]]: rows
             for rows in rows_by_group(self.samples.agent)
@@ -67,6 +71,20 @@ class League:
         self.agents = {self.names[agent] for agent in np.unique(samples.agent[samples.is_recorded])}
         self._played: dict[str, Samples] = {}
         self._fingerprints: dict[str, int] = {}
+
+    def _adjusted(self, samples: Samples, rows: Ints) -> tuple[Samples, Luck]:
+        """These rows, with their results adjusted. The other seats of their matches have a part."""
+        is_counted = np.zeros(len(samples), np.bool_)
+        is_counted[rows] = True
+        if not is_counted.all():
+            is_beside = (add_up(samples.match, is_counted) > 0)[samples.match]
+            samples, is_counted = samples.take(is_beside), is_counted[is_beside]
+        primaries = [rule.primary for rule in self.rules if rule.primary]
+        results = [m for m in self.measures if self.is_result(m) or any(map(m.is_named, primaries))]
+        covariates = self.config.watch.covariates
+        samples, checks, fits = adjusted(samples, self.names, results, covariates, self.strata)
+        luck = Luck(game=self.game, checks=checks, fits=fits)
+        return samples if is_counted.all() else samples.take(is_counted), luck
 
     def rows_of(self, name: str) -> Ints:
         """Its rows of `samples`, those that its opponents' results imply included."""

@@ -43,6 +43,9 @@ class Pairing:
     def only(self, rows: Bools) -> "Pairing":
         return Pairing(self.league, self.samples.take(rows), self.is_first[rows], self._unit)
 
+    def with_luck_in(self, measure: Measure) -> "Pairing":
+        return Pairing(self.league, self.samples.with_luck_in(measure), self.is_first, self._unit)
+
     @cached_property
     def design(self) -> Design:
         met, conditions = self.have_met, self.league.conditions(self.samples)

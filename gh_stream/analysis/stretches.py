@@ -41,7 +41,7 @@ class Split:
     ) -> None:
         self._pairing, self._evidence = pairing, evidence
         samples, episodes = pairing.samples, pairing.league.episodes
-        self._results = samples.sums(measure)
+        self._results = samples.plain.sums(measure)
         self.by_reward = measure.metric == "episode_return"
         counted = evidence.has_value
         # The samples that have steps of their own, and the episodes that hold those.

@@ -38,6 +38,7 @@ class Summarizer:
             self_play=[each.self_play for each in analyses if each.self_play],
             feedback=[feedback for _, feedback in compared if feedback],
             leaderboards=[each.leaderboard for each in analyses if each.leaderboard],
+            luck=[each.league.luck for each in analyses if each.league.luck.checks],
             win_chances=[each.win_chance for each in analyses if each.win_chance],
             curves=[
                 curve
@@ -58,6 +59,7 @@ class Summarizer:
             summary.shifts.extend(analysis.shifts)
             summary.self_play.extend(filter(None, [analysis.self_play]))
             summary.leaderboards.extend(filter(None, [analysis.leaderboard]))
+            summary.luck.extend([analysis.league.luck] if analysis.league.luck.checks else [])
             summary.win_chances.extend(filter(None, [analysis.win_chance]))
             summary.curves.extend(analysis.curves(results.early_training(game)))
             tests += analysis.slice_tests()

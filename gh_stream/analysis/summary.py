@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from gh_stream.analysis.learning.curves import LearningCurve
+from gh_stream.analysis.samples.luck import LuckCheck, LuckFit
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import Better
 from gh_stream.records.frame import Range
@@ -12,6 +13,23 @@ from gh_stream.stats.win_chance_model import WinChanceModel
 
 Verdict = Literal["better", "worse", "different", "equivalent", "undecided"]
 Trend = Literal["rising", "flat", "falling", "unknown"]
+
+
+class PlainResult(msgspec.Struct, kw_only=True, frozen=True):
+    """The figures of an adjusted row, as they are without the adjustment."""
+
+    adjusted_for: tuple[str, ...]  # "luck", "covariates" or both
+    agent_mean: float
+    baseline_mean: float
+    difference: float
+    ci: Range | None
+    times_the_matches: float | None  # that these would need to be as sure; None unless more
+
+
+class Luck(msgspec.Struct, kw_only=True, frozen=True):
+    game: str
+    checks: list[LuckCheck]
+    fits: list[LuckFit]
 
 
 class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
@@ -35,6 +53,7 @@ class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
     unit: str
     better: Better
     primary: bool = False
+    plain: PlainResult | None = None  # where luck or covariates are taken out of the figures above
     notes: tuple[str, ...] = ()
 
 
@@ -269,5 +288,6 @@ class Summary(msgspec.Struct, kw_only=True, frozen=True):
     leaderboards: list[Leaderboard] = []  # one for each game with a metric that has a say
     win_chances: list[WinChance] = []  # one for each game with outcomes and a chance or a lead
     curves: list[LearningCurve] = []  # for each learner, the deciding metric's first
+    luck: list[Luck] = []  # one for each game that logs any
     weak_slices: list[WeakSlice] = []  # the surest first
     forecasts: list[Forecast] = []  # live, one for each game

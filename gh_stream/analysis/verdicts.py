@@ -19,7 +19,8 @@ from gh_stream.analysis.deciding import (
 from gh_stream.analysis.doubts import Reading, doubts_about
 from gh_stream.analysis.league import League
 from gh_stream.analysis.pairing import Pairing
-from gh_stream.analysis.summary import ComparisonRow, Doubt, Verdict
+from gh_stream.analysis.plain_results import plain_result, slope_error
+from gh_stream.analysis.summary import ComparisonRow, Doubt, PlainResult, Verdict
 from gh_stream.config.comparisons import ComparisonConfig
 from gh_stream.results.rows import row_seed
 from gh_stream.scoring.catalog import Measure
@@ -29,7 +30,12 @@ from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.extremes import winsorized
 from gh_stream.stats.restart import last_change
 from gh_stream.stats.sequence import MIN_PAIRS
-from gh_stream.stats.thresholds import DECIDING_SHARE, DEFAULT_MARGIN, PRIMARY_SHARE
+from gh_stream.stats.thresholds import (
+    DECIDING_SHARE,
+    DEFAULT_MARGIN,
+    MIN_LUCK_MATCHES,
+    PRIMARY_SHARE,
+)
 
 _PROVEN: dict[int, Verdict] = {1: "better", -1: "worse", 0: "different"}
 _SPAN_IN_DEVIATIONS = 4  # how far a metric with no bounds is taken to stray
@@ -72,7 +78,11 @@ class HeadToHead:
             for measure in self.league.measures
             if all(pairing.weights(measure)[side].any() for side in pairing.sides)
         ]
-        self._sides = [pairing.samples.take(side) for side in pairing.sides]
+        self._with_luck: dict[Measure, Evidence] = {}
+        for measure in self.measures:
+            if measure.definition in pairing.samples.luck_parts:
+                self._weigh_luck(measure)
+        self._sides = [pairing.samples.plain.take(side) for side in pairing.sides]
         self.result = result_measure(self.measures, self._sides)
         named = named_metrics(self.league.config)
         if primary := self.rule.primary:
@@ -81,6 +91,18 @@ class HeadToHead:
             self.deciding = [self.result]
         else:
             self.deciding = [measure for measure in self.measures if has_a_say(measure, named)]
+
+    def _weigh_luck(self, measure: Measure) -> None:
+        """Luck stays in where that is surer, as when both play the same seeds and one logs it."""
+        lucky = self.pairing.with_luck_in(measure)
+        reading = Reading(measure, lucky.samples.sums(measure), lucky.weights(measure))
+        with_luck, without = self.evidence_of(reading), self.evidence(measure)
+        if not with_luck or not without:
+            return
+        if without.units.paired.error.value < with_luck.units.paired.error.value:
+            self._with_luck[measure] = with_luck
+        else:
+            self.pairing, self._evidence[measure] = lucky, with_luck
 
     def evidence(self, measure: Measure) -> Evidence | None:
         """None where the two have no like matches with a value."""
@@ -95,7 +117,10 @@ class HeadToHead:
         keys = ((self.league.numbers.get(name, NONE), measure.definition) for name in self.names)
         corrections = filter(None, map(self.league.corrections.get, keys))
         judges_error = math.hypot(*(each.standard_error for each in corrections))
-        return Evidence.of(design, sums, weights, judges_error)
+        evidence = Evidence.of(design, sums, weights, judges_error)
+        if evidence and (of_slopes := slope_error(self.pairing.samples, measure, evidence)):
+            return Evidence.of(design, sums, weights, math.hypot(judges_error, of_slopes))
+        return evidence
 
     @cached_property
     def rows(self) -> dict[Measure, ComparisonRow]:
@@ -231,6 +256,11 @@ class HeadToHead:
         has_interval = first.has_interval and second.has_interval
         ci = evidence.interval(measure.bounds) if has_interval else None
         verdict, decided_after = self._plain_verdict(measure, evidence, error_rate)
+        if decided_after and measure in self._with_luck:
+            # Until luck could be used, only the results with their luck in could prove it.
+            sooner = self._with_luck[measure].proof(error_rate) or MIN_LUCK_MATCHES
+            counted = min(contrast.counts(evidence.units.match.clusters))
+            decided_after = max(decided_after, min(sooner, MIN_LUCK_MATCHES, counted))
         notes = [] if ci else ["too few matches for an interval"]
         if doubts:
             verdict = "undecided"
@@ -250,8 +280,16 @@ class HeadToHead:
             margin=self._margin(measure, evidence) or self._given_margin(measure),
             agent_mean=contrast.first_mean,
             baseline_mean=contrast.second_mean,
+            plain=self._plain_result(measure, evidence),
             notes=tuple(notes),
         )
+
+    def _plain_result(self, measure: Measure, evidence: Evidence) -> PlainResult | None:
+        samples, design = self.pairing.samples, self.pairing.design
+        if measure.definition not in samples.plain_scores:
+            return None
+        plain = Evidence.of(design, samples.plain.sums(measure), self.pairing.weights(measure))
+        return plain_result(samples, measure, evidence, plain) if plain else None
 
     def _matches_needed(self, measure: Measure, evidence: Evidence, matches: int) -> int | None:
         """About how many more a side would decide it. More of the same few runs would not."""

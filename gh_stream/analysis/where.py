@@ -60,7 +60,10 @@ def with_stretches(
         comparison = replace(comparison, notes=(*comparison.notes, note))
     if not (split.by_reward or (chance and chance.has_skill)):
         return comparison
-    if head_to_head.rows[measure].verdict in ("better", "worse"):
+    row = head_to_head.rows[measure]
+    if row.verdict in ("better", "worse"):
+        if row.plain and _side(row.plain.ci) != np.sign(row.difference or 0.0):
+            return comparison  # the stretches are of the plain results, which don't show the gap
         return replace(comparison, where=_of_a_proven_gap(comparison, split))
     return replace(comparison, where=_of_one_stretch(comparison, split))
 

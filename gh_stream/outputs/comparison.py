@@ -32,7 +32,9 @@ _CSV_TITLES = (
     *("game", "agent", "baseline", "horizon", "metric", "difference", "ci_low", "ci_high"),
     *("paired", "intervals_overlap", "verdict", "decided_after", "matches_needed", "matches"),
     *("agent_mean", "baseline_mean", "margin", "error_rate", "unit", "better", "primary", "notes"),
+    *("plain_difference", "plain_agent_mean", "plain_baseline_mean", "times_the_matches"),
 )
+_OF_PLAIN = ("difference", "agent_mean", "baseline_mean", "times_the_matches")
 _GAME_KEYS = (
     *("game", "verdict", "doubts", "decided_by", "unit", "units", "waiting", "elo", "notes"),
     *("where", "split_metric", "stretches", "events"),
@@ -135,6 +137,7 @@ def _cells(comparison: Comparison, row: ComparisonRow) -> list[Cell]:
         *(row.paired, row.intervals_overlap, row.verdict, row.decided_after, row.matches_needed),
         *(row.matches, row.agent_mean, row.baseline_mean, row.margin, row.error_rate),
         *(row.unit, row.better, row.primary, "; ".join(row.notes + comparison.remarks)),
+        *(getattr(row.plain, name, None) for name in _OF_PLAIN),
     ]
 
 
@@ -185,7 +188,7 @@ def _row_cells(row: ComparisonRow) -> list[str]:
     )
     return [
         row.horizon,
-        row.metric + (" (primary)" if row.primary else ""),
+        row.metric + (" (primary)" if row.primary else "") + (" (adjusted)" if row.plain else ""),
         f"{number(row.agent_mean)} / {number(row.baseline_mean)}",
         *figures,
         {True: "yes", False: "no", None: ""}[row.intervals_overlap],

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gh_stream.analysis import Summary
 from gh_stream.analysis.findings.row_details import RowDetails
+from gh_stream.analysis.luck_notes import luck_cautions
 from gh_stream.outputs import details as parts
 from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph
 from gh_stream.outputs.findings import findings_of, learning_warnings, summary_findings, warnings_of
@@ -105,6 +106,10 @@ class FullReport:
         ]
         self.warnings = [*report.warnings, *warnings_of(overall, explained, catalog)]
         self.cautions = [text for text in report.warnings if text.startswith(CAUTION)]
+        of_luck = [text for each in summary.luck for text in luck_cautions(each.checks)]
+        self.warnings += of_luck
+        noted = {note for comparison in summary.comparisons for note in comparison.notes}
+        self.cautions += [text for text in of_luck if text not in noted]
         self.warnings += learning_warnings(summary)
         self.warnings += [f"{w.game}: {w.text}" for w in summary.win_chances if not w.has_skill]
         agents = {(row.game, row.agent): AgentPart(row.game, row.agent) for row in overall}
@@ -135,7 +140,7 @@ class FullReport:
                 "shifts": summary.shifts,
                 "self_play": summary.self_play,
             }
-            said |= {"win_chances": summary.win_chances}
+            said |= {"win_chances": summary.win_chances, "luck": summary.luck}
             return to_json(fixed | said | {"details": self.explained, "reproduce": self.provenance})
         if output_format == "html":
             from gh_stream.outputs.report_page import ReportPage

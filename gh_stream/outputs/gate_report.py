@@ -7,12 +7,13 @@ from gh_stream.analysis.gate import GateResult
 from gh_stream.outputs.document import Block, Bullets, Heading, Paragraph
 from gh_stream.outputs.formats import format_blocks, to_json
 from gh_stream.outputs.numbers import counted, number
+from gh_stream.outputs.plain_results import plain_sentence
 from gh_stream.stats.gate import Gate
 
 _OF_THE_GATE = ("bounds", "elo0", "elo1", "alpha", "beta", "model")
 _OF_THE_RESULT = (
     *("game", "metric", "decision", "doubts", "llr", "games", "decided_after"),
-    *("pairs", "wins", "draws", "losses", "mean"),
+    *("pairs", "wins", "draws", "losses", "mean", "plain"),
 )
 _HEADLINES = {
     "promote": "promote {} over {}",
@@ -57,6 +58,8 @@ class GateReport:
             ),
             Paragraph(record),
         ]
+        if result.plain:
+            blocks.append(Paragraph(plain_sentence(result.plain, (self.agent, self.baseline))))
         if result.decided_after and result.decided_after < result.games:
             after = counted(result.decided_after, "game")
             blocks.append(Paragraph(f"The test ended after {after}, and its decision stands."))

@@ -8,6 +8,7 @@ from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, 
 from gh_stream.outputs.document import Block, Paragraph, Table, TableColumn
 from gh_stream.outputs.learning import learning_headline, learning_sentence
 from gh_stream.outputs.numbers import clock, counted, first_few, number, span, with_interval
+from gh_stream.outputs.plain_results import plain_sentence
 from gh_stream.outputs.slices import weak_sentence
 from gh_stream.records.frame import Range
 from gh_stream.stats.thresholds import MIN_MATCHES
@@ -197,6 +198,8 @@ def verdict_reason(comparison: Comparison, first: str | None = None) -> str:
             span(turned(elo.ci), 0, signed=True),
         )
         text += f" In Elo {gap} ({ci})."
+    if row.plain:
+        text += " " + plain_sentence(row.plain, (comparison.agent, comparison.baseline), sign)
     if row.verdict == "equivalent" and row.margin:
         text += f" The difference is proven to be under {number(row.margin)}."
     elif row.matches_needed:

@@ -27,7 +27,7 @@ from gh_stream.results.lost_steps import why_not_whole
 from gh_stream.results.reading import AgentKey, Results
 from gh_stream.results.recording_faults import recording_faults
 from gh_stream.results.rows import Draft, agent_drafts, finished
-from gh_stream.results.slices import left_out, unknown_conditions
+from gh_stream.results.slices import left_out, unknown_conditions, unknown_covariates
 from gh_stream.results.table import MAX_EPISODES_IN_MATCH
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.stats.estimate import work_out
@@ -120,6 +120,7 @@ class Reporter:
         yield from why_not_whole(episodes)
         yield from left_out(episodes, self._config.slices, self._config.limits.slices)
         yield from unknown_conditions(episodes, self._config.watch.conditions)
+        yield from unknown_covariates(episodes, self._config.watch.covariates)
         if episodes.forfeit.any():
             yield "Matches that another player won, and that have no result here, count as forfeits"
         if game not in self._config.zscore and any(m == "idle_ratio" for _, m in scored):

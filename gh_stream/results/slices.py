@@ -1,14 +1,18 @@
 """Split episodes by their labels, such as by map."""
 
 from collections.abc import Iterator, Sequence
+from math import isnan, nan
 from typing import NamedTuple
 
 import numpy as np
 
 from gh_stream.config.comparisons import SEATING
 from gh_stream.config.mistakes import suggest
+from gh_stream.errors import BadRecordError
+from gh_stream.metrics.steps import LARGEST
 from gh_stream.records.frame import Ints, Objects
 from gh_stream.records.spans import objects
+from gh_stream.records.spelling import read_number
 from gh_stream.results.episodes import Episodes
 from gh_stream.stats.grouping import group, rows_by_group
 
@@ -56,6 +60,28 @@ def unknown_conditions(episodes: Episodes, conditions: Sequence[str]) -> Iterato
         if name not in SEATING and not any(name in own for own in episodes.labels.tolist()):
             hint = label_hint(episodes, name, SEATING)
             yield f"`watch.conditions` names `{name}`, and no episode has that label{hint}"
+
+
+def unknown_covariates(episodes: Episodes, covariates: Sequence[str]) -> Iterator[str]:
+    for name in covariates:
+        texts = {own.get(name, "") for own in episodes.labels.tolist()} - {""}
+        if not texts:
+            hint = label_hint(episodes, name, ())
+            yield f"`watch.covariates` names `{name}`, and no episode has that label{hint}"
+        elif wrong := sorted(text for text in texts if isnan(number_in(text))):
+            yield (
+                f"`watch.covariates` names `{name}`, and some of its values are no number, such as "
+                f"{wrong[0]!r}. Their matches are not adjusted for it"
+            )
+
+
+def number_in(label: str) -> float:
+    """NaN where the label's text is no finite number."""
+    try:
+        number = read_number(label)
+    except BadRecordError:
+        return nan
+    return number if abs(number) < LARGEST else nan
 
 
 def label_hint(episodes: Episodes, name: str, built_in: Sequence[str] = _BUILT_IN) -> str:

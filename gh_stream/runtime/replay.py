@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from gh_stream.analysis import Summary
+from gh_stream.analysis.summary import Luck, Summary
 from gh_stream.config import Config
 from gh_stream.errors import GhStreamError
 from gh_stream.outputs.match.finished import FinishedMatches
@@ -34,12 +34,17 @@ def finished_matches(
             logger.warning("The report has no steps, as the logs can't be read again: %s", error)
             return {match: MatchLog(match) for match in wanted}
 
-    return FinishedMatches(results, logs, models_of(summary))
+    return FinishedMatches(results, logs, models_of(summary), luck_of(summary))
 
 
 def models_of(summary: Summary) -> dict[str, WinChanceModel]:
     """By game, where win chance is fitted from `lead` and has skill."""
     return {each.game: each.model for each in summary.win_chances if each.model}
+
+
+def luck_of(summary: Summary) -> dict[str, Luck]:
+    """By game, where any is logged."""
+    return {each.game: each for each in summary.luck}
 
 
 def replay(

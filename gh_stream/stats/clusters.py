@@ -76,7 +76,9 @@ def units_of(
 
     candidates = [paired, *by_run]
     if paired is match and (members.seed != NONE).any():
-        candidates += _if_they_differ("seed", contrast, _joined(matches, members.seed), match)
+        candidates += _if_they_differ(
+            "seed", contrast, joined_by_label(matches, members.seed), match
+        )
     if asked is None:
         candidates += _if_neighbours_are_alike(contrast, paired.clusters, members.moment, are_apart)
     widest = max(candidates, key=lambda unit: unit.error.reach(0.05))
@@ -103,7 +105,7 @@ def _paired_unit(contrast: Contrast, match: Unit, members: Memberships) -> Unit:
     for name, labels in (("seed", members.seed), ("player", members.player)):
         if (labels == NONE).all():
             continue
-        clusters = _joined(match.clusters, labels)
+        clusters = joined_by_label(match.clusters, labels)
         if MIN_MATCHES <= clusters.max() + 1 <= match.clusters.max():
             of_matches = clusters[first_rows(match.clusters)]
             chance = chance_of_spread(add_up(match.clusters, contrast.influence), of_matches)
@@ -112,7 +114,7 @@ def _paired_unit(contrast: Contrast, match: Unit, members: Memberships) -> Unit:
     return match
 
 
-def _joined(matches: Ints, labels: Ints) -> Ints:
+def joined_by_label(matches: Ints, labels: Ints) -> Ints:
     """Matches with the same label are one cluster, and one with no label is a cluster alone."""
     labels = labels[first_rows(matches)][matches]
     return compact(np.where(labels == NONE, matches, matches.max() + 1 + labels))

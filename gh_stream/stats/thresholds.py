@@ -50,6 +50,16 @@ MIN_MOVES_OF_A_COPY = 3
 # An extreme value lies this many root mean squares of the other values from its side's median.
 EXTREME_DISTANCE = 10
 
+# Luck
+
+# The matches from which an agent's luck is used. By then, luck that is off by half of its standard
+# deviation is nearly always proven to be. Sooner, it could make a verdict before it is found out.
+MIN_LUCK_MATCHES = 200
+# The chance that sound luck is ever left out as not averaging 0, for one agent and one field.
+LUCK_ERROR_RATE = 0.005
+# Luck that explains less of a result's variance is not used, so that useless luck changes nothing.
+LEAST_LUCK_SHARE = 0.02
+
 # Changes
 
 # The mean number of matches to a false change, where a change makes a verdict start again.

@@ -38,7 +38,7 @@ def with_early_training(league: League, early: Episodes) -> League:
 
 def training_samples(league: League) -> dict[str, Samples]:
     """Each agent's samples that have a training step."""
-    own = league.samples.take(~np.isnan(league.samples.training_step))
+    own = league.samples.plain.take(~np.isnan(league.samples.training_step))
     return {league.names[own.agent[rows[0]]]: own.take(rows) for rows in rows_by_group(own.agent)}
 
 

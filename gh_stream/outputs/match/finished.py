@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
+from gh_stream.analysis.summary import Luck
 from gh_stream.records.identity import MatchKey
 from gh_stream.records.match_log import MatchLog
 from gh_stream.results import Results
@@ -16,3 +17,4 @@ class FinishedMatches:
     results: Results
     read: Callable[[Mapping[MatchKey, Collection[int]]], Mapping[MatchKey, MatchLog]]
     models: Mapping[str, WinChanceModel]  # by game
+    luck: Mapping[str, Luck]

@@ -44,7 +44,8 @@ def _views(places: list[MatchPlace], matches: FinishedMatches) -> Iterator[Marku
             focus = focus_among(players, place)
             by_focus.setdefault(focus.key if focus else None, []).append(place)
         for some in by_focus.values():
-            text = render("match_view.html", view=MatchView(logs[match], rows, some, model))
+            view = MatchView(logs[match], rows, some, model, luck=matches.luck.get(match.game))
+            text = render("match_view.html", view=view)
             room -= len(text)
             yield Markup(text)
     if left_out:

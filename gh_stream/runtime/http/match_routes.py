@@ -14,7 +14,7 @@ from gh_stream.records.match_log import MatchLog, MatchScores
 from gh_stream.results.episodes import Episodes
 from gh_stream.runtime.http.app import json_reply
 from gh_stream.runtime.http.driver import refusal, snapshot_of
-from gh_stream.runtime.replay import models_of
+from gh_stream.runtime.replay import luck_of, models_of
 
 
 class KeptMatches(Protocol):
@@ -60,13 +60,14 @@ class _Routes:
             snapshot = snapshot_of(request)
             rows = snapshot.results.of_match(place.match)
             model = models_of(snapshot.summary).get(place.game)
+            luck = luck_of(snapshot.summary).get(place.game)
             try:
                 log = await self._matches.log(place.match, rows, place.step)
             except GhStreamError as error:
                 raise refusal(503, str(error)) from None
 
             def html() -> str:
-                view = MatchView(log, rows, [place], model, self._matches.kept)
+                view = MatchView(log, rows, [place], model, self._matches.kept, luck)
                 return render("match.html", title=f"Match {place.match_id}", view=view)
 
             text = await asyncio.to_thread(html)
