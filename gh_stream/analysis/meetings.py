@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gh_stream.analysis.deciding import PLACINGS
+from gh_stream.analysis.deciding import PLACINGS, result_measure
 from gh_stream.analysis.league import League
+from gh_stream.analysis.plain_results import adjusted_scores, where_ratable
 from gh_stream.analysis.samples import Samples
+from gh_stream.analysis.subjects import exported_player, pooled_opponents
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NONE
@@ -23,7 +25,7 @@ class Meetings(NamedTuple):
     seats: tuple[Ints, Ints]  # places in `seat_names`; `NONE` where a side has no role
     seat_names: list[str]
     lead: Floats  # of the first side: 1, 0 or -1, or half the gap in a payoff
-    score: Floats  # the same on the scale of a match score
+    score: Floats  # the same on the scale of a match score, with luck and covariates taken out
     weight: Floats  # in matches: one with many sides yields several entries
     match: Ints
     distinct_game: Ints
@@ -71,9 +73,7 @@ def meetings_of(league: League) -> Meetings:
     first, second = _opposite_sides(sides.meeting)
 
     if payoff := payoff_of(league):
-        totals, weights = add_up(side, samples.sums(payoff)), add_up(side, samples.weights(payoff))
-        values = np.divide(totals, weights, out=np.full(len(sides), np.nan), where=weights > 0)
-        lead = payoff.merit * (values[first] / 2 - values[second] / 2)
+        lead = _leads(samples.plain, payoff, side, (first, second))
     else:
         lead = _outcome_leads(samples, side, first, second, league.primary)
     has_result = ~np.isnan(lead)
@@ -94,6 +94,9 @@ def meetings_of(league: League) -> Meetings:
         np.maximum.at(spreads, pairs, np.abs(add_up(cells, lead) / np.bincount(cells))[cells])
         score = payoff_scores(lead, spreads[pairs])
 
+    if league.samples.plain_scores and len(lead):
+        score = _adjusted(league, score, side, (first, second), seats)
+
     meeting, match = compact(sides.meeting), sides.match[first]
     # Seats of one agent that each name the same absent opponent share one match between them.
     repeats = np.bincount(own := crossed(match, pairs))[own]
@@ -110,6 +113,31 @@ def meetings_of(league: League) -> Meetings:
         cluster=_clusters(samples, sides.take(first)),
         payoff=payoff,
     )
+
+
+def _leads(samples: Samples, measure: Measure, side: Ints, pairs: tuple[Ints, Ints]) -> Floats:
+    """Half the gap between the means of each two sides, or NaN where one has no value."""
+    totals, weights = add_up(side, samples.sums(measure)), add_up(side, samples.weights(measure))
+    values = np.divide(totals, weights, out=np.full(len(totals), np.nan), where=weights > 0)
+    return measure.merit * (values[pairs[0]] / 2 - values[pairs[1]] / 2)
+
+
+def _adjusted(
+    league: League, scores: Floats, side: Ints, pairs: tuple[Ints, Ints], seats: Ints
+) -> Floats:
+    """The scores with luck and covariates taken out, as they are of the result that decides."""
+    samples = league.samples.take(league.samples.side != NONE)
+    measure = payoff_of(league) or league.primary or result_measure(league.measures, [samples])
+    if not measure or measure.definition not in samples.plain_scores:
+        return scores
+    plain, leads = (
+        np.nan_to_num(_leads(s, measure, side, pairs)) for s in (samples.plain, samples)
+    )
+
+    pooled = [league.numbers[name] for name in pooled_opponents(league, exported_player(league))]
+    line_up = _sets(side, np.where(np.isin(samples.agent, pooled), NONE, samples.agent))
+    cells = crossed(*(column[each] for column in (line_up, seats) for each in pairs))
+    return where_ratable(scores, adjusted_scores(scores, plain, leads), cells)
 
 
 def _opposite_sides(meeting: Ints) -> tuple[Ints, Ints]:

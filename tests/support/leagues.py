@@ -8,7 +8,7 @@ from gh_stream.analysis.league import League
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.config import Config
-from gh_stream.config.comparisons import ComparisonConfig
+from gh_stream.config.comparisons import ComparisonConfig, WatchConfig
 from gh_stream.records.spans import objects
 from gh_stream.records.totals_batch import Sum
 from gh_stream.results.episodes import Episodes
@@ -19,13 +19,15 @@ _FIELDS = ("outcome", "reward")
 
 
 @cache
-def _catalog():
-    return Catalog(Config())
+def _catalog(covariates=()):
+    return Catalog(Config(watch=WatchConfig(covariates=list(covariates))))
 
 
-def league_of(is_first, values, metric="match_score", weights=1.0, is_live=False, **columns):
+def league_of(
+    is_first, values, metric="match_score", weights=1.0, is_live=False, covariates=(), **columns
+):
     """A match for each value, in order: A's where `is_first`, or else B's. NaN is no value."""
-    size, catalog = len(values), _catalog()
+    size, catalog = len(values), _catalog(covariates)
     (definition,) = (
         definition
         for horizon in catalog.horizons
@@ -38,7 +40,7 @@ def league_of(is_first, values, metric="match_score", weights=1.0, is_live=False
     episodes.turn[:] = 1
     episodes.fields.fill(_FIELDS)
     for name, column in columns.items():
-        is_text = getattr(episodes, name).dtype == object
+        is_text = getattr(episodes, name).dtype == object and name != "labels"
         getattr(episodes, name)[:] = objects(map(str, column)) if is_text else column
     if metric == "match_score":
         episodes.points[:] = values
