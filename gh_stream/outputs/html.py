@@ -52,7 +52,7 @@ def _prose(text: str) -> Markup:
 
 def _isolated(text: str) -> Markup:
     """Text in which a name that reads from right to left can't reorder the words around it."""
-    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", escape(_as_text(text))))
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(_as_text(text)))))
 
 
 def _as_text(value: object) -> object:

@@ -37,7 +37,8 @@ def shows(page, selector, text):
     """Wait for a refresh that has this text there."""
 
     def check():
-        assert text in " ".join(texts(page, selector))
+        shown = " ".join(texts(page, selector))
+        assert text in shown, shown
         return True
 
     eventually(check)
