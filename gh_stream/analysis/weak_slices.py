@@ -59,7 +59,7 @@ def slice_tests(league: League, agent: str) -> list[SliceTest]:
     if not (measure := main_measure(league.measures, played, config)):
         return []
     labels = dict.fromkeys([*((name,) for name in config.slices), tuple(config.slices)])
-    own = played.having(measure)
+    own = played.plain.having(measure)
     return [test for names in labels for test in _tests(league, agent, own, measure, names)]
 
 
