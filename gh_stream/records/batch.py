@@ -1,7 +1,9 @@
 """A batch: rows of a log, read a column at a time, whatever their format."""
 
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import accumulate, chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +33,24 @@ class Cells(NamedTuple):
     @classmethod
     def all(cls, value: Any, size: int) -> "Cells":
         return cls([value], np.zeros(size, np.int64))
+
+    @classmethod
+    def chained(cls, columns: Sequence["Cells"]) -> "Cells":
+        """One column's rows after another's."""
+        offsets = accumulate((len(cells.values) for cells in columns), initial=0)
+        codes = [cells.codes + offset for cells, offset in zip(columns, offsets, strict=False)]
+        return cls(list(chain.from_iterable(c.values for c in columns)), np.concatenate(codes))
+
+    def take(self, rows: Ints) -> "Cells":
+        """These rows, with only the values that they have."""
+        codes, is_used = self.codes[rows], np.zeros(len(self.values), bool)
+        is_used[codes] = True
+        if is_used.all():
+            return Cells(self.values, codes)
+        return Cells(list(compress(self.values, is_used.tolist())), (is_used.cumsum() - 1)[codes])
+
+    def among(self, wanted: Collection[Any]) -> Bools:
+        return np.array([value in wanted for value in self.values], bool)[self.codes]
 
     def map(self, read: Callable[[Any], Any]) -> "Cells":
         def attempt(value: Any) -> Any:
@@ -108,11 +128,30 @@ def look_up(record: Any, path: str) -> Any:
     return record
 
 
+class Layout(NamedTuple):
+    """How mappings made a batch's rows of records. Each array has an entry for each row."""
+
+    sources: Ints  # the line or the message
+    records: Ints  # a number for the record, of which a message may hold a list
+    places: Ints  # tells apart the rows that are made of one event
+    is_in_match: Bools  # it comes from a match's own list of players or steps
+    names_player: Bools  # its mapping does
+    unmapped: int = 0  # records that made no row
+    named: Collection[str] = ()  # the fields that the config names
+    has_mappings: bool = False
+
+    @classmethod
+    def row_for_row(cls, size: int) -> "Layout":
+        rows, never = np.arange(size), np.zeros(size, bool)
+        return cls(rows, rows, np.zeros(size, np.int64), never, never)
+
+
 class Batch:
     """Consecutive rows. Each format says how to get a column, and a row."""
 
     size: int
     has_no_header = False
+    layout: Layout | None = None
     extras: Sequence[str] = ()  # the `extras.NAME` that are columns of their own
 
     def cells(self, path: str, field: str = "") -> Cells | None:
@@ -142,9 +181,9 @@ class ParsedBatch(Batch):
 
     def __init__(
         self,
-        records: list[dict[str, Any] | BadRecordError],
-        payload: Callable[[int], bytes],
-        origins: Callable[[Ints], list[str]],
+        records: Sequence[dict[str, Any] | BadRecordError],
+        payload: Callable[[int], bytes] | None = None,
+        origins: Callable[[Ints], list[str]] = lambda rows: [""] * len(rows),
     ) -> None:
         self._records = [each if isinstance(each, dict) else {"record": each} for each in records]
         self._names = set().union(*self._records)
@@ -152,7 +191,7 @@ class ParsedBatch(Batch):
 
     def cells(self, path: str, field: str = "") -> Cells | None:
         if "." in path and not self._names.isdisjoint((path, path.split(".")[0])):
-            return Cells.of([look_up(record, path) for record in self._records])
+            return Cells.of(self._at_dotted(path))
         if path not in self._names:
             return None
         values = [record.get(path) for record in self._records]
@@ -160,11 +199,24 @@ class ParsedBatch(Batch):
             return Cells.all(values[0], self.size)
         return Cells.of(values)
 
+    def _at_dotted(self, path: str) -> list[Any]:
+        if path not in self._names:
+            with suppress(AttributeError):  # unless it leads into a list or to a plain value
+                values: list[Any] = self._records
+                for key in path.split("."):
+                    values = [None if each is None else each.get(key) for each in values]
+                return values
+        return [look_up(record, path) for record in self._records]
+
     def record(self, row: int) -> dict[str, Any]:
         return self._records[row]
 
     def payload(self, row: int) -> bytes:
-        return self._payload(row)
+        if self._payload:
+            return self._payload(row)
+        with suppress(RecursionError):
+            return json.dumps(self._records[row], default=str).encode()
+        return b""
 
     def origins(self, rows: Ints) -> list[str]:
         return self._origins(rows)

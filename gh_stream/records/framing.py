@@ -17,12 +17,15 @@ from gh_stream.records.batch import Cells, first_alike
 from gh_stream.records.columns import action_names, to_columns, to_flags
 from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.frame import FIRST_WINS, LAST_WINS, Bools, Column, Frame, Ints, pack_columns
+from gh_stream.records.frame_batch import NO_EPISODE
+from gh_stream.records.gathering import gather, lack_their_player, untranslated_outcomes
 from gh_stream.records.identity import EpisodeKey
+from gh_stream.records.joining import JoinedMatch
 from gh_stream.records.step import VALUE_FIELDS
 from gh_stream.records.step_table import KEY_FIELDS, StepTable
 
 _ACTIONS = ("action", "optimal_action")
-_RESULT_FIELDS = ("reward", "outcome", "terminated", "truncated")
+_RESULT_FIELDS = ("reward", "outcome", "score", "terminated", "truncated")
 
 
 def to_envelope(
@@ -42,22 +45,60 @@ def to_envelope(
     One whose result can't be read is not kept: mended and sent again, it would be a duplicate.
     """
     table.reject(~table.has("match_id", "episode_id"), "it needs a match_id or an episode_id")
-    table.reject(~table.has("step_id") & ~table.stepless, "it needs a step_id")
+    table.reject(~table.has("step_id") & ~table.stepless & ~table.joined, "it needs a step_id")
     for field in _RESULT_FIELDS if is_live else ():
         for row, why in table.faults.get(field, {}).items():
             table.reasons.setdefault(row, f"can't read {field}: {why}")
             table.kept[row] = False
-    frames = []
-    if table.kept.any():
-        frames = _Runs(table, by_step, cuts_at_ends, apart, is_live).frames(with_origins)
+    envelope = Envelope(match_records=list(table.match_records.values()))
+    envelope.omissions.unmapped = table.layout.unmapped
+    envelope.omissions.untranslated = untranslated_outcomes(table) if is_live else {}
+    if "episode_id" in table.cells:
+        table.fill("match_id", table.cells["episode_id"])
+    table.fill("run_id", Cells.all("", table.size))
+    for name in filter(table.cells.__contains__, ("player", "match_id")):
+        table.fill("episode_id", table.cells[name])
+    if (table.kept & table.joined).any():
+        _add_joined(envelope, table, is_live)
+    if (direct := table.kept & ~table.joined).any():
+        runs = _Runs(table, direct, by_step, cuts_at_ends, apart, is_live)
+        envelope.frames += runs.frames(with_origins)
     reasons = dict(table.reasons)
     for field in sorted(table.faults) if is_live else ():
         for row, why in table.faults[field].items():
             reasons.setdefault(row, f"can't read {field}: {why}. The rest of the step is kept")
     rows = sorted(reasons)
+    if table.layout.has_mappings:  # a record is one dead letter, however many rows it made
+        rows = sorted({table.layout.records[row]: row for row in reversed(rows)}.values())
     places = zip(rows, table.batch.origins(np.array(rows, np.int64)) if rows else (), strict=True)
-    rejections = [Rejection.of(reasons[row], table.batch.payload(row), at) for row, at in places]
-    return Envelope(frames, list(table.match_records.values()), rejections)
+    envelope.rejections = [Rejection.of(reasons[r], table.batch.payload(r), at) for r, at in places]
+    return envelope
+
+
+def _add_joined(envelope: Envelope, table: StepTable, is_live: bool) -> None:
+    """A record that is a whole match is joined here. Other rows go on, to meet the rest."""
+    rows = table.kept & table.joined
+    is_lost = rows & lack_their_player(table)
+    envelope.omissions.without_agent = int(is_lost.sum())
+    rows &= ~is_lost
+    has_luck = ~np.isnan(table.arrays.get("luck", np.nan))
+    values = _values_by_row(table, rows & (table.has_values() | has_luck) & ~table.stepless)
+    envelope.rows = gather(table, np.flatnonzero(rows & ~table.whole), values)
+    for match in map(JoinedMatch, gather(table, np.flatnonzero(rows & table.whole), values)):
+        envelope.frames += match.frames("truncated" if is_live else None)
+        envelope.omissions.add(match.omissions)
+
+
+def _values_by_row(table: StepTable, rows: Bools) -> dict[int, Frame]:
+    """For each of these rows, a frame with its step's values and nothing else."""
+    if not rows.any():
+        return {}
+    one_by_one = Cells.of(list(range(table.size)))
+    frames = _Runs(table, rows, False, False, one_by_one, False).frames(False)
+    return {
+        row: Frame(NO_EPISODE, f.step_ids, f.columns, f.buffers, action_names=f.action_names)
+        for row, f in zip(np.flatnonzero(rows).tolist(), frames, strict=True)
+    }
 
 
 class _Runs:
@@ -66,18 +107,13 @@ class _Runs:
     def __init__(
         self,
         table: StepTable,
+        kept: Bools,
         by_step: bool,
         cuts_at_ends: bool,
         apart: Cells | None,
         is_live: bool,
     ) -> None:
         self._table = table
-        if "episode_id" in table.cells:
-            table.fill("match_id", table.cells["episode_id"])
-        if "player" in table.cells:
-            table.fill("episode_id", table.cells["player"])
-        table.fill("episode_id", table.cells["match_id"])
-        table.fill("run_id", Cells.all("", table.size))
         values, codes = table.cells.get("step_id") or Cells.all(0, table.size)
         self._ids = np.array([value or 0 for value in values], "<i8")[codes]
 
@@ -86,7 +122,7 @@ class _Runs:
         if is_live and "role" in table.cells:
             episodes = _by_role(episodes, table.cells["role"].distinct())
         rows = np.lexsort((self._ids, table.stepless, episodes) if by_step else (episodes,))
-        self._rows = rows = rows[table.kept[rows]]
+        self._rows = rows = rows[kept[rows]]
         closes = table.stepless | table.has("end") if cuts_at_ends else table.stepless
         opens = np.ones(len(rows), bool)
         opens[1:] = np.diff(episodes[rows]).astype(bool) | closes[rows[:-1]]

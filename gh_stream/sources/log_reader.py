@@ -11,15 +11,18 @@ from gh_stream.records.decisions import Roles
 from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.frame import Bools, Frame
 from gh_stream.records.framing import to_envelope
+from gh_stream.records.gathering import untranslated_outcomes
 from gh_stream.records.identity import EpisodeKey
+from gh_stream.records.match_rows import Omissions
 from gh_stream.records.spelling import FILE_READERS
 from gh_stream.records.step import VERSION_KEY
-from gh_stream.records.step_table import StepTable
+from gh_stream.records.step_table import UNTRANSLATED, StepTable
 from gh_stream.sources.arrow import read_arrow
 from gh_stream.sources.checks import LogChecks
 from gh_stream.sources.episode_ids import UNCUT, EpisodeCutter
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.mapping import Mapper
+from gh_stream.sources.one_side import one_side_alone
 from gh_stream.sources.source import Rows
 
 _TELLING_STEPS = 50
@@ -41,7 +44,7 @@ class _Layout:
             return None
         ids = ("match_id", "episode_id", "step_id")
         match, episode, step = (bool(table.has(n)[steps[:_TELLING_STEPS]].any()) for n in ids)
-        results = (table.has("outcome", "rank") | table.stepless)[steps].mean() > 0.5
+        results = (table.has("outcome", "rank", UNTRANSLATED) | table.stepless)[steps].mean() > 0.5
         return cls(match, episode, step, bool(results and table.bare_rows()[steps].all()))
 
 
@@ -51,6 +54,10 @@ class _FileState:
     cutter: EpisodeCutter = field(default_factory=EpisodeCutter)
     rows: int = 0
     is_recording: bool = False
+    records: int = 0
+    is_joined: bool | None = None  # whether its rows are, once it has shown some
+    has_event_ids: bool = True
+    event_ids: set[int] = field(default_factory=set)  # hashes, of rows that have no other ids
 
 
 class LogReader:
@@ -62,6 +69,7 @@ class LogReader:
         self._unended: set[EpisodeKey] = set()  # of recordings
         self._first_numbers: dict[str, int] = {}  # by a file's content
         self._numbered = 0
+        self._passing_outcomes: set[str] = set()
 
     @property
     def has_only_recordings(self) -> bool:
@@ -86,20 +94,28 @@ class LogReader:
         yield Envelope([Frame(key, end="abandoned") for key in sorted(self._unended)])
 
     def _envelope(self, file: InputFile, state: _FileState, batch: Batch) -> Envelope:
-        self._checks.check_columns(file, batch, is_first=not state.rows)
-        table = StepTable(batch, self._mapper, *self._defaults, readers=FILE_READERS)
+        mapped = self._mapper(batch)
+        self._checks.check_columns(file, mapped, is_first=not state.rows)
+        table = StepTable(mapped, None, *self._defaults, readers=FILE_READERS)
+        is_first = not state.rows
+        self._join(file, state, table)
+        copies = _drop_copies(state, table)
         is_blank = table.blank_rows()
-        layout = state.layout or _Layout.of(table, is_blank)
+        layout = state.layout or _Layout.of(table, is_blank | table.joined)
         if layout and layout.has_results_alone:
             table.make_stepless(table.bare_rows())
             is_blank &= ~table.has("opponent")  # a match with no result
         table.reject(is_blank, "it has no step field")
-        self._checks.check_rows(table, is_first=not state.layout)
+        self._checks.check_rows(table, is_first or not (state.layout or table.joined.any()))
+        if is_first and (caution := one_side_alone(table, self._mapper)):
+            file.warn(caution)
         state.layout = layout
+        untranslated = untranslated_outcomes(table, self._passing_outcomes)
         is_uncut = self._fill_ids(file, state, table)
         envelope = to_envelope(table, cuts_at_ends=is_uncut, is_live=False, with_origins=True)
         self._checks.count_faults(table)
-        state.rows += batch.size
+        envelope.omissions.add(Omissions(duplicates=copies, untranslated=untranslated))
+        state.rows += table.size
         if is_uncut:
             envelope.frames = [
                 part for frame in envelope.frames for part in state.cutter.cut(frame)
@@ -109,9 +125,27 @@ class LogReader:
             self._unended.update(frame.episode for frame in envelope.frames)
             self._unended.difference_update(frame.episode for frame in envelope.frames if frame.end)
         roles = {row: r.match for row, r in table.match_records.items() if isinstance(r, Roles)}
-        origins = batch.origins(np.array(list(roles), np.int64))
+        origins = mapped.origins(np.array(list(roles), np.int64))
         envelope.origins = list(zip(roles.values(), origins, strict=True))
         return envelope
+
+    def _join(self, file: InputFile, state: _FileState, table: StepTable) -> None:
+        """A file's first rows tell whether all of its rows are joined."""
+        if state.is_joined is None and table.size:
+            state.has_event_ids = not _event_ids_are_kinds(table)
+        if not state.has_event_ids:
+            table.cells.pop("event_id", None)
+        if state.is_joined is None and table.size:
+            state.is_joined = bool(table.loose_rows().any()) and not table.has("step_id").any()
+        table.join(bool(state.is_joined))
+        first, sources = state.records + 1, table.layout.sources
+        table.fill(
+            "run_id", Cells.all(file.run_name, table.size), table.whole & ~table.has("match_id")
+        )
+        table.name_records(
+            "match_id", lambda rows: list(map(str, sources[rows] + first)), table.whole
+        )
+        state.records += int(sources.max(initial=-1)) + 1
 
     def _fill_ids(self, file: InputFile, state: _FileState, table: StepTable) -> bool:
         """Whether the episodes are still to be found."""
@@ -124,7 +158,7 @@ class LogReader:
                 first += self._first_numbers.setdefault(file.content_hash, self._numbered)
                 self._numbered = max(self._numbered, first + size - 1)
             numbers = Cells.of(list(range(first, first + size)))
-            table.fill("step_id", numbers, ~table.stepless)
+            table.fill("step_id", numbers, ~table.stepless & ~table.joined)
             if is_uncut and layout.has_results_alone:
                 table.fill("episode_id", numbers.map(str), ~table.has("match_id"))
                 is_uncut = False
@@ -133,3 +167,27 @@ class LogReader:
                 table.fill("episode_id", Cells.all(UNCUT, size), is_local)
             table.fill("run_id", Cells.all(file.run_name, size), is_local)
         return is_uncut
+
+
+def _drop_copies(state: _FileState, table: StepTable) -> int:
+    """Of rows that share an `event_id`, and have no other id to be known by, keep the first."""
+    rows = np.flatnonzero(
+        table.has("event_id") & ~table.has("step_id") & table.kept & ~table.joined
+    )
+    if not len(rows):
+        return 0
+    for row, event_id in zip(
+        rows.tolist(), map(hash, table.cells["event_id"].at(rows)), strict=True
+    ):
+        table.kept[row] = event_id not in state.event_ids
+        state.event_ids.add(event_id)
+    return int(np.count_nonzero(~table.kept[rows]))
+
+
+def _event_ids_are_kinds(table: StepTable) -> bool:
+    """Whether an `event_id` that no config names is mostly shared by records that differ."""
+    if "event_id" not in table.cells or "event_id" in table.layout.named:
+        return False
+    rows = np.flatnonzero(table.has("event_id"))[:_TELLING_STEPS]
+    records = set(map(table.batch.payload, rows.tolist()))
+    return len(set(table.cells["event_id"].at(rows))) < len(records) / 2

@@ -36,5 +36,5 @@ class TableSource(Source):
         if not name.endswith(_JSON):
             return read_csv(file, self.mapper)
         if holds_documents(file, mapper):
-            return read_documents(file, mapper)
+            return read_documents(file)
         return read_json_lines(file, self.mapper)

@@ -8,7 +8,7 @@ from gh_stream.errors import BadRecordError, ConfigError
 from gh_stream.records.batch import ParsedBatch
 from gh_stream.records.spelling import READERS
 from gh_stream.records.step import STEP_FIELDS
-from gh_stream.sources.mapping import field_mapper
+from gh_stream.sources.mapping import Mapper
 
 STATUS = {"from": "status", "values": {"lap": "Win", 2: "loss", True: "draw"}}
 
@@ -48,16 +48,12 @@ STATUS = {"from": "status", "values": {"lap": "Win", 2: "loss", True: "draw"}}
     ],
 )
 def test_a_record_becomes_a_step(fields, record, step):
-    batch = field_mapper(fields)(ParsedBatch([record], None, None))
+    batch = Mapper(fields)(ParsedBatch([record]))
     found = {}
     for name in (*STEP_FIELDS, *batch.extras):
         if cells := batch.cells(name, name):
             (found[name],) = cells.map(READERS.get(name, float)).at(slice(1))
     assert {name: value for name, value in found.items() if value is not None} == step
-
-
-def test_no_fields_need_no_mapper():
-    assert field_mapper({}) is None
 
 
 def test_an_ambiguous_date_is_refused():
@@ -73,7 +69,7 @@ def test_an_ambiguous_date_is_refused():
         ({"zzz": ["x"]}, "The step fields are game"),
         ({"reward": ["a", "b"]}, "takes one column"),
         ({"reward": 1.5}, "fields.reward must be a column"),
-        ({"outcome": {"from": "s", "value": {}}}, "unknown field `value`"),
+        ({"outcome": {"from": "s", "value": {}}}, "fields.outcome must be"),
         ({"outcome": {"from": "s", "values": {"win": "lap"}}}, "win, loss or draw"),
         ({"extras": [{"a": 1}]}, "fields.extras"),
         ({"extras": [f"c{n}" for n in range(65)]}, "limit of 64"),

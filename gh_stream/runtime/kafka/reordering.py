@@ -4,6 +4,7 @@ Messages leave in the batches that they came in. A batch takes along any later s
 before one of its own, so everything up to a batch's last offset is done once the batch is.
 """
 
+import time
 import weakref
 from collections import deque
 from collections.abc import Iterator
@@ -88,6 +89,10 @@ class ReorderBuffer:
         self._batches.append(batch)
         self._size += batch.size
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._batches
+
     def note_ends(self, ends: Offsets, asked_at: float) -> None:
         for batch in self._batches:
             if batch.horizon is None and batch.due <= asked_at:
@@ -106,8 +111,7 @@ class ReorderBuffer:
         envelope = Envelope([run for each in last_places.items() for run in self._take(*each)])
         offsets: Offsets = {}
         for batch in leaving:
-            envelope.match_records += batch.rest.match_records
-            envelope.rejections += batch.rest.rejections
+            envelope.extend(batch.rest)
             offsets |= batch.offsets
         envelope.recorded_at = min((batch.recorded_at for batch in leaving), default=0.0)
         return envelope, offsets
@@ -131,14 +135,16 @@ class ReorderBuffer:
             offsets = all_offsets[done : done + batch.size]
             done += batch.size
             table = self._reader.table(batch, offsets)
-            if not (table.has("step_id") | table.stepless).all():
-                table.fill("step_id", Cells.of(offsets), ~table.stepless)
+            # A message that is read again must be the same match, event or step.
+            table.name_records("match_id", table.batch.origins, table.whole)
+            table.name_records("event_id", table.batch.origins, table.joined & ~table.whole)
+            if not (is_placed := table.has("step_id") | table.stepless | table.joined).all():
+                table.fill("step_id", Cells(offsets, table.layout.sources), ~is_placed)
             part = to_envelope(table, by_step=True, with_origins=True)
-            whole.frames += [frame for frame in part.frames if self._sampled(frame.episode.match)]
-            whole.match_records += [
-                each for each in part.match_records if self._sampled(each.match)
-            ]
-            whole.rejections += part.rejections
+            whole.extend(part if self._sample == 1 else self._sampled(part))
+        read_at = time.time()
+        for match in whole.rows:
+            match.read_at = read_at
         return whole
 
     def _take(self, episode: EpisodeKey, last_place: int) -> Iterator[Frame]:
@@ -152,5 +158,13 @@ class ReorderBuffer:
             else:
                 self._held.setdefault(episode, []).append(run)
 
-    def _sampled(self, match: MatchKey) -> bool:
-        return self._sample == 1 or stable_hash("tap", match) < self._sample * 2**64
+    def _sampled(self, envelope: Envelope) -> Envelope:
+        def is_kept(match: MatchKey) -> bool:
+            return stable_hash("tap", match) < self._sample * 2**64
+
+        return replace(
+            envelope,
+            frames=[frame for frame in envelope.frames if is_kept(frame.episode.match)],
+            match_records=[each for each in envelope.match_records if is_kept(each.match)],
+            rows=[each for each in envelope.rows if is_kept(each.match)],
+        )
