@@ -9,6 +9,7 @@ MAX_FRAME_VALUES = 2**24  # numbers in one column, once rows of unequal width ar
 MAX_NAME_CHARS = 256
 MAX_TEXT_CHARS = 20_000
 MAX_EXTRAS = 64
+MAX_MAPPINGS = 256
 MAX_LABELS = 16  # of one episode
 MAX_SLICE_LABELS = 4  # to slice by at once
 MAX_FLAG_NAMES = 1_024

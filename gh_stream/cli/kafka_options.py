@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 def plain_reader(config: "Config", game: str | None, agent: str | None) -> "PlainReader":
     from gh_stream.records.identity import DEFAULT_NAME, as_name
     from gh_stream.records.plain import PlainReader
-    from gh_stream.sources.mapping import field_mapper
+    from gh_stream.sources.mapping import Mapper
 
     return PlainReader(
-        field_mapper(config.fields),
+        Mapper.of(config),
         as_name(game, "--game") or DEFAULT_NAME,
         as_name(agent, "--agent") or DEFAULT_NAME,
     )

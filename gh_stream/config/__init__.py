@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from gh_stream.config.comparisons import ComparisonConfig, WatchConfig
-from gh_stream.config.fields import FieldsConfig
+from gh_stream.config.fields import FieldsConfig, MappingsConfig
 from gh_stream.config.horizons import HorizonConfig, ZScore
 from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.config.rule_packs import DecisionsConfig
@@ -18,6 +18,7 @@ from gh_stream.records.identity import Name
 
 class LimitsConfig(Section):
     open_episodes: Count = 100_000  # for each partition
+    held_rows: Count = 500_000  # of matches that wait to be joined, for each partition
     finished_episodes: Count = 200_000  # remembered, so that a replay can't count them again
     # Of each agent, for verdicts, drops and ratings. All agents share 20 times as many.
     kept_matches: Count = 5_000
@@ -31,7 +32,12 @@ class Config(Section):
     horizons: list[HorizonConfig] | None = None
     # Columns of `extras` whose means are metrics of the last horizon, and which way is better.
     extras: list[Name] | dict[Name, Better] = []
+    # Event flags whose rates are metrics of the last horizon, and which way is better.
+    event_rates: list[Name] | dict[Name, Better] = []
     fields: FieldsConfig = {}
+    mappings: MappingsConfig = []
+    # How long a match that is joined from rows waits, after its last, for those that come late.
+    late_seconds: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 10.0
     zscore: dict[str, ZScore] = {}  # by game
     rolling_matches: Count = 500
     block_steps: Count = 10_000

@@ -9,7 +9,7 @@ import msgspec
 import yaml
 
 from gh_stream.config import Config
-from gh_stream.config.fields import parse_fields
+from gh_stream.config.fields import parse_mappings
 from gh_stream.config.mistakes import explain
 from gh_stream.errors import ConfigError
 
@@ -42,7 +42,7 @@ def parse_config(document: Any) -> Config:
         config = msgspec.convert(_as_mapping(document), Config, strict=False)
     except msgspec.ValidationError as error:
         raise ConfigError(explain(error, Config)) from None
-    parse_fields(config.fields)
+    parse_mappings(config.fields, config.mappings)
     return config
 
 

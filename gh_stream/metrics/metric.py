@@ -20,6 +20,7 @@ class Windows(NamedTuple):
     stated_return: Floats  # from a log that keeps episodes and no steps
     stated_length: Floats
     rank: Floats  # the final place, 1 being best
+    seconds: Floats  # from its beginning to its end, by the game's clock
 
 
 class Metric(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):

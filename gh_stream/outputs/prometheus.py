@@ -128,6 +128,8 @@ def _input(counts: InputCounts) -> Iterator[Metric]:
         ("late_records", counts.late, "Steps and decisions that came too late to be scored."),
         ("dead_letters", counts.rejected, "Records that were rejected."),
         ("dropped_steps", counts.dropped, "Steps that recorders had to drop."),
+        ("unmapped_records", counts.unmapped, "Records that fit no mapping."),
+        ("rows_without_agent", counts.without_agent, "Rows whose player never got an agent."),
         ("non_finite_steps", counts.non_finite, "Steps with NaN or infinity in a field."),
         ("clock_reversals", counts.clock_reversals, "Steps whose timestamp ran backwards."),
         ("episodes", counts.episodes, "Episodes seen."),

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gh_stream.config import Config
-from gh_stream.config.fields import parse_fields
+from gh_stream.config.fields import parse_mappings
 from gh_stream.decisions.decision_scorer import rules_definition
 from gh_stream.results.selection import Selection
 
@@ -37,7 +37,8 @@ def provenance(
     options |= {"in-order": ""} if in_order else {}
     lines = "".join(f"{_file_hash(path)}\n" for path in files)
     # YAML lets the keys in `fields` be booleans and numbers; once parsed, they are all text.
-    parts = replace(config, fields={}), parse_fields(config.fields), rules_definition(config)
+    mappings = parse_mappings(config.fields, config.mappings)
+    parts = replace(config, fields={}, mappings=[]), mappings, rules_definition(config)
     settings = msgspec.json.encode(parts, order="sorted")
     return Provenance(
         input_sha256=hashlib.sha256(lines.encode()).hexdigest(),

@@ -23,6 +23,8 @@ _TROUBLES = {
     "dropped": "dropped by recorders",
     "late": "late",
     "duplicates": "repeated",
+    "unmapped": "that fit no mapping",
+    "without_agent": "with no agent",
     "non_finite": "not finite",
     "clock_reversals": "with a clock that ran backwards",
 }

@@ -12,6 +12,7 @@ from gh_stream.records.decisions import MatchRecord, Roles
 from gh_stream.records.frame import Frame, Origin
 from gh_stream.records.frame_batch import FrameBatch
 from gh_stream.records.identity import MatchKey, Name
+from gh_stream.records.match_rows import MatchRows, Omissions
 from gh_stream.records.versioned import Format
 
 Part = TypeVar("Part", bound=Hashable)
@@ -47,6 +48,20 @@ class Envelope(msgspec.Struct, omit_defaults=True):
     # For matches of decisions: the file and line of the roles. Frames say so themselves.
     origins: list[tuple[MatchKey, Origin]] = []
     batches: list[FrameBatch] = []  # they come after `frames`
+    rows: list[MatchRows] = []  # for SCORE to join
+    omissions: Omissions = msgspec.field(default_factory=Omissions)
+    # From a tap: all that was written to its topic before this Unix time has been passed on.
+    delivered_until: float = 0.0
+
+    def extend(self, later: "Envelope") -> None:
+        """Add the other's records."""
+        self.frames += later.frames
+        self.batches += later.batches
+        self.rows += later.rows
+        self.match_records += later.match_records
+        self.origins += later.origins
+        self.rejections += later.rejections
+        self.omissions.add(later.omissions)
 
     @property
     def steps(self) -> int:
@@ -72,6 +87,8 @@ def decode_envelope(data: bytes) -> Envelope:
         frame.check()
     for batch in envelope.batches:
         batch.check()
+    for match in envelope.rows:
+        match.check()
     return envelope
 
 
@@ -109,17 +126,27 @@ def split_by_match(envelope: Envelope, part_of: Callable[[MatchKey], Part]) -> d
             frames_of.setdefault(part_of(episode.match), []).append(at)
         for frames in frames_of.values():
             part(batch.episodes[frames[0]].match).batches.append(batch.take(frames))
+    for rows in envelope.rows:
+        part(rows.match).rows.append(rows)
     for record in envelope.match_records:
         part(record.match).match_records.append(record)
     for match, origin in envelope.origins:
         part(match).origins.append((match, origin))
-    if envelope.rejections or envelope.dropped:
+    if envelope.rejections or envelope.dropped or envelope.omissions:
         rest = part(MatchKey("", "", ""))
         rest.rejections, rest.dropped = envelope.rejections, envelope.dropped
+        rest.omissions = envelope.omissions
     return parts
 
 
 def _divide(envelope: Envelope, pieces: int) -> Iterator[Envelope]:
+    if envelope.rows:
+        yield from _divide_rows(envelope, pieces)
+        return
+    if envelope.omissions:
+        yield Envelope(omissions=envelope.omissions)
+        yield msgspec.structs.replace(envelope, omissions=Omissions())
+        return
     if envelope.batches:
         yield from _divide_batches(envelope, pieces)
         return
@@ -140,6 +167,22 @@ def _divide(envelope: Envelope, pieces: int) -> Iterator[Envelope]:
             recorded_at=envelope.recorded_at,
             origins=[(match, origin) for match, origin in envelope.origins if match in begun],
         )
+
+
+def _divide_rows(envelope: Envelope, pieces: int) -> Iterator[Envelope]:
+    """All else goes first."""
+    matches, rest = envelope.rows, msgspec.structs.replace(envelope, rows=[])
+    if rest != Envelope(recorded_at=envelope.recorded_at):
+        yield rest
+    elif len(matches) == 1:
+        rows, half = matches[0].rows, len(matches[0].rows) // 2
+        if not half:
+            raise BadRecordError(f"one record is over the limit of {MAX_MESSAGE_BYTES} bytes")
+        halves = rows[:half], rows[half:]
+        matches = [msgspec.structs.replace(matches[0], rows=each) for each in halves]
+    each = max(1, len(matches) // (pieces + 1))
+    for start in range(0, len(matches), each):
+        yield Envelope(rows=matches[start : start + each], recorded_at=envelope.recorded_at)
 
 
 def _divide_batches(envelope: Envelope, pieces: int) -> Iterator[Envelope]:

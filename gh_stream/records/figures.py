@@ -52,6 +52,8 @@ class InputCounts(msgspec.Struct, kw_only=True):
     episodes: int = 0
     open: int = 0
     abandoned: int = 0
+    unmapped: int = 0  # records that fit no mapping
+    without_agent: int = 0  # rows whose player never got an agent
 
 
 class RiskRate(msgspec.Struct, frozen=True):

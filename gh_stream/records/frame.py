@@ -36,7 +36,7 @@ VECTOR_COLUMNS = frozenset(
     {"state", "action_vector", "optimal_action_vector", "action_prob", "action_logits"}
     | {"action_values"}
 )
-FIRST_WINS = ("opponent", "role", "seed", "team", "player", "training_step", "origin")
+FIRST_WINS = ("opponent", "role", "seed", "team", "player", "training_step", "origin", "began_at")
 LAST_WINS = ("outcome", "rank", "ended_at", "episode_return", "luck")
 _MAX_COLUMNS = len(SCALAR_COLUMNS) + len(VECTOR_COLUMNS) + MAX_EXTRAS
 _ITEM_BYTES = {"<f4": 4, "<f8": 8}
@@ -82,6 +82,7 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     # The timestamp of a row that tells of a whole episode, and is no step.
     ended_at: float | None = None
     player: Name = ""  # who sits in the seat, such as an account id
+    began_at: float | None = None  # where that was before its first step
     luck: float | None = None  # that a row with no step states, beside that of the steps
 
     @property

@@ -26,7 +26,7 @@ NO_EPISODE = EpisodeKey("", "", "", "", "")
 FACTS: dict[str, Any] = {
     **dict.fromkeys(("opponent", "role", "seed", "team", "player", "origin"), ""),
     "labels": {},
-    **dict.fromkeys(("outcome", "end", "rank", "training_step", "ended_at")),
+    **dict.fromkeys(("outcome", "end", "rank", "training_step", "began_at", "ended_at")),
     **dict.fromkeys(("episode_return", "episode_length", "luck")),
 }
 
@@ -54,6 +54,7 @@ class FrameBatch(msgspec.Struct, omit_defaults=True, gc=False):
     episode_return: list[float | None] = []
     episode_length: list[Length | None] = []
     player: list[Name] = []
+    began_at: list[float | None] = []
     luck: list[float | None] = []
 
     def __len__(self) -> int:

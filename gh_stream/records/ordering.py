@@ -6,7 +6,8 @@ from itertools import groupby, pairwise
 import numpy as np
 from msgspec.structs import replace
 
-from gh_stream.records.frame import Frame, Ints
+from gh_stream.records.columns import stacked
+from gh_stream.records.frame import Column, Frame, Ints, pack_columns
 
 AFTER_EVERY_STEP = 2**63 - 1
 
@@ -28,3 +29,35 @@ def in_order(frames: list[Frame]) -> Iterator[Frame]:
         taken[owner] = stop = start + len(list(run))
         piece = frame.take(np.arange(start, stop)) if stop - start < frame.size else frame
         yield piece if stop >= frame.size else replace(piece, end=None, outcome=None)
+
+
+def concatenated(frames: list[Frame]) -> Frame:
+    """The steps of one frame after another's. What they say of their episode may be left out."""
+    if len(frames) == 1 or not any(frame.size for frame in frames):
+        return frames[-1]
+    flags: dict[str, list[int]] = {}
+    start = 0
+    for frame in frames:
+        for name, rows in frame.flags.items():
+            flags.setdefault(name, []).extend(row + start for row in rows)
+        start += frame.size
+
+    return Frame(
+        frames[0].episode,
+        b"".join(frame.step_ids for frame in frames),
+        *_join_columns([frame for frame in frames if frame.size]),
+        flags,
+        action_names=sorted({name for frame in frames for name in frame.action_names}),
+    )
+
+
+def _join_columns(frames: list[Frame]) -> tuple[tuple[Column, ...], tuple[bytes, ...]]:
+    if len({frame.columns for frame in frames}) == 1:
+        buffers = zip(*(frame.buffers for frame in frames), strict=True)
+        return frames[0].columns, tuple(map(b"".join, buffers))
+    arrays = [frame.arrays() for frame in frames]
+    sizes = [frame.size for frame in frames]
+    names = {name for some in arrays for name in some}
+    return pack_columns(
+        {name: stacked(name, [some.get(name) for some in arrays], sizes) for name in names}
+    )

@@ -1,7 +1,12 @@
 """Read plain JSON records into an envelope. One that can't be read costs only itself."""
 
+import re
+import uuid
 from collections.abc import Callable, Iterable
 from typing import Any
+
+import msgspec
+import numpy as np
 
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.limits import MAX_RECORD_BYTES
@@ -11,9 +16,12 @@ from gh_stream.records.framing import to_envelope
 from gh_stream.records.identity import DEFAULT_NAME
 from gh_stream.records.json_text import parse_json
 from gh_stream.records.step import VERSION, VERSION_KEY
-from gh_stream.records.step_table import StepTable
+from gh_stream.records.step_table import UNTRANSLATED, StepTable
 
 __all__ = ["VERSION", "VERSION_KEY", "PlainReader", "parse_json", "parse_object"]
+
+LISTED = "listed records"  # the key under which a message that is a list is an object
+_MANY_LINES = re.compile(rb"\s*(\[|\{\s*\n)")
 
 NEEDS_REGISTRY = (
     "not JSON: it begins like Avro, Protobuf or JSON Schema in Confluent's framing. Read such "
@@ -28,7 +36,24 @@ def parse_object(line: bytes) -> dict[str, Any] | BadRecordError:
         return BadRecordError(NEEDS_REGISTRY)
     if isinstance(value := parse_json(line), dict | BadRecordError):
         return value
-    return BadRecordError("a record must be one JSON object, on a line of its own")
+    error = BadRecordError("a record must be one JSON object, on a line of its own")
+    if isinstance(value, list) and (not value or any(isinstance(each, dict) for each in value)):
+        return {LISTED: [each if isinstance(each, dict) else {"record": error} for each in value]}
+    return error
+
+
+def split_records(body: bytes) -> list[bytes]:
+    """A body's lines. If it is one array or one indented object, the records in it.
+
+    >>> split_records(b'[{"a": 1},\\n {"a": 2}]'), split_records(b'[{"a": 1}]\\n[{"a": 2}]')
+    ([b'{"a": 1}', b'{"a": 2}'], [b'[{"a": 1}]', b'[{"a": 2}]'])
+    """
+    if opening := _MANY_LINES.match(body):
+        is_array = opening[1] == b"["
+        parsed = parse_json(body, list[msgspec.Raw] if is_array else msgspec.Raw)
+        if not isinstance(parsed, BadRecordError):
+            return list(map(bytes, parsed)) if is_array else [body]
+    return body.splitlines()
 
 
 class PlainReader:
@@ -50,7 +75,7 @@ class PlainReader:
     def read(self, body: bytes, origin: str = "") -> Envelope:
         """A message of either kind: frames, or JSON Lines. It never raises on bad input."""
         if not is_envelope(body):
-            return self.read_lines(body.splitlines(), origin)
+            return self.read_lines(split_records(body), origin)
         try:
             return decode_envelope(body)
         except GhStreamError as error:
@@ -58,19 +83,28 @@ class PlainReader:
 
     def read_lines(self, lines: Iterable[bytes], origin: str = "", first_line: int = 1) -> Envelope:
         table = self._table_of([(origin, *each) for each in enumerate(lines, first_line)])
+        if table:  # two matches may be written alike, and nothing else tells them apart
+            table.name_records(
+                "match_id", lambda rows: [uuid.uuid4().hex for _ in rows], table.whole
+            )
         return to_envelope(table) if table else Envelope()
 
     def read_each(self, bodies: dict[str, bytes]) -> list[Envelope]:
         """As `read` for each message, by its origin, but much quicker for many small ones."""
         read = {at: self.read(body, at) for at, body in bodies.items() if is_envelope(body)}
         plain = {at: Envelope() for at in bodies if at not in read}
-        lines = [(at, *each) for at in plain for each in enumerate(bodies[at].splitlines(), 1)]
+        lines = [(at, *each) for at in plain for each in enumerate(split_records(bodies[at]), 1)]
         if table := self._table_of(lines):
             owners = [at for at, _, line in lines if line.strip()]
+            owners = [owners[source] for source in table.layout.sources.tolist()]
+            table.name_records("match_id", table.batch.origins, table.whole)
             whole = to_envelope(table, with_origins=True, apart=Cells.of(owners).distinct())
             for frame in whole.frames:
                 plain[frame.origin.rpartition(" line ")[0]].frames.append(frame)
                 frame.origin = ""
+            for rows in whole.rows:
+                plain[rows.origin.rpartition(" line ")[0]].rows.append(rows)
+            next(iter(plain.values())).omissions = whole.omissions
             for rejection in whole.rejections:
                 plain[rejection.origin.rpartition(" line ")[0]].rejections.append(rejection)
             for row, record in table.match_records.items():
@@ -87,9 +121,12 @@ class PlainReader:
             lambda rows: ["{} line {}".format(*filled[row][:2]).lstrip() for row in rows],
         )
         table = self.table(batch)
-        if (is_result := table.has("outcome", "rank") & ~table.has("step_id")).any():
+        if (is_result := table.has("outcome", "rank", UNTRANSLATED) & ~table.has("step_id")).any():
             table.make_stepless(is_result & table.bare_rows())
         return table
 
     def table(self, batch: Batch, sequences: list[int] | None = None) -> StepTable:
-        return StepTable(batch, self.mapper, self.game, self.agent, sequences)
+        table = StepTable(batch, self.mapper, self.game, self.agent, sequences)
+        is_listed = np.bincount(table.layout.sources)[table.layout.sources] > 1
+        table.join(table.loose_rows() | (is_listed & ~table.has("step_id")))
+        return table

@@ -19,7 +19,10 @@ from gh_stream.records.identity import as_flag, as_name
 from gh_stream.records.step import as_outcome
 
 ID_FIELDS = ("run_id", "match_id", "episode_id")
-LABEL_FIELDS = ("game", "agent", *ID_FIELDS, "opponent", "role", "seed", "team", "player")
+LABEL_FIELDS = (
+    *("game", "agent", *ID_FIELDS, "opponent", "role", "seed", "team"),
+    *("player", "event_id", "winner"),
+)
 END_FIELDS = ("terminated", "truncated")
 VECTOR_FIELDS = (
     *("state", "action", "optimal_action"),
@@ -154,6 +157,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "rank": lambda value: _whole_number(1, 2**31, read_number(value) // 1),
     "episode_length": partial(_whole_number, 0, 2**53),
     "episode_return": _total,
+    "score": lambda value: None if value != value or value == "" else _total(value),
     "outcome": lambda value: (word := read_name(value)) and as_outcome(word),
     "event_flag": read_flags,
     "timestamp": _seconds,

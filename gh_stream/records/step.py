@@ -20,6 +20,8 @@ VALUE_FIELDS = (
     *("potential_reward", "optimal_action", "lead", "win_chance", "resources", "extras"),
     *("luck", "action_values"),
 )
+# A row that has one of these, and no `step_id`, is joined with the others of its match.
+JOIN_FIELDS = ("player", "event_id", "score", "winner")
 
 
 class _OfEpisode(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -63,6 +65,9 @@ class Step(_OfEpisode, kw_only=True):
     win_chance: float | None = None
     resources: float | None = None
     extras: dict[str, float | bool | None] | None = None
+    event_id: Label = None
+    score: float | None = None
+    winner: Label = None
 
 
 class EpisodeEnd(_OfEpisode, kw_only=True, tag_field="record", tag="episode_end"):

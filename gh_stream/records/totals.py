@@ -48,6 +48,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     open_episodes: int = 0
     recorded_at: float = 0.0  # Unix time of the oldest step in the batch just scored, or 0
     rejection: str = ""  # why the latest rejected record was
+    untranslated: dict[str, int] = {}  # by value, results that mean nothing to us
 
 
 class Totals(msgspec.Struct, omit_defaults=True):

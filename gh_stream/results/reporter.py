@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from gh_stream.config import Config
-from gh_stream.metrics.extra_mean import EXTRAS
+from gh_stream.metrics import BUILT_IN
 from gh_stream.metrics.metric import unmet_needs
 from gh_stream.records.figures import InputCounts, Report, Row
 from gh_stream.records.judging import DECISION_HORIZON
@@ -24,6 +24,7 @@ from gh_stream.results.cascade import (
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.live_checks import live_warnings
 from gh_stream.results.lost_steps import why_not_whole
+from gh_stream.results.omissions import omission_warnings
 from gh_stream.results.reading import AgentKey, Results
 from gh_stream.results.recording_faults import recording_faults
 from gh_stream.results.rows import Draft, agent_drafts, finished
@@ -60,12 +61,14 @@ class Reporter:
         counts["episodes"] = max(counts["episodes"] - counted_again, 0)
         agents = {key: figures.decisions for key, figures in self._figures.items()}
         cascade = cascade_counts(results, counts, list(agents.values()), self._config)
+        input_counts = msgspec.convert(counts, InputCounts)
         return Report(
             rows=[row for figures in self._figures.values() for row in figures.rows],
-            input=msgspec.convert(counts, InputCounts),
+            input=input_counts,
             cascade=cascade,
             warnings=[
                 *(live_warnings(results, counts) if results.is_live else ()),
+                *omission_warnings(input_counts, results.progress, self._config),
                 *cascade_warnings(cascade, counts, agents),
                 *self._catalog.warnings(),
                 *self._warnings(results),
@@ -109,7 +112,7 @@ class Reporter:
         # With no config the metrics are those that the data can feed, so none is missing.
         for horizon in horizons if (episodes.steps >= 0).any() else ():
             for metric in horizon.metrics:
-                is_asked_for = self._config.horizons or metric.name.startswith(EXTRAS)
+                is_asked_for = self._config.horizons or metric.name not in BUILT_IN
                 if is_asked_for and (horizon.name, metric.name) not in scored:
                     unmet = unmet_needs(metric, episodes.step_fields)
                     missing = " and no ".join(map(_spell, unmet))

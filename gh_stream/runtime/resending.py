@@ -53,8 +53,8 @@ def send_again(letters: Iterable[Rejection], reader: PlainReader, url: str) -> S
             for letter in envelope.rejections[: max(_REASONS_SHOWN - still_bad, 0)]:
                 logger.warning("Still rejected: %s", printable(letter.reason))
             still_bad += len(envelope.rejections)
-            if envelope.frames or envelope.batches or envelope.match_records:
-                yield Envelope(envelope.frames, envelope.match_records, batches=envelope.batches)
+            if envelope.frames or envelope.batches or envelope.match_records or envelope.rows:
+                yield msgspec.structs.replace(envelope, rejections=[])
 
     sent = send(readable(), url)
     sent.rejected = still_bad

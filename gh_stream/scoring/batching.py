@@ -119,12 +119,13 @@ class StepScorer:
                 chart(steps, self._charts(slots), kind.model, steps_before, charted)
             self._note_steps(slots, pool, steps, steps_before)
             note_luck(episodes, slots, steps)
+        seconds = episodes["ended_at"][slots] - episodes["began_at"][slots]
         batch = StepBatch(
             steps,
             slots,
             episodes["key"][slots],
             (turn.end == Ending.TERMINATED) | (turn.end == Ending.TRUNCATED),
-            np.column_stack([episodes[name][slots] for name in _RESULTS]),
+            np.column_stack([*(episodes[name][slots] for name in _RESULTS), seconds]),
             episodes["whole"][slots],
         )
         scored = (self._layouts[layout].advance(batch) for layout in kind.layouts)

@@ -12,6 +12,7 @@ from gh_stream.config.horizons import HorizonConfig, ZScore
 from gh_stream.config.mistakes import suggest
 from gh_stream.errors import ConfigError
 from gh_stream.metrics import BY_HORIZON
+from gh_stream.metrics.event_rate import PER_MINUTE
 from gh_stream.metrics.extra_mean import EXTRAS
 from gh_stream.metrics.lookup import make_metric
 from gh_stream.metrics.metric import Metric, unmet_needs
@@ -84,7 +85,7 @@ class Catalog:
     def __init__(self, config: Config) -> None:
         self.config = config
         given = DEFAULT_HORIZONS if config.horizons is None else config.horizons
-        given = _with_extras(given, config.extras)
+        given = _with_named_metrics(given, config)
         horizons = [_horizon(h, f"horizons[{i}]") for i, h in enumerate(given)]
         names = [horizon.name for horizon in horizons]
         _refuse_repeats(names, "horizons")
@@ -129,16 +130,19 @@ class Catalog:
         ]
 
 
-def _with_extras(
-    horizons: list[HorizonConfig], extras: list[str] | dict[str, Better]
-) -> list[HorizonConfig]:
-    """The last horizon also has the means of these columns."""
-    if not extras or not horizons:
+def _with_named_metrics(horizons: list[HorizonConfig], config: Config) -> list[HorizonConfig]:
+    """The last horizon also has the means of `extras`, and the rates of `event_rates`."""
+    named = {EXTRAS + n.removeprefix(EXTRAS): b for n, b in _directions(config.extras).items()}
+    named |= {flag + PER_MINUTE: better for flag, better in _directions(config.event_rates).items()}
+    if not named or not horizons:
         return horizons
-    directions = extras if isinstance(extras, dict) else dict.fromkeys(extras)
-    means = [{"name": EXTRAS + n.removeprefix(EXTRAS), "better": b} for n, b in directions.items()]
-    last = msgspec.structs.replace(horizons[-1], metrics=[*horizons[-1].metrics, *means])
+    added = [{"name": name, "better": better} for name, better in named.items()]
+    last = msgspec.structs.replace(horizons[-1], metrics=[*horizons[-1].metrics, *added])
     return [*horizons[:-1], last]
+
+
+def _directions(names: list[str] | dict[str, Better]) -> dict[str, Better]:
+    return names if isinstance(names, dict) else dict.fromkeys(names)
 
 
 def _horizon(horizon: HorizonConfig, where: str) -> Horizon:

@@ -40,7 +40,7 @@ class StepBatch(NamedTuple):
     slots: Ints
     episodes: Objects  # their keys
     ended: Bools
-    results: Floats  # a row an episode: match score, stated return, stated length, rank
+    results: Floats  # a row an episode: match score, stated return, stated length, rank, seconds
     whole: Bools
 
     def of(self, chosen: Bools) -> "StepBatch":

@@ -18,6 +18,7 @@ from gh_stream.records.frame import Frame, Ints
 from gh_stream.records.frame_batch import FrameBatch
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import Review
+from gh_stream.records.match_rows import Omissions
 from gh_stream.records.ordering import in_order
 from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Progress, Totals
@@ -29,6 +30,7 @@ from gh_stream.scoring.chance_models import ChanceModels
 from gh_stream.scoring.fingerprints import note_steps
 from gh_stream.scoring.layouts import Layouts
 from gh_stream.scoring.open_episodes import OpenEpisodes
+from gh_stream.scoring.open_matches import OpenMatches
 from gh_stream.scoring.rejected_steps import RejectedSteps
 from gh_stream.scoring.restarts import Restarts
 from gh_stream.scoring.totalling import Standing, as_batches, retractions, standing
@@ -47,6 +49,7 @@ class Scored:
     scores: Scores = field(default_factory=Scores)
     reviews: list[Review] = field(default_factory=list)
     dead_letters: list[Rejection] = field(default_factory=list)
+    joined: list[Frame] = field(default_factory=list)  # the episodes that were made of rows
 
 
 class Scorer:
@@ -72,6 +75,7 @@ class Scorer:
         self.rejected = RejectedSteps(state)
         wait = min(reorder_seconds, config.abandon_after_seconds)
         self._episodes = OpenEpisodes(config, state, self._counts, self._layouts, wait)
+        self._matches = OpenMatches(config, state, self._counts)
         self._held = self._episodes.held
         self._admission = Admission(self._episodes, self.rejected, self._counts)
         self._restarts = (
@@ -90,13 +94,14 @@ class Scorer:
         return len(self._episodes)
 
     def apply(self, envelopes: Iterable[Envelope]) -> Scored:
-        out = Scored()
-        arrivals: list[Frame | FrameBatch] = []
+        out = Scored(joined=self._matches.make_room())
+        arrivals: list[Frame | FrameBatch] = [*out.joined]
         match_records, recorded_at = [], inf
         for envelope in envelopes:
             self._progress.envelopes += 1
             arrivals += envelope.frames
             arrivals += envelope.batches
+            self._matches.receive(envelope, self._progress.clock)
             match_records += envelope.match_records
             out.dead_letters += envelope.rejections
             for sender, dropped in envelope.dropped.items():
@@ -118,10 +123,10 @@ class Scorer:
         return self._close(out)
 
     def take_held(self) -> list[Frame]:
-        """Give up the frames that wait for earlier ones, unscored."""
+        """Give up the frames that wait for earlier ones or for late rows, unscored."""
         frames = self._held.take_all()
         self._episodes.touch([frame.episode for frame in frames])
-        return frames
+        return frames + self._matches.close_soon(self._progress.clock)
 
     def finish(self) -> Scored:
         """There will be no more input."""
@@ -228,7 +233,9 @@ class Scorer:
         trial.apply([Envelope(frames)])
 
     def _abandon_quiet(self, clock: float) -> Scored:
-        out = Scored()
+        out = Scored(joined=self._matches.close_due(clock))
+        if out.joined:
+            self._receive([*out.joined], out)
         if released := list(self._held.release(clock)):
             self._score(self._admission.admit(released, self._progress.clock, may_wait=False), out)
         if self._restarts:
@@ -246,6 +253,14 @@ class Scorer:
             if len(known) > _SENDERS_KEPT:
                 del known[next(iter(known))]
 
+    def _count_omissions(self, new: Omissions) -> None:
+        if new:
+            self._counts.update(
+                unmapped=new.unmapped, duplicates=new.duplicates, without_agent=new.without_agent
+            )
+            new.add(Omissions(untranslated=self._progress.untranslated))
+            self._progress.untranslated = new.untranslated
+
     def _take(self, decided: DecisionOutput, out: Scored) -> None:
         out.totals.players += decided.players
         out.scores.decisions += decided.decisions
@@ -257,8 +272,9 @@ class Scorer:
         self._counts["rejected"] += len(out.dead_letters)
         if out.dead_letters:
             self._progress.rejection = out.dead_letters[-1].reason
+        self._count_omissions(self._matches.take_omissions())
         self._progress.counts = dict(self._counts)
-        self._progress.open_episodes = self.open_episodes
+        self._progress.open_episodes = self.open_episodes + len(self._matches)
         self._stored_progress["progress"] = self._progress
         out.totals.progress = msgspec.structs.replace(self._progress, recorded_at=recorded_at)
         return out

@@ -24,7 +24,7 @@ from gh_stream.sources.episode_names import RecordingNames
 from gh_stream.sources.episode_ranks import ranks_from_one
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.guessing import guess_fields, to_columns_by_path
-from gh_stream.sources.mapping import EVENT_IDS, OUR_KEYS, Mapper, plain_column
+from gh_stream.sources.mapping import EVENT_IDS, OUR_KEYS, MappedBatch, Mapper, plain_column
 from gh_stream.sources.trainer_progress import RETURN_COLUMNS
 
 WIN, LOSS = 1, 2  # in `EpisodeIndex.outcome`
@@ -108,17 +108,29 @@ class LogChecks:
         self._mapper, self._may_guess = mapper, may_guess
         self._counts: Counter[str] = Counter()
         self._faults: dict[str, tuple[int, str]] = {}  # by field: how many, and the first
-        self._unseen = {path for name, o in mapper.origins.items() for path in (name, *o.paths)}
+        self._unseen = {
+            path
+            for m in mapper.mappings
+            for name, o in m.origins.items()
+            for path in (name, *o.paths)
+        }
+        self._fitted = set() if mapper.has_mappings else {0}  # the mappings that made rows
         self._names: dict[str, None] = {}
         self._where = ""
         self._files_sampled = 0
         self._agents: set[str] = set()
 
-    def check_columns(self, file: InputFile, batch: Batch, is_first: bool) -> None:
+    def check_columns(self, file: InputFile, batch: MappedBatch, is_first: bool) -> None:
         """JSON has no header, and one shard may lack a rare key, so `finish` has the last word."""
         self._path = file.path
-        self._unseen -= {path for path in self._unseen if _has(batch, path)}
-        if is_first and self._may_guess and not batch.record(0).keys().isdisjoint(RETURN_COLUMNS):
+        self._unseen -= batch.found(self._unseen)
+        self._fitted.update(batch.fitted)
+        if (
+            is_first
+            and self._may_guess
+            and batch.size
+            and not batch.record(0).keys().isdisjoint(RETURN_COLUMNS)
+        ):
             raise GhStreamError(f"{file} holds a trainer's means: pass --source rllib or sb3")
         if not is_first or not batch.has_no_header:
             return
@@ -132,7 +144,11 @@ class LogChecks:
             self._names |= names
             self._where = str(file) if self._where in ("", str(file)) else "the input"
             is_ours = any(type(v) is str for v in (batch.cells("record") or Cells.of([])).values)
-            if not is_ours and not any(_has(batch, path) for path in self._mapper.step_paths):
+            if (
+                not is_ours
+                and not self._mapper.has_mappings
+                and not batch.found(self._mapper.step_paths)
+            ):
                 self._mapper.require(set(), [name for name in names if "." not in name], file)
 
     def check_rows(self, table: StepTable, is_first: bool) -> None:
@@ -145,7 +161,8 @@ class LogChecks:
         if VERSION_KEY in table.cells or not table.kept.any():
             return
         self._agents.update(filter(None, table.cells["agent"].values))
-        if not (is_nameless := table.where("agent", DEFAULT_NAME)[table.kept]).all():
+        is_nameless = table.where("agent", DEFAULT_NAME)[table.kept & ~table.joined]
+        if not is_nameless.all():
             self._counts["nameless"] += int(is_nameless.sum())
         if unit := _UNITS.get(table.ticks_a_second):
             self.warn(f"Timestamps are read as Unix times in {unit}, because of their size.")
@@ -159,7 +176,8 @@ class LogChecks:
                 self._files_sampled += 1
                 records = _sample(batch)
                 self._check_guesses(records, table)
-                self._check_players(records, table, episodes[: len(records)].tolist())
+                if not table.joined.any():
+                    self._check_players(records, table, episodes[: len(records)].tolist())
                 self._check_clock(table, episodes)
 
     def count_faults(self, table: StepTable) -> None:
@@ -258,7 +276,8 @@ class LogChecks:
     def finish(self) -> None:
         if self._where:
             missing = self._unseen - self._names.keys()
-            self._mapper.require(set(self._mapper.uses) - missing, list(self._names), self._where)
+            found = set(self._mapper.uses) - missing
+            self._mapper.require(found, list(self._names), self._where, sorted(self._fitted))
         for warning in spelled_alike(self._agents):
             self.warn(warning)
         for name in sorted(self._agents):
@@ -368,12 +387,6 @@ class LogChecks:
                 )
 
 
-def _has(batch: Batch, path: str) -> bool:
-    if batch.numbers(path) is not None:
-        return True
-    return any(value is not None for value in (batch.cells(path) or Cells.of([])).values)
-
-
 def _sample(batch: Batch) -> list[dict[str, Any]]:
     return [batch.record(row) for row in range(min(batch.size, _SAMPLE_ROWS))]
 
@@ -387,6 +400,8 @@ def _paths(record: dict[str, Any], parent: str = "") -> Iterator[str]:
 
 def _copies(batch: Batch, table: StepTable, episodes: Ints) -> Ints:
     """Rows that repeat an event's id, or else an earlier row's time and all of its content."""
+    if table.layout.has_mappings:  # one event may well make several rows
+        return np.zeros(0, np.int64)
     by_episode = Cells(episodes.tolist(), episodes)
 
     def repeats(cells: Cells) -> tuple[Ints, Ints]:
@@ -398,7 +413,7 @@ def _copies(batch: Batch, table: StepTable, episodes: Ints) -> Ints:
 
     for name in EVENT_IDS:
         if (ids := batch.cells(name, "run_id")) and len(again := repeats(ids.map(str))[0]):
-            return again
+            return again[:0] if "event_id" in table.cells else again  # those are counted once
     times = table.arrays.get("timestamp", np.empty(0))
     # Without ids, a clock that restarts may show the same step of two episodes.
     if (

@@ -13,8 +13,10 @@ from gh_stream.config import Config
 from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.identity import DEFAULT_NAME, as_name
+from gh_stream.records.match_rows import Omissions
 from gh_stream.sources.checks import LogChecks
 from gh_stream.sources.episode_names import RecordingNames
+from gh_stream.sources.file_matches import join_matches
 from gh_stream.sources.files import InputFile, find_files
 from gh_stream.sources.mapping import Mapper
 from gh_stream.sources.sorting import sort_episodes
@@ -72,11 +74,12 @@ class Reading:
         from gh_stream.sources.log_reader import LogReader  # a server maps fields without Arrow
 
         reader = LogReader(self._mapper, *self._names, self._checks)
-        unsorted = reader.read(parts)
-        has_records, first_rejection = False, None
+        unsorted = join_matches(reader.read(parts))
+        has_records, first_rejection, omissions = False, None, Omissions()
         for envelope in sort_episodes(unsorted, self._checks, by_time=len(names) > 1):
             has_records = has_records or bool(envelope.frames or envelope.match_records)
             first_rejection = first_rejection or next(iter(envelope.rejections), None)
+            omissions.add(envelope.omissions)
             yield envelope
         self._checks.finish()
         self.is_in_order |= reader.has_only_recordings
@@ -85,6 +88,12 @@ class Reading:
             raise GhStreamError(
                 f"no record could be read with --source {source} (the others are {others}). "
                 f"The first, at {first_rejection.origin}: {first_rejection.reason}"
+            )
+        if not has_records and (omissions.unmapped or omissions.without_agent):
+            raise GhStreamError(
+                f"no episode could be made: {omissions.unmapped:,} records fit no mapping, and the "
+                f"players of {omissions.without_agent:,} rows never got an agent. Check each "
+                "`when`, and that a mapping gives `player` and `agent` together"
             )
         if not has_records:
             where = names[0] if len(names) == 1 else f"any of the {len(names)} files"
@@ -105,8 +114,8 @@ def read_table(
     """As `read_paths`, for a table in memory."""
     from gh_stream.sources.arrow import read_arrow
 
-    mapper = Mapper(config.fields, [*config.labels_in_use, *labels])
-    reading = Reading(mapper, game, agent, may_guess=not config.fields)
+    mapper = Mapper.of(config, labels)
+    reading = Reading(mapper, game, agent, may_guess=not (config.fields or config.mappings))
     file = InputFile(Path("the table"), reading.warn)
     file.content_hash = "table"
     reading.start(((file, rows) for rows in read_arrow(file, mapper, table)), "table", [file.name])
@@ -133,12 +142,14 @@ def read_paths(
 
     found, reader = list_files(paths, source), find_source(source)(game, agent)
     is_table = isinstance(reader, TableSource)
-    mapper = Mapper(config.fields, [*config.labels_in_use, *labels]) if is_table else Mapper({})
+    mapper = Mapper.of(config, labels) if is_table else Mapper({})
     if isinstance(reader, TableSource):
         reader.mapper = mapper
-    elif config.fields:
-        log.info("`fields` is not used with --source %s", source)
-    reading = Reading(mapper, game, agent, may_guess=is_table and not config.fields)
+    elif config.fields or config.mappings:
+        log.info("`fields` and `mappings` are not used with --source %s", source)
+    reading = Reading(
+        mapper, game, agent, may_guess=is_table and not (config.fields or config.mappings)
+    )
 
     def parts() -> Iterator[tuple[InputFile, Rows]]:
         sizes = [path.stat().st_size for path in found]

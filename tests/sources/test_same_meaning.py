@@ -11,7 +11,7 @@ import pytest
 
 from gh_stream.records.plain import PlainReader
 from gh_stream.sources import json_lines
-from gh_stream.sources.mapping import field_mapper
+from gh_stream.sources.mapping import Mapper
 from tests.support.files import read, unpack, write_lines
 
 NAN, INF = float("nan"), float("inf")
@@ -69,7 +69,7 @@ def their_records(rng, odd_share=0.0):
 
 
 def live(path, fields):
-    return unpack([PlainReader(field_mapper(fields)).read(path.read_bytes())])
+    return unpack([PlainReader(Mapper(fields)).read(path.read_bytes())])
 
 
 def write_csv(path, records):

@@ -27,7 +27,7 @@ from gh_stream.runtime.http import Endpoint, create_app, listening
 from gh_stream.runtime.http.forget_routes import add_forget_routes
 from gh_stream.runtime.http.match_routes import add_match_routes
 from gh_stream.runtime.live_results import LiveResults
-from gh_stream.sources.mapping import field_mapper
+from gh_stream.sources.mapping import Mapper
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def serving_in_background(
         config,
         data_dir,
         endpoint,
-        reader or PlainReader(field_mapper(config.fields)),
+        reader or PlainReader(Mapper.of(config)),
         retention or Retention(),
     )
     ended: Future[None] = Future()

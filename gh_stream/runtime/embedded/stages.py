@@ -73,4 +73,5 @@ class Stages:
         self._unsaved.reviews += queued
         self._unsaved.scores.windows += scored.scores.windows
         self._unsaved.scores.decisions += scored.scores.decisions
+        self._unsaved.played.frames += for_display(scored.joined)
         self._unsaved.dead_letters += scored.dead_letters

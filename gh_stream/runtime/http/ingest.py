@@ -15,7 +15,7 @@ from prometheus_client import CollectorRegistry, Counter
 from gh_stream.errors import BadRecordError
 from gh_stream.limits import MAX_BODY_BYTES, MAX_MESSAGE_BYTES
 from gh_stream.records.envelope import ENVELOPE, Envelope, is_envelope
-from gh_stream.records.plain import PlainReader
+from gh_stream.records.plain import PlainReader, split_records
 from gh_stream.runtime.http.driver import DRIVER, NotStoredError, refusal
 
 MAX_BODY_LINES = 500_000
@@ -72,6 +72,8 @@ class Ingest:
             {
                 "accepted": envelope.steps,
                 "match_records": len(envelope.match_records),
+                "rows": sum(len(match.rows) for match in envelope.rows),
+                "unmapped": envelope.omissions.unmapped,
                 "rejected": len(envelope.rejections),
                 "reasons": [{"origin": each.origin, "reason": each.reason} for each in first],
             }
@@ -120,16 +122,14 @@ class Ingest:
             raise refusal(415, "the body is UTF-16: send it as UTF-8")
         if max(body.count(b"\n"), body.count(b"\r")) > MAX_BODY_LINES:
             raise BadRecordError(f"a body may have {MAX_BODY_LINES} lines: send it in parts")
-        whole, lines, size = Envelope(), body.splitlines(), 0
+        whole, lines, size = Envelope(), split_records(body), 0
         for start in range(0, len(lines), _LINES_AT_ONCE):
             part = self._reader.read_lines(
                 lines[start : start + _LINES_AT_ONCE], _ORIGIN, start + 1
             )
             if (size := size + len(ENVELOPE.encode(part))) > MAX_PARSED_BYTES:
                 raise BadRecordError(f"a body may take {MAX_PARSED_BYTES} bytes once it is parsed")
-            whole.frames += part.frames
-            whole.match_records += part.match_records
-            whole.rejections += part.rejections
+            whole.extend(part)
         return whole
 
 
