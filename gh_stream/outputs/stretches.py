@@ -22,8 +22,10 @@ def stretch_blocks(comparison: Comparison, win_chances: Sequence[WinChance]) -> 
     if events := comparison.events:
         names = [each.event or "(before any)" for each in events]
         yield _table("from the event", names, events, by_chance)
+    is_adjusted = any(row.plain for row in comparison.rows if row.metric == comparison.split_metric)
+    whole = "plain difference" if is_adjusted else "difference"
     notes = [
-        f"The stretches add up to the difference in {comparison.split_metric}.",
+        f"The stretches add up to the {whole} in {comparison.split_metric}.",
         "They show where a loss becomes visible, which can be later than its cause.",
         *["An event lasts until the next."] * bool(events),
         "The intervals hold all at once.",

@@ -33,6 +33,7 @@ class MatchPlayer:
         self.key, self.steps, self.ids = key, steps, steps.ids
         self._model = model
         facts = episode_facts(steps.frames)
+        self._stated_return: float = facts.get("episode_return", np.nan)
         self.name = key.agent
         self.role: str = facts.get("role", "")
         self.origin: str = facts.get("origin", "")
@@ -40,6 +41,7 @@ class MatchPlayer:
         self.points, self.rank = POINTS[facts.get("outcome")], facts.get("rank") or np.nan
         self.counted_steps = len(self.ids)  # which is more where some are not at hand
         self.began_at = inf
+        self.luck = self.action_luck = np.nan  # as logged, over all its blocks
         self.state = ""  # why it has no result yet, or none that counts
         self.decision_means: dict[str, float] = {}
 
@@ -49,6 +51,8 @@ class MatchPlayer:
         self.points, self.rank = rows.points[row], rows.rank[row]
         self.counted_steps = max(int(rows.steps[row]), self.counted_steps)
         self.began_at = float(np.fmin(self.began_at, rows.began_at[row]))
+        self.luck = _sum_of_known(self.luck, rows.luck[row])
+        self.action_luck = _sum_of_known(self.action_luck, rows.action_luck[row])
         named = {name: getattr(rows, name)[row] for name in ("team", "seed")} | rows.labels[row]
         if not isnan(rows.training_step[row]):
             named["training step"] = f"{rows.training_step[row]:,.0f}"
@@ -87,9 +91,20 @@ class MatchPlayer:
         return self.numbers("chosen_prob")
 
     @property
-    def total_reward(self) -> str:
+    def episode_return(self) -> float:
+        """NaN unless the log states it, or all of its steps are at hand."""
         is_known = len(self.ids) == self.counted_steps and _has_values(self.reward)
-        return short(float(np.nansum(self.reward))) if is_known else ""
+        return float(np.nansum(self.reward)) if is_known else self._stated_return
+
+    @property
+    def total_reward(self) -> str:
+        return short(self.episode_return)
+
+    @property
+    def logged_luck(self) -> dict[str, str]:
+        """By the title of its column."""
+        sums = {"luck": self.luck, "luck of its actions": self.action_luck}
+        return {title: short(own, signed=True) for title, own in sums.items() if not isnan(own)}
 
     @cached_property
     def is_fitted(self) -> bool:
@@ -221,6 +236,10 @@ def short(value: float, signed: bool = False) -> str:
         return ""
     text = number(value, signed=signed and value != 0)
     return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def _sum_of_known(first: float, second: float) -> float:
+    return float(second if isnan(first) else first + np.nan_to_num(second))
 
 
 def _has_values(values: Floats) -> bool:

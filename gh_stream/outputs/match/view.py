@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gh_stream.analysis.summary import Luck
+from gh_stream.outputs.match.luck import luck_sentences
 from gh_stream.outputs.match.players import MatchPlayer, Swing, players_of, short
 from gh_stream.outputs.match.timeline import Span, Timeline, scores_text, steps_text
 from gh_stream.outputs.match.transcript import (
@@ -52,6 +54,7 @@ class MatchView:
         places: Sequence[MatchPlace],
         model: WinChanceModel | None = None,
         kept: str = "",
+        luck: Luck | None = None,
     ) -> None:
         self.log, self.match, self.places, self.kept = log, log.match, places, kept
         self.is_live = bool(kept)
@@ -59,6 +62,7 @@ class MatchView:
         self.players = players_of(log, rows, model)
         self.focus = focus_among(self.players, places[0])
         self.transcript = transcript_of(log, rows, self.players)
+        self.luck = list(luck_sentences(self.players, rows, luck))
         self.review = review_of(rows)
         self.swings: list[Swing] = []
         self.drawn: list[MatchPlayer] = []
