@@ -1,15 +1,17 @@
 """Who beat whom: every result between two sides of a match."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gh_stream.analysis.deciding import PLACINGS, result_measure
 from gh_stream.analysis.league import League
+from gh_stream.analysis.moving_agents import learner_steps
 from gh_stream.analysis.plain_results import adjusted_scores, where_ratable
 from gh_stream.analysis.samples import Samples
 from gh_stream.analysis.subjects import exported_player, pooled_opponents
-from gh_stream.records.frame import Floats, Ints
+from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.grouping import add_up, compact, count_distinct, crossed, first_rows, group
@@ -22,24 +24,53 @@ class Meetings(NamedTuple):
 
     # A sparse row an entry and a column a name: each player's share of its side.
     players: tuple[Any, Any]
+    steps: tuple[Any, Any]  # the same shares, times the training step of a player that learns
     seats: tuple[Ints, Ints]  # places in `seat_names`; `NONE` where a side has no role
     seat_names: list[str]
     lead: Floats  # of the first side: 1, 0 or -1, or half the gap in a payoff
     score: Floats  # the same on the scale of a match score, with luck and covariates taken out
     weight: Floats  # in matches: one with many sides yields several entries
     match: Ints
+    moment: Ints
     distinct_game: Ints
     cluster: Ints  # entries that depend on each other: a match, its copies, or an opening's games
     payoff: Measure | None  # what decides, where that is not the outcome
 
+    def among(self, columns: Ints) -> "Meetings":
+        """With each name in its new column. The meetings of a name that has `NONE` are left out."""
+        from scipy import sparse
+
+        kept = np.flatnonzero(columns != NONE)
+        shape = len(columns), columns.max(initial=-1) + 1
+        moves = sparse.csr_array((np.ones(len(kept)), (kept, columns[kept])), shape)
+        first, second = self.players[0] @ moves, self.players[1] @ moves
+        moved = self._replace(
+            players=(first, second), steps=(self.steps[0] @ moves, self.steps[1] @ moves)
+        )
+        return moved.take(np.flatnonzero(np.isclose((first + second).sum(axis=1), 2)))
+
+    def steps_of(self, side: int, column: int) -> tuple[Ints, Floats, Floats]:
+        """The entries with this learner on this side, its share of the side, and its steps."""
+        shares = self.players[side][:, [column]].toarray().ravel()
+        rows = np.flatnonzero(shares)
+        steps = self.steps[side][:, [column]].toarray().ravel()[rows] / shares[rows]
+        return rows, shares[rows], steps.round()
+
+    @property
+    def is_contest(self) -> Bools:
+        """Whether the two sides have different players."""
+        return abs(self.players[0] - self.players[1]).sum(axis=1) > 0
+
     def take(self, rows: Ints) -> "Meetings":
         return self._replace(
             players=(self.players[0][rows], self.players[1][rows]),
+            steps=(self.steps[0][rows], self.steps[1][rows]),
             seats=(self.seats[0][rows], self.seats[1][rows]),
             lead=self.lead[rows],
             score=self.score[rows],
             weight=self.weight[rows],
             match=self.match[rows],
+            moment=self.moment[rows],
             distinct_game=self.distinct_game[rows],
             cluster=self.cluster[rows],
         )
@@ -63,11 +94,12 @@ def payoff_of(league: League) -> Measure | None:
     return payoff if payoff and payoff.merit and payoff.metric not in PLACINGS else None
 
 
-def meetings_of(league: League) -> Meetings:
+def meetings_of(league: League, learners: Collection[str]) -> Meetings:
     """They go by the primary metric if there is one, and otherwise by place, outcome or stakes."""
     from scipy import sparse
 
-    samples = league.samples.take(league.samples.side != NONE)
+    has_side = league.samples.side != NONE
+    samples = league.samples.take(has_side)
     side = compact(samples.side)
     sides = samples.take(first_rows(side))
     first, second = _opposite_sides(sides.meeting)
@@ -82,6 +114,8 @@ def meetings_of(league: League) -> Meetings:
     sizes = np.bincount(side)
     shape = len(sides), len(league.names)
     players = sparse.csr_array((1 / sizes[side], (side, samples.agent)), shape)
+    trained = learner_steps(league, learners)[has_side]
+    steps = sparse.csr_array((trained / sizes[side], (side, samples.agent)), shape)
     line_up = _sets(side, samples.agent)
     seats, seat_names = _seats(league, samples, side)
     pairs = crossed(*np.sort([line_up[first], line_up[second]], axis=0))
@@ -103,12 +137,14 @@ def meetings_of(league: League) -> Meetings:
     is_duel = np.bincount(meeting)[meeting[first]] == 2
     return Meetings(
         players=(players[first], players[second]),
+        steps=(steps[first], steps[second]),
         seats=(seats[first], seats[second]),
         seat_names=seat_names,
         lead=lead,
         score=score,
         weight=np.where(is_duel, 1 / repeats, 2 / np.bincount(meeting)[meeting[first]]),
         match=match,
+        moment=sides.moment[first],
         distinct_game=sides.distinct_game[first],
         cluster=_clusters(samples, sides.take(first)),
         payoff=payoff,

@@ -1,116 +1,201 @@
-"""Elo ratings for agents and seats: a Bradley-Terry fit to a game's meetings."""
+"""Elo ratings for agents and seats, and over training: one fit to a game's meetings."""
 
-from collections.abc import Iterator, Sequence
-from math import sqrt
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gh_stream.analysis.learning.learners import name_pattern
 from gh_stream.analysis.meetings import Meetings
-from gh_stream.analysis.summary import EloDifference, Rating, SeatAdvantage
-from gh_stream.records.frame import Floats, Range
+from gh_stream.analysis.rating_curves import Knots, difference, interval, rating_curve
+from gh_stream.analysis.rating_terms import (
+    Strengths,
+    common_opponents,
+    period_terms,
+    seat_terms,
+    strengths_of,
+)
+from gh_stream.analysis.summary import EloDifference, Rating, RatingCurve, SeatAdvantage
+from gh_stream.records.frame import Bools, Floats
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.grouping import compact, count_distinct, rows_by_group
-from gh_stream.stats.ratings import Games, bradley_terry
+from gh_stream.stats.ratings import Estimates, Games, bradley_terry
 
 MEAN_ELO = 1500.0
-_Z = 1.959964
-_MOST_SEATS = 16
+POOL = "(other opponents)"  # the name under which those who don't come back are rated as one
 
 
-class Ratings(NamedTuple):
-    ratings: list[Rating]  # by group, best first
-    seats: list[SeatAdvantage]
-    covariances: dict[str, tuple[int, Floats]]  # an agent's place in its group, and its row
+class Group(NamedTuple):
+    """Agents that meetings link, whose ratings compare."""
+
+    agents: list[str]
+    present: Estimates  # each agent's rating now
+    # Sparse, by agent and opponent: the score beyond what the ratings expect, and in how many
+    # matches. A learner's are its recent ones.
+    surprises: Any
+    matches: Any
+
+
+@dataclass
+class Ratings:
+    is_recent: Bools  # for each meeting, whether it is of the recent play of each learner in it
+    ratings: list[Rating] = field(default_factory=list)  # by group, best first
+    seats: list[SeatAdvantage] = field(default_factory=list)
+    curves: list[RatingCurve] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
 
     def difference(self, agent: str, baseline: str) -> EloDifference | None:
-        own = {each.agent: each for each in self.ratings if each.agent in (agent, baseline)}
-        if len(own) < 2 or own[agent].group != own[baseline].group:
-            return None
-        (a, of_a), (b, of_b) = self.covariances[agent], self.covariances[baseline]
-        gap = own[agent].elo - own[baseline].elo
-        return EloDifference(difference=gap, ci=_around(gap, of_a[a] + of_b[b] - 2 * of_a[b]))
+        for agents, present, *_ in self.groups:
+            if agent in agents and baseline in agents:
+                return difference(present, agents.index(agent), agents.index(baseline))
+        return None
 
 
-def ratings_of(meetings: Meetings, names: Sequence[str]) -> Ratings:
-    """One fit for each group of players that meetings link. `names` are of the players' columns.
+class _Fitted(NamedTuple):
+    """One group's fit."""
 
-    An agent that has only played itself gets no rating, and its games still rate the seats.
+    strengths: Strengths
+    ratings: Estimates  # for each strength
+    seats: list[str]
+    seat_effects: Estimates  # the first seat's is 0
+    expected: Floats
+
+
+def ratings_of(
+    meetings: Meetings,
+    names: Sequence[str],
+    is_followed: Bools,
+    learners: Collection[str],
+    lines: Mapping[tuple[str, ...], Floats],
+) -> Ratings:
+    """One fit for each group of players that meetings link, if one of them `is_followed`.
+
+    `names` are of the players' columns, and `lines` are checkpoints with their training steps. An
+    agent that has only played itself gets no rating, and its games still rate the seats.
     """
-    from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
     first, second = meetings.players
-    met = (first.T @ second).toarray() > 0
-    met = (met | met.T) & ~np.eye(len(names), dtype=np.bool_)
-    entries = np.arange(len(meetings.match))
-    in_match = sparse.csr_array((np.ones(len(entries)), (compact(meetings.match), entries)))
-    is_contest = abs(first - second).sum(axis=1) > 0
-    matches = ((in_match @ (first + second).multiply(is_contest[:, None])) > 0).sum(axis=0).tolist()
-
-    groups = connected_components(met, directed=False)[1]
-    group_of_entry = groups[first.indices[first.indptr[:-1]]]
-    found, number = Ratings([], [], {}), 0
+    group_of_player = connected_components(first.T @ second, directed=False)[1]
+    group_of_entry = group_of_player[first.indices[first.indptr[:-1]]]
+    found = Ratings(np.ones(len(meetings.match), np.bool_))
     for rows in rows_by_group(group_of_entry):
-        own, members = meetings.take(rows), np.flatnonzero(groups == group_of_entry[rows[0]])
-        strengths = (own.players[0] - own.players[1])[:, members]
-        seats, seat_design = _seat_terms(own, strengths)
-        if len(members) == 1 and not seats:
+        is_member = group_of_player == group_of_entry[rows[0]]
+        if not is_followed[is_member].any():
             continue
-
-        design = sparse.hstack([strengths, seat_design], format="csr")
-        copies = count_distinct(own.distinct_game, own.match).astype(np.float64)
-        games = Games(design, own.score, own.weight, compact(own.cluster), copies)
-        elo, covariance = bradley_terry(games, met[np.ix_(members, members)])
-        size = len(members)
-        for at in np.argsort(-elo[:size].round(6), kind="stable").tolist() if size > 1 else ():
-            agent, value = names[members[at]], MEAN_ELO + float(elo[at])
-            ci = _around(value, covariance[at, at])
-            found.ratings.append(
-                Rating(agent=agent, elo=value, ci=ci, matches=matches[members[at]], group=number)
-            )
-            found.covariances[agent] = at, covariance[at]
-        if seats:
-            found.seats.extend(_advantages(seats, elo[size:], covariance[size:, size:], number))
-        number += size > 1
+        own = meetings.take(rows).among(np.where(is_member, is_member.cumsum() - 1, NONE))
+        agents = [names[player] for player in np.flatnonzero(is_member).tolist()]
+        fitted = _fit(own, [at for at, agent in enumerate(agents) if agent in learners])
+        if fitted is None:
+            continue
+        found.seats += _advantages(fitted, len(found.groups))
+        if len(agents) > 1:
+            found.is_recent[rows] = _is_recent(own, fitted.strengths)
+            group = _group(own, agents, fitted, found.is_recent[rows])
+            found.ratings += _ranked(own, group, len(found.groups))
+            found.curves += list(_curves(agents, fitted)) or _checkpoint_curves(group, lines)
+            found.groups.append(group)
     return found
 
 
-def _seat_terms(meetings: Meetings, strengths: Any) -> tuple[list[str], Any]:
-    """The commonest seats, and a column of the design for each but the first.
-
-    There are none if agents keep their seats, since a seat's worth then can't be told from skill.
-    """
+def _fit(meetings: Meetings, learners: Collection[int]) -> _Fitted | None:
+    """None where there is nothing to rate."""
     from scipy import sparse
 
-    first, second = meetings.seats
-    is_seated = (first != NONE) & (second != NONE) & (first != second)
-    counts = np.bincount(np.r_[first[is_seated], second[is_seated]])
-    seats = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_SEATS)]
-    if len(seats) > 1:
-        columns = [((first == seat) * 1.0 - (second == seat)) * is_seated for seat in seats[1:]]
-        design = sparse.csr_array(np.column_stack(columns))
-        overlap, own = (strengths.T @ design).toarray(), (strengths.T @ strengths).toarray()
-        explained = overlap.T @ np.linalg.pinv(own, 1e-10, hermitian=True) @ overlap
-        if design.power(2).sum() - np.trace(explained) > 0.5:
-            return [meetings.seat_names[seat] for seat in seats], design
-    return [], sparse.csr_array((len(first), 0))
+    seats, seat_design = seat_terms(meetings)
+    if meetings.players[0].shape[1] == 1 and not seats:
+        return None
+    strengths = strengths_of(meetings, learners)
+    copies = count_distinct(meetings.distinct_game, meetings.match).astype(np.float64)
+    design = sparse.hstack([strengths.sides[0] - strengths.sides[1], seat_design], format="csr")
+    games = Games(design, meetings.score, meetings.weight, compact(meetings.cluster), copies)
+    fit = bradley_terry(games, strengths.met, strengths.walks)
+
+    contrasts = sparse.eye_array(design.shape[1], format="csr")
+    for player in set(common_opponents(meetings).tolist()) - strengths.knots.keys():
+        periods = period_terms(meetings, player, fit.expected)
+        if periods.shape[1]:
+            # Its rating is its mean over the periods.
+            played = abs(meetings.players[0] - meetings.players[1])[:, [player]].sum()
+            shares = sparse.csr_array(abs(periods).sum(axis=0)[None] / played)
+            row = sparse.eye_array(contrasts.shape[0], 1, k=-int(strengths.latest[player]))
+            contrasts = sparse.hstack([contrasts, row @ shares], format="csr")
+            design = sparse.hstack([design, periods], format="csr")
+    if added := design.shape[1] - games.design.shape[1]:
+        fit = bradley_terry(games._replace(design=design), strengths.met, strengths.walks, added)
+
+    elo, errors = fit.estimates(contrasts)
+    size, latest = len(strengths.owners), strengths.latest
+    ratings = Estimates(
+        MEAN_ELO + elo[:size] - elo[latest].mean(), errors[:size] - errors[latest].mean(axis=0)
+    )
+    seat_effects = Estimates(np.r_[0, elo[size:]], np.pad(errors[size:], ((1, 0), (0, 0))))
+    return _Fitted(strengths, ratings, seats, seat_effects, fit.expected)
 
 
-def _advantages(
-    seats: list[str], elo: Floats, covariance: Floats, group: int
-) -> Iterator[SeatAdvantage]:
-    """Each seat against the worst one. The first seat's term is 0, and is not among those given."""
-    elo, covariance = np.r_[0, elo], np.pad(covariance, (1, 0))
-    worst, *others = np.argsort(elo, kind="stable").tolist()
-    for at in reversed(others):
-        gap = float(elo[at] - elo[worst])
-        variance = covariance[at, at] + covariance[worst, worst] - 2 * covariance[at, worst]
-        yield SeatAdvantage(
-            role=seats[at], over=seats[worst], elo=gap, ci=_around(gap, variance), group=group
+def _is_recent(meetings: Meetings, strengths: Strengths) -> Bools:
+    is_recent = np.ones(len(meetings.match), np.bool_)
+    for player, knots in strengths.knots.items():
+        for side in (0, 1):
+            rows, _, steps = meetings.steps_of(side, player)
+            is_recent[rows[steps < knots.steps[knots.first_recent]]] = False
+    return is_recent
+
+
+def _group(meetings: Meetings, agents: list[str], fitted: _Fitted, is_recent: Bools) -> Group:
+    first, second = meetings.players
+    weights = meetings.weight * is_recent / count_distinct(meetings.distinct_game, meetings.match)
+    surprises = first.T @ second.multiply((weights * (meetings.score - fitted.expected))[:, None])
+    matches = first.T @ second.multiply(weights[:, None])
+    latest = fitted.strengths.latest
+    present = Estimates(fitted.ratings.elo[latest], fitted.ratings.errors[latest])
+    return Group(agents, present, (surprises - surprises.T).tocsr(), (matches + matches.T).tocsr())
+
+
+def _ranked(meetings: Meetings, group: Group, number: int) -> Iterator[Rating]:
+    from scipy import sparse
+
+    entries = np.flatnonzero(meetings.is_contest)
+    places = compact(meetings.match[entries]), np.arange(len(entries))
+    in_match = sparse.csr_array((np.ones(len(entries)), places))
+    matches = ((in_match @ (meetings.players[0] + meetings.players[1])[entries]) > 0).sum(axis=0)
+    elo, errors = group.present
+    for at in np.argsort(-elo.round(4), kind="stable").tolist():
+        yield Rating(
+            agent=group.agents[at],
+            elo=float(elo[at]),
+            ci=interval(elo[at], errors[at]),
+            matches=int(matches[at]),
+            group=number,
         )
 
 
-def _around(value: float, variance: float) -> Range:
-    reach = _Z * sqrt(max(variance, 0.0))
-    return value - reach, value + reach
+def _curves(agents: Sequence[str], fitted: _Fitted) -> Iterator[RatingCurve]:
+    elo, errors = fitted.ratings
+    for player, knots in fitted.strengths.knots.items():
+        is_own = fitted.strengths.owners == player
+        yield rating_curve(agents[player], knots, Estimates(elo[is_own], errors[is_own]))
+
+
+def _checkpoint_curves(
+    group: Group, lines: Mapping[tuple[str, ...], Floats]
+) -> Iterator[RatingCurve]:
+    """Where no agent moves, a learner's checkpoints show its course."""
+    places = {agent: at for at, agent in enumerate(group.agents)}
+    elo, errors = group.present
+    for names, steps in lines.items():
+        is_rated = [name in places for name in names]
+        rows = [places[name] for name in names if name in places]
+        if len(rows) > 2:
+            own = Estimates(elo[rows], errors[rows])
+            yield rating_curve(name_pattern(names), Knots.at(steps[is_rated]), own)
+
+
+def _advantages(fitted: _Fitted, group: int) -> Iterator[SeatAdvantage]:
+    """Each seat against the worst one."""
+    worst, *others = np.argsort(fitted.seat_effects.elo, kind="stable").tolist()
+    for at in reversed(others):
+        gap = difference(fitted.seat_effects, at, worst)
+        role, over = fitted.seats[at], fitted.seats[worst]
+        yield SeatAdvantage(role=role, over=over, elo=gap.difference, ci=gap.ci, group=group)

@@ -1,4 +1,4 @@
-"""A game's matchups and ratings, and the flags for cycles and forgetting."""
+"""A game's matchups and ratings, the flags for cycles and forgetting, and its Nash mixture."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gh_stream.analysis.league import League
+from gh_stream.analysis.matchmaking import nash_of
 from gh_stream.analysis.meetings import Meetings, meetings_of
-from gh_stream.analysis.ratings import Ratings, ratings_of
+from gh_stream.analysis.moving_agents import checkpoint_lines, training_in
+from gh_stream.analysis.ratings import POOL, Ratings, ratings_of
 from gh_stream.analysis.summary import Forgetting, Matchup, SelfPlay
-from gh_stream.records.frame import Floats, Ints
+from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.spans import rows_in
+from gh_stream.stats.clusters import NONE
 from gh_stream.stats.estimate import estimate, work_out
 from gh_stream.stats.grouping import add_up, compact, crossed, first_rows, rows_by_group
 from gh_stream.stats.ratings import proves_lead
-from gh_stream.stats.thresholds import FLAG_ERROR_RATE
-
-POOL = "(other opponents)"  # the name under which those who don't come back are rated as one
+from gh_stream.stats.thresholds import FLAG_ERROR_RATE, MIN_MATCHES, MOST_RATED
 
 
 class _Results(NamedTuple):
@@ -33,28 +34,38 @@ class _Results(NamedTuple):
 
 def self_play_of(
     league: League,
-    rated: Collection[str],
+    followed: Collection[str],
     pooled: Collection[str],
-    learners: Sequence[Sequence[str]],
+    lines: Sequence[Sequence[str]],
 ) -> tuple[SelfPlay, Ratings] | None:
-    """Of the meetings among these names, with the `pooled` ones as one player. None if none met."""
-    names = sorted(rated) + [POOL] * bool(pooled)
-    columns = {name: at for at, name in enumerate(names)} | dict.fromkeys(pooled, len(rated))
-    meetings = _among(meetings_of(league), [columns.get(name, -1) for name in league.names])
+    """None if no agents met. The `pooled` names are one player, and `lines` are of checkpoints.
+
+    The matches of other agents count in the ratings too, but only the `followed` have matchups.
+    Live, only their ratings are listed.
+    """
+    names = _rated(league, followed, pooled)
+    columns = {name: at for at, name in enumerate(names)} | dict.fromkeys(pooled, len(names))
+    names += [POOL] * bool(pooled)
+    learners = training_in(league).learners
+    places = np.array([columns.get(name, NONE) for name in league.names], np.int64)
+    meetings = meetings_of(league, learners).among(places)
     if not len(meetings.match):
         return None
-    ratings = ratings_of(meetings, names)
+    is_followed = np.array([name in followed or name == POOL for name in names])
+    ratings = ratings_of(meetings, names, is_followed, learners, checkpoint_lines(league))
     if not ratings.ratings and not ratings.seats:
         return None
 
-    matchups, evidence = _matchups(meetings, names)
+    recent = meetings.take(np.flatnonzero(ratings.is_recent))
+    matchups, evidence = _matchups(recent, names, is_followed)
     error_rate = FLAG_ERROR_RATE / max(len(matchups) // 2, 1)
     defeats = [m for m in matchups if proves_lead(*evidence[m.opponent, m.agent], error_rate)]
-    earlier = {name: line[:place] for line in learners for place, name in enumerate(line)}
+    earlier = {name: line[:place] for line in lines for place, name in enumerate(line)}
+    listed = {*followed, POOL} if league.clock is not None else set(names)
     found = SelfPlay(
         game=league.game,
         metric=meetings.payoff.metric if meetings.payoff else None,
-        ratings=ratings.ratings,
+        ratings=[rating for rating in ratings.ratings if rating.agent in listed],
         seats=ratings.seats,
         matchups=matchups,
         cycles=list(_cycles(defeats)),
@@ -63,24 +74,33 @@ def self_play_of(
             for m in defeats
             if m.opponent in earlier.get(m.agent, ())
         ],
+        nash=nash_of(ratings, listed),
+        rating_curves=ratings.curves,
     )
     return found, ratings
 
 
-def _among(meetings: Meetings, columns: list[int]) -> Meetings:
-    """With each name's players in its new column. Meetings of a name that has none are left out."""
-    from scipy import sparse
+def best_rivals(self_play: SelfPlay, agents: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each of the `agents` whose rating moves, with the best frozen agent that it met of late."""
+    learners = {curve.agent for curve in self_play.rating_curves}.intersection(agents)
+    bounds = {rating.agent: rating.ci[0] for rating in self_play.ratings}
+    for learner in sorted(learners):
+        met = [m for m in self_play.matchups if m.agent == learner]
+        met = [m for m in met if m.opponent not in learners and m.opponent != POOL]
+        if met:
+            best = max(met, key=lambda m: (m.matches >= MIN_MATCHES, bounds[m.opponent]))
+            yield learner, best.opponent
 
-    places = np.array(columns, np.int64)
-    kept = np.flatnonzero(places >= 0)
-    shape = len(places), places.max(initial=-1) + 1
-    moves = sparse.csr_array((np.ones(len(kept)), (kept, places[kept])), shape)
-    first, second = (players @ moves for players in meetings.players)
-    is_whole = np.isclose(first.sum(axis=1) + second.sum(axis=1), 2)
-    return meetings._replace(players=(first, second)).take(np.flatnonzero(is_whole))
+
+def _rated(league: League, followed: Collection[str], pooled: Collection[str]) -> list[str]:
+    """In the order of the alphabet. Past `MOST_RATED`, the least played are left out."""
+    counts = dict(zip(league.names, league.match_counts.tolist(), strict=True))
+    names = [name for name in league.names if name not in pooled]
+    names.sort(key=lambda name: (name not in followed, -counts[name]))
+    return sorted(names[:MOST_RATED])
 
 
-def _results(meetings: Meetings) -> _Results:
+def _results(meetings: Meetings, is_followed: Bools) -> _Results:
     """The first player is the earlier in the order of names. Several seats make one result."""
     ours, theirs = meetings.players
     sizes = np.diff(theirs.indptr)
@@ -88,7 +108,8 @@ def _results(meetings: Meetings) -> _Results:
     entry, place = np.repeat(np.arange(len(counts)), counts), rows_in(0, counts)
     one = ours.indices[ours.indptr[entry] + place // sizes[entry]].astype(np.int64)
     other = theirs.indices[theirs.indptr[entry] + place % sizes[entry]].astype(np.int64)
-    entry, one, other = (column[one != other] for column in (entry, one, other))
+    is_wanted = (one != other) & is_followed[one] & is_followed[other]
+    entry, one, other = entry[is_wanted], one[is_wanted], other[is_wanted]
 
     is_turned = one > other
     first, second = np.minimum(one, other), np.maximum(one, other)
@@ -96,8 +117,8 @@ def _results(meetings: Meetings) -> _Results:
     result = crossed(first, second, meetings.match[entry])
     lead = add_up(result, signs * meetings.lead[entry]) / np.bincount(result)
     score = 0.5 + add_up(result, signs * (meetings.score[entry] - 0.5)) / np.bincount(result)
-    seats = (own[entry] for own in meetings.seats)
-    seating = crossed(*np.where(is_turned, (pair := np.array(list(seats)))[::-1], pair))
+    seats = np.array([own[entry] for own in meetings.seats])
+    seating = crossed(*np.where(is_turned, seats[::-1], seats))
     rows = first_rows(result)
     return _Results(
         first=first[rows],
@@ -111,10 +132,10 @@ def _results(meetings: Meetings) -> _Results:
 
 
 def _matchups(
-    meetings: Meetings, names: Sequence[str]
+    meetings: Meetings, names: Sequence[str], is_followed: Bools
 ) -> tuple[list[Matchup], dict[tuple[str, str], tuple[float, float]]]:
     """Each with its mirror image. With them, the wins and losses that count as evidence."""
-    results = _results(meetings)
+    results = _results(meetings, is_followed)
     pairs = rows_by_group(crossed(results.first, results.second))
     bounds = (-np.inf, np.inf) if meetings.payoff else (0.0, 1.0)
     estimates = [

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Not from GH_STREAM_GAME, which labels the user's own game.
 @click.option(
     "--game",
-    type=click.Choice(["connect-four", "werewolf"], case_sensitive=False),
+    type=click.Choice(["connect-four", "werewolf", "league"], case_sensitive=False),
     default="connect-four",
     show_default=True,
     help="What to play.",
@@ -46,8 +46,9 @@ def demo(
     """Play real games into an evaluator, and watch the scores.
 
     In Connect Four a strong, a greedy and a random policy play one another. In Werewolf, scripted
-    players talk and vote. Without --to or --kafka the demo starts an evaluator of its own, serves
-    the live page, and ends with the table of results.
+    players talk and vote. In the league, a learner of tic-tac-toe trains against its snapshots.
+    Without --to or --kafka the demo starts an evaluator of its own, serves the live page, and ends
+    with the table of results.
 
     \b
     Example:

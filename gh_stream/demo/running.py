@@ -11,27 +11,33 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from gh_stream.analysis import Summary
+from gh_stream.client import connect
 from gh_stream.config import Config
 from gh_stream.demo.games import Game
 from gh_stream.errors import GhStreamError
 from gh_stream.outputs.document import Block, Heading, Paragraph
 from gh_stream.outputs.formats import format_blocks, write
+from gh_stream.outputs.headline import headline, leaderboard_blocks
+from gh_stream.outputs.league import league_of, rating_blocks
 from gh_stream.outputs.numbers import counted, with_interval
 from gh_stream.outputs.row_tables import TOO_FEW, cascade_sentence, input_sentence, row_blocks
 from gh_stream.recording import Recorder
 from gh_stream.records.figures import Report, Row
 from gh_stream.runtime.embedded import Server, serving_in_background
 from gh_stream.runtime.http import Endpoint
+from gh_stream.runtime.live_results import Snapshot
 
 _NEWS_SECONDS = 3.0
-_CATCH_UP_SECONDS = 30.0
+_PLACES_SHOWN = 20
 
 
 def play_into(game: Game, destination: str, seconds: float | None) -> None:
     """Play into someone else's evaluator, or a file."""
     with _stop_request() as stop, Recorder(destination, game=game.name) as recorder:
         _say(f"Playing {game.name} into {destination}. Ctrl-C stops.")
-        matches = _play(game, recorder, seconds, stop, lambda: "")
+        live = connect(destination) if destination.startswith(("http://", "https://")) else None
+        matches = _play(game, game.play(recorder, live), seconds, stop, lambda: "")
     if recorder.dropped:
         raise GhStreamError(
             f"{recorder.dropped:,} steps or decisions did not reach {destination}. "
@@ -51,16 +57,22 @@ def play_embedded(
     ):
         url = server.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
         _say(f"Playing {game.name}. Watch it at {url}/ (Ctrl-C stops).")
-        earlier = _report(server).input.episodes
+        live = connect(url)
         with Recorder(url, game=game.name) as recorder:
-            matches = _play(game, recorder, seconds, stop, lambda: _headline(game, _report(server)))
-        report = _report_with(server, episodes=earlier + matches * game.players)
-    write(format_blocks("table", game.name, list(_final_blocks(game, report))))
+            _play(game, game.play(recorder, live), seconds, stop, lambda: _news(game, server))
+            live.wait_for(recorder)
+        snapshot = _snapshot(server)
+    assert snapshot, "it has counted the matches"
+    if game.headline:
+        blocks = _final_blocks(game, snapshot.report)
+    else:
+        blocks = _league_blocks(game, snapshot.summary)
+    write(format_blocks("table", game.name, list(blocks)))
 
 
 def _play(
     game: Game,
-    recorder: Recorder,
+    playing: Iterator[None],
     seconds: float | None,
     stop: threading.Event,
     news: Callable[[], str],
@@ -69,7 +81,7 @@ def _play(
     started = told_at = due = time.monotonic()
     deadline = started + (math.inf if seconds is None else seconds)
     matches = 0
-    for _ in game.play(recorder):
+    for _ in playing:
         matches += 1
         now = time.monotonic()
         if now - told_at >= _NEWS_SECONDS:
@@ -100,18 +112,18 @@ def _stop_request() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def _report(server: Server) -> Report:
+def _snapshot(server: Server) -> Snapshot | None:
     if server.ended.done():
         server.ended.result()
-    return snapshot.report if (snapshot := server.live.snapshot) else Report()
+    return server.live.snapshot
 
 
-def _report_with(server: Server, episodes: int) -> Report:
-    """The report once it holds that many episodes, or after a fair wait."""
-    deadline = time.monotonic() + _CATCH_UP_SECONDS
-    while (report := _report(server)).input.episodes < episodes and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return report
+def _news(game: Game, server: Server) -> str:
+    if (snapshot := _snapshot(server)) is None:
+        return ""
+    if game.headline:
+        return _headline(game, snapshot.report)
+    return f". {headline(snapshot.summary, game.name)}" if snapshot.summary.self_play else ""
 
 
 def _overall_rows(game: Game, report: Report) -> list[Row]:
@@ -138,6 +150,15 @@ def _final_blocks(game: Game, report: Report) -> Iterator[Block]:
     if any(row.ci is None for row in rows):
         yield Paragraph(TOO_FEW, quiet=True)
     yield Paragraph(f"{input_sentence(report.input)} {cascade_sentence(report.cascade)}".strip())
+
+
+def _league_blocks(game: Game, summary: Summary) -> Iterator[Block]:
+    yield Heading(headline(summary, game.name))
+    if league := league_of(summary, game.name):
+        yield from rating_blocks(league)
+    for board in summary.leaderboards:
+        if board.game == game.name:
+            yield from leaderboard_blocks(board, league, _PLACES_SHOWN)
 
 
 def _say(text: str) -> None:

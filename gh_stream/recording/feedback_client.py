@@ -1,15 +1,9 @@
 """Read an evaluator's feedback from a training loop."""
 
-from http.client import HTTPException
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, Request, build_opener
-
 import msgspec
 
-from gh_stream.errors import ConfigError, GhStreamError
-from gh_stream.limits import MAX_BODY_BYTES
-from gh_stream.recording.http_access import read_token
+from gh_stream.errors import GhStreamError
+from gh_stream.recording.http_reads import read_route
 from gh_stream.records.feedback import Feedback
 
 
@@ -42,19 +36,7 @@ def fetch_feedback(
 
 
 def _read(url: str, timeout: float) -> _Reply:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query:
-        raise ConfigError("feedback needs the evaluator's address, such as http://127.0.0.1:8700")
-    request = Request(f"{url.rstrip('/')}/v1/feedback")
-    if token := read_token():
-        request.add_unredirected_header("Authorization", f"Bearer {token}")
     try:
-        # No proxy, like the Recorder: both must reach the same evaluator.
-        with build_opener(ProxyHandler({})).open(request, timeout=timeout) as response:
-            return msgspec.json.decode(response.read(MAX_BODY_BYTES), type=_Reply)
-    except HTTPError as error:
-        error.close()
-        hint = ". Set GH_STREAM_TOKEN to its token" if error.code in (401, 403) else ""
-        raise GhStreamError(f"{url} answered {error.code}{hint}") from None
-    except (OSError, HTTPException, ValueError, msgspec.DecodeError) as error:
+        return msgspec.json.decode(read_route(url, "/v1/feedback", {}, timeout), type=_Reply)
+    except msgspec.DecodeError as error:
         raise GhStreamError(f"can't read feedback from {url}: {error}") from None

@@ -1,16 +1,18 @@
+import random
 import re
 import signal
 import subprocess
 import sys
+from itertools import islice
 
-import pytest
 from click.testing import CliRunner
 
+import gh_stream
 from gh_stream.cli import main
-from gh_stream.demo.games import load_game
+from gh_stream.demo import league
 from gh_stream.recording import Recorder
 from gh_stream.records.envelope import decode_envelope
-from tests.support.recording import episodes_of, read_recording
+from tests.support.recording import episodes_of
 from tests.support.serve import Evaluator
 from tests.support.services import GH_STREAM, eventually
 
@@ -42,12 +44,19 @@ def test_the_demo_plays_into_kafka(kafka):
     assert [episode.end for episode in episodes] == ["terminated"] * 2
 
 
-@pytest.mark.parametrize("name", ["connect-four", "werewolf"])
-def test_a_match_has_as_many_episodes_as_the_last_table_waits_for(tmp_path, name):
-    game = load_game(name)
-    with Recorder(tmp_path / "games.jsonl") as recorder:
-        next(game.play(recorder))
-    assert len(episodes_of([read_recording(tmp_path / "games.jsonl")])) == game.players
+def test_the_leagues_learner_rises_above_its_snapshots(tmp_path):
+    with Recorder(tmp_path / "league.jsonl") as recorder:
+        list(islice(league.play_matches(recorder, None, random.Random(0)), 1500))
+    result = gh_stream.evaluate(tmp_path / "league.jsonl")
+    (curve,) = result.full.summary.self_play[0].rating_curves
+    assert (curve.agent, curve.gain.ci[0] > 100) == ("learner", True)
+    assert result.ratings["agent"][0].as_py() != "ckpt-0"
+
+
+def test_the_league_asks_its_evaluator_and_ends_with_the_ratings():
+    result = CliRunner().invoke(main, ["demo", "--game", "league", "--port", "0", "--seconds", "0"])
+    assert result.exit_code == 0, result.output
+    assert re.search(r"^ +\d +ckpt-0 ", result.stdout, re.MULTILINE)
 
 
 def test_a_missing_games_extra_is_named(monkeypatch):

@@ -1,7 +1,9 @@
+import choix
 import numpy as np
 import pytest
 from scipy import optimize, sparse, special, stats
 
+from gh_stream.stats.nash import nash_mixture
 from gh_stream.stats.ratings import ELO_PER_LOGIT, Games, bradley_terry, proves_lead
 
 
@@ -12,8 +14,9 @@ def fit(points):
     design = sparse.csr_array(np.repeat(identity[winners] - identity[losers], counts, axis=0))
     ones = np.ones(counts.sum())
     games = Games(design, ones, ones, np.arange(len(ones)), ones)
-    ratings, covariance = bradley_terry(games, points + points.T > 0)
-    return ratings, np.sqrt(np.diag(covariance))
+    met = sparse.csr_array(1.0 * (points + points.T > 0))
+    elo, errors = bradley_terry(games, met).estimates(sparse.eye_array(len(points), format="csr"))
+    return elo - elo.mean(), np.linalg.norm(errors - errors.mean(axis=0), axis=1)
 
 
 def test_ratings_maximize_the_likelihood():
@@ -25,6 +28,34 @@ def test_ratings_maximize_the_likelihood():
 
     expected = optimize.minimize(loss, np.zeros(4)).x * ELO_PER_LOGIT
     assert fit(points)[0] == pytest.approx(expected, abs=0.01)
+
+
+def test_ratings_equal_those_of_choix_given_the_imagined_draws():
+    points = np.random.default_rng(0).integers(1, 200, (12, 12)) * (1 - np.eye(12))
+
+    def by_choix(wins):
+        return choix.ilsr_pairwise_dense(wins, tol=1e-12) * ELO_PER_LOGIT
+
+    assert fit(points)[0] == pytest.approx(by_choix(points + (1 - np.eye(12)) / 11), abs=0.001)
+    assert fit(points)[0] == pytest.approx(by_choix(points), abs=0.5)
+
+
+def test_sketched_errors_are_close_to_the_exact_ones(monkeypatch):
+    points = np.random.default_rng(0).poisson(0.03, (600, 600)) * (1 - np.eye(600))
+    sketched = fit(points)[1]
+    monkeypatch.setattr("gh_stream.stats.ratings.EXACT_RATINGS", 600)
+    ratios = sketched / fit(points)[1]
+    assert ratios.mean() == pytest.approx(1, abs=0.01)
+    assert 0 < ratios.std() < 0.04
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_player_beats_the_nash_mixture(seed):
+    leads = np.random.default_rng(seed).normal(size=(30, 30))
+    leads -= leads.T
+    mixture = nash_mixture(leads.__getitem__, 0)
+    assert (mixture.min(), mixture.sum()) == (0, pytest.approx(1))
+    assert (leads @ mixture).max() < 1e-6
 
 
 def test_two_players_have_the_error_of_a_log_odds():

@@ -6,6 +6,7 @@ import numpy as np
 
 from gh_stream.analysis.league import League
 from gh_stream.analysis.pairing import Pairing
+from gh_stream.analysis.self_play import self_play_of
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.config import Config
 from gh_stream.config.comparisons import ComparisonConfig, WatchConfig
@@ -49,6 +50,48 @@ def league_of(
     sums[:, Sum.WEIGHTED_VALUE] = np.nan_to_num(values) * weights
     sums[:, Sum.WEIGHT] = sums[:, Sum.WINDOWS] = weights
     return League("game", episodes, catalog, 0.0 if is_live else None)
+
+
+def duels(first, second, scores, first_steps=np.nan, second_steps=np.nan, **columns):
+    """A match for each score of the `first` names, in order, which both players recorded."""
+
+    def both(ours, theirs):
+        return np.column_stack([np.broadcast_to(c, len(scores)) for c in (ours, theirs)]).ravel()
+
+    return league_of(
+        True,
+        both(scores, 1 - np.asarray(scores, float)),
+        agent=both(first, second),
+        opponent=both(second, first),
+        match=np.arange(2 * len(scores)) // 2,
+        training_step=both(first_steps, second_steps),
+        **columns,
+    )
+
+
+def rated(league):
+    """Its `SelfPlay` and its `Ratings`."""
+    return self_play_of(league, set(league.names), (), ())
+
+
+def won(rng, elo):
+    """A result for each lead in Elo."""
+    return 1.0 * (rng.random(len(elo)) < 1 / (1 + 10 ** (-np.asarray(elo) / 400)))
+
+
+def self_play_league(rng, course, matches=4800, every=400, window=3, is_stamped=False):
+    """A learner against its latest snapshots, with each snapshot's true Elo.
+
+    `course` gives the learner's Elo from the share of its training. If `is_stamped`, both seats
+    carry the learner's step.
+    """
+    steps = np.arange(matches)
+    newest = steps // every
+    snapshot = rng.integers(np.maximum(newest - window + 1, 0), newest + 1)
+    scores = won(rng, course(steps / matches) - course(snapshot * every / matches))
+    names = [f"ckpt-{number}" for number in snapshot]
+    truth = {f"ckpt-{n}": float(course(n * every / matches)) for n in np.unique(snapshot)}
+    return duels("learner", names, scores, steps, steps if is_stamped else snapshot * every), truth
 
 
 def head_to_head(league, matches=None, unit=None):
