@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gh_stream.api import compare, evaluate
+    from gh_stream.client import connect
     from gh_stream.errors import GhStreamError
     from gh_stream.metrics.metric import Metric, Windows
     from gh_stream.metrics.steps import Steps
@@ -29,6 +30,7 @@ __all__ = [
     "Steps",
     "Windows",
     "compare",
+    "connect",
     "evaluate",
     "fetch_feedback",
 ]
@@ -37,6 +39,7 @@ __all__ = [
 _HOMES = {
     "Gate": "stats.gate",
     "compare": "api",
+    "connect": "client",
     "evaluate": "api",
     "GhStreamError": "errors",
     "Metric": "metrics.metric",

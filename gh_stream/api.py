@@ -12,6 +12,7 @@ from gh_stream.analysis import Summarizer, Summary
 from gh_stream.analysis.checkpoint_names import fits
 from gh_stream.analysis.deciding import check_names
 from gh_stream.analysis.findings import WindowSampler, explain
+from gh_stream.analysis.findings.row_details import RowDetails
 from gh_stream.analysis.gate import gate_result
 from gh_stream.analysis.league import League
 from gh_stream.analysis.sliced_comparison import compare_slices
@@ -25,13 +26,16 @@ from gh_stream.outputs.comparison import ComparisonReport
 from gh_stream.outputs.evaluation import Evaluation
 from gh_stream.outputs.full_report import FullReport
 from gh_stream.outputs.gate_report import GateReport
+from gh_stream.outputs.match.finished import FinishedMatches
 from gh_stream.outputs.provenance import provenance
 from gh_stream.outputs.row_tables import input_losses
+from gh_stream.records.figures import Report
 from gh_stream.records.scores import Scores
-from gh_stream.results import Results
+from gh_stream.results import Reporter, Results
 from gh_stream.results.selection import Selection, Time, Where
 from gh_stream.runtime.offline import run_stages
 from gh_stream.runtime.replay import finished_matches
+from gh_stream.runtime.replica import Replica
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.sources import Reading, list_files, read_paths, read_table
 from gh_stream.stats.gate import Gate
@@ -121,12 +125,54 @@ def compare(
     """
     names, config = _two(candidate, baseline), _config(config, by)
     catalog = _catalog_for(names, config, primary, guardrails, unit)
-    summarizer = Summarizer(catalog, is_live=False)
     selection = Selection.of(since, until, where)
     reading = _read(
         _paths_or_table(data, source), config, source, game, agent, selection, in_order, encoding
     )
     report, results = run_stages(reading, replace(config, slices=[]), selection=selection)
+    summarizer = Summarizer(catalog, is_live=False)
+    return _comparison(names, summarizer, report, results)
+
+
+def evaluate_replica(replica: Replica, selection: Selection | None) -> Evaluation:
+    """As `evaluate`, of a live evaluator's table. Steps and windows stay with the evaluator."""
+    results, config, report = replica.results().selected(selection), replica.config, replica.report
+    catalog = Catalog(config)
+    if selection:
+        report = replace(report, rows=Reporter(config).report(results).rows)
+    summary = Summarizer(catalog).summarize_leaders(results)
+    explained = [
+        RowDetails(game=row.game, agent=row.agent, horizon=row.horizon, metric=row.metric)
+        for row in report.rows
+        if row.is_overall
+    ]
+    made_by, matches = (
+        provenance([], config, selection),
+        FinishedMatches(results, lambda _: {}, {}, {}),
+    )
+    full = FullReport(report, summary, explained, made_by, catalog, results, matches)
+    return Evaluation(full, catalog, None)
+
+
+def compare_replica(
+    candidate: str,
+    baseline: str,
+    replica: Replica,
+    selection: Selection | None,
+    primary: str | None,
+    guardrails: str | Sequence[str],
+    unit: Unit | None,
+) -> ComparisonReport:
+    """As `compare`, of a live evaluator's table, whichever agents the evaluator follows."""
+    names, results = _two(candidate, baseline), replica.results().selected(selection)
+    watch = replace(replica.config.watch, agents_per_game=max(len(results.versions), 2))
+    catalog = _catalog_for(names, replace(replica.config, watch=watch), primary, guardrails, unit)
+    return _comparison(names, Summarizer(catalog), replica.report, results)
+
+
+def _comparison(
+    names: tuple[str, str], summarizer: Summarizer, report: Report, results: Results
+) -> ComparisonReport:
     games, warnings = _common_games(names, results)
     summary, slices, pairs = Summary(), [], []
     for name in games:
@@ -139,7 +185,7 @@ def compare(
         summary.self_play.extend(filter(None, [analysis.self_play]))
         summary.feedback.extend(filter(None, [feedback]))
         summary.win_chances.extend(filter(None, [analysis.win_chance]))
-        if config.slices:
+        if analysis.league.config.slices:
             compared, left_out = compare_slices(analysis.league, names, rule)
             slices += compared
             warnings += left_out

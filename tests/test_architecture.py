@@ -20,7 +20,9 @@ LAYERS = [
     {"sources", "recording", "judging"},
     {"outputs", "gymnasium", "pettingzoo", "sb3"},
     {"runtime"},
-    {"api", "demo"},
+    {"api"},
+    {"client"},
+    {"demo"},
     {"cli"},
     {"__init__", "__main__"},
 ]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from benchmarks.statistics.leagues import PARTS as LEAGUE_PARTS
 from benchmarks.statistics.luck import luck
 from benchmarks.statistics.situations import SITUATIONS, wins
 from gh_stream.analysis.drops import own_drops, own_steps
@@ -192,6 +193,7 @@ PARTS = {
         luck,
     )
 }
+PARTS |= LEAGUE_PARTS
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -23,11 +23,18 @@ from gh_stream.analysis.learning.learners import (
     with_early_training,
 )
 from gh_stream.analysis.loss_weights import feedback_of
+from gh_stream.analysis.matchmaking import forecast_of
 from gh_stream.analysis.meetings import payoff_of
-from gh_stream.analysis.self_play import self_play_of
+from gh_stream.analysis.moving_agents import has_own_curve, training_in
+from gh_stream.analysis.self_play import best_rivals, self_play_of
 from gh_stream.analysis.shifts import shifts_of
-from gh_stream.analysis.subjects import best_two, exported_player, pooled_opponents, subjects_of
-from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, Shift, WinChance
+from gh_stream.analysis.subjects import (
+    best_two,
+    exported_player,
+    pooled_opponents,
+    subjects_of,
+)
+from gh_stream.analysis.summary import Comparison, Drop, Forecast, Leaderboard, Shift, WinChance
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.analysis.weak_slices import SliceTest, slice_tests
 from gh_stream.analysis.where import placed, with_stretches
@@ -52,9 +59,11 @@ class GameAnalysis:
         followed: Collection[str] | None,
         room: int,
         before: "GameAnalysis | None",
+        early_training: Episodes,
     ) -> None:
         """Live, only the `followed` agents get answers. Otherwise the `room` most played do."""
         self.league, self._config = league, league.config
+        self._with_early_training = with_early_training(league, early_training)
         self._known: dict[Hashable, Any] = {}
         self._known_before = before._known if before else {}
 
@@ -71,9 +80,15 @@ class GameAnalysis:
             steps = league.played(agent).training_step
             self._training_steps[agent] = float(np.fmin.reduce(steps, initial=nan))
         self._learners = learners(self._training_steps, self._config.watch.checkpoints)
-        rated = self_play_of(league, self._training_steps, self._pooled, self._learners)
+        # A learner's early matches are what links its old opponents to its new ones.
+        whole = self._with_early_training if training_in(league).learners else league
+        rated = self_play_of(whole, self._training_steps, self._pooled, self._learners)
         self.self_play = rated[0] if rated else None
         self._ratings = rated[1] if rated else None
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        return forecast_of(self.league.game, set(self.league.names) - self._pooled, self._ratings)
 
     def _most_played(self, names: Collection[str], room: int) -> list[str]:
         counts, numbers = self.league.match_counts, self.league.numbers
@@ -134,11 +149,15 @@ class GameAnalysis:
         return subjects_of(
             self._ranked,
             self._best_two,
-            self._configured,
+            self._configured or self._rivals.items(),
             self._learners,
             self._player,
             self.agents,
         )
+
+    @cached_property
+    def _rivals(self) -> dict[str, str]:
+        return dict(best_rivals(self.self_play, self.agents)) if self.self_play else {}
 
     @cached_property
     def _configured(self) -> dict[tuple[str, str], ComparisonConfig]:
@@ -221,11 +240,11 @@ class GameAnalysis:
     def _has_skill(self) -> bool:
         return bool(self.win_chance and self.win_chance.has_skill)
 
-    def curves(self, early_training: Episodes) -> Iterator[LearningCurve]:
-        league = with_early_training(self.league, early_training)
+    def curves(self) -> Iterator[LearningCurve]:
+        league = self._with_early_training
         training = training_samples(league)
         for names in learners_of(league, training):
-            if names[-1] in self.agents:
+            if names[-1] in self.agents and has_own_curve(league, names):
                 work = partial(curves_of, league, training, names, league is not self.league)
                 yield from self._remember("curves", names, work)
 
@@ -252,13 +271,16 @@ class GameAnalysis:
         return [pair for pair in pairs if fits(pair[0], rule.agent) and pair[0] != pair[1]]
 
     def _default_pairs(self) -> Iterator[tuple[str, str]]:
-        has_earlier, first = set(), next(iter(self.agents), "")
+        rivals = self._rivals
+        yield from rivals.items()
+        has_earlier, first = set(rivals), next(iter(self.agents), "")
         for names in self._learners:
             for agent, previous, best in self._with_earlier(names):
                 has_earlier.add(agent)
                 yield from ((agent, previous), (agent, best))
         if len(self.agents) <= FEW_AGENTS:
-            yield from ((name, first) for name in self.agents[1:] if name not in has_earlier)
+            others = (name for name in self.agents[1:] if name not in has_earlier)
+            yield from ((name, first) for name in others if first not in rivals)
 
     def _with_earlier(self, names: list[str]) -> Iterator[tuple[str, str, str]]:
         """Each checkpoint but the first, with the one before it and the best one before it."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from gh_stream.analysis.deciding import PLACINGS
 from gh_stream.analysis.league import League
+from gh_stream.analysis.moving_agents import opponent_stages
 from gh_stream.analysis.samples import Samples
 from gh_stream.records.frame import Bools, Floats
 from gh_stream.scoring.catalog import Measure
@@ -51,6 +52,8 @@ class Pairing:
         met, conditions = self.have_met, self.league.conditions(self.samples)
         if "opponent" in conditions:
             conditions["opponent"] = np.where(met, NONE, conditions["opponent"])
+            # A learner is another opponent at each stage of its training.
+            conditions["stage"] = np.where(met, NONE, opponent_stages(self.league, self.samples))
         # Teams often keep their colours, and are compared all the same.
         if self.fixed_roles and self.samples.has_mates[self.as_rivals].all():
             conditions["role"] = np.where(self.as_rivals, NONE, conditions["role"])

@@ -53,8 +53,8 @@ def subjects_of(
     player: str | None,
     arrivals: Sequence[str],
 ) -> tuple[str, ...]:
-    """The configured comparison, or else the newest checkpoint against the best before it, or else
-    the one player of an export, or else the two best. Of a pair, the candidate comes first.
+    """The configured comparison or a learner's, or else the newest checkpoint against the best
+    before it, or else the one player of an export, or else the two best. The candidate is first.
 
     `ranked` are the agents from best to worst, and `arrivals` from oldest to newest. `leaders`
     are the two best.

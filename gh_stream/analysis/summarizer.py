@@ -40,11 +40,8 @@ class Summarizer:
             leaderboards=[each.leaderboard for each in analyses if each.leaderboard],
             luck=[each.league.luck for each in analyses if each.league.luck.checks],
             win_chances=[each.win_chance for each in analyses if each.win_chance],
-            curves=[
-                curve
-                for each in analyses
-                for curve in each.curves(tables[each.league.game].early_training)
-            ],
+            curves=[curve for each in analyses for curve in each.curves()],
+            forecasts=[each.forecast for each in analyses],
             weak_slices=weak_slices([t for each in analyses for t in each.slice_tests()], True),
         )
 
@@ -61,7 +58,7 @@ class Summarizer:
             summary.leaderboards.extend(filter(None, [analysis.leaderboard]))
             summary.luck.extend([analysis.league.luck] if analysis.league.luck.checks else [])
             summary.win_chances.extend(filter(None, [analysis.win_chance]))
-            summary.curves.extend(analysis.curves(results.early_training(game)))
+            summary.curves.extend(analysis.curves())
             tests += analysis.slice_tests()
         summary.weak_slices.extend(weak_slices(tests, False))
         return summary
@@ -82,6 +79,8 @@ class Summarizer:
             league = League(
                 game, table.episodes, self._catalog, live_clock, table.is_in_order, table.selection
             )
-            analysis = GameAnalysis(league, table.followed, self._room, before)
+            analysis = GameAnalysis(
+                league, table.followed, self._room, before, table.early_training
+            )
             self._games[game] = table.versions, analysis
         return self._games[game][1]

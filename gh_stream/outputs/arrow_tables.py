@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from gh_stream.analysis.learning.curves import LearningCurve
-from gh_stream.analysis.summary import ComparisonRow
+from gh_stream.analysis.summary import ComparisonRow, SelfPlay
 from gh_stream.outputs.row_tables import with_label_titles
 from gh_stream.records.episode_result import EpisodeResult
 from gh_stream.records.figures import Row
@@ -21,6 +21,7 @@ from gh_stream.scoring.catalog import Measure
 _TEXT, _NUMBER, _COUNT, _TEXTS = pa.string(), pa.float64(), pa.int64(), pa.list_(pa.string())
 _KEY = dict.fromkeys(("game", "run_id", "match_id", "agent", "episode_id"), _TEXT)
 _ESTIMATE = {**dict.fromkeys(("mean", "ci_low", "ci_high"), _NUMBER), "matches": _COUNT}
+_ELO = dict.fromkeys(("elo", "ci_low", "ci_high"), _NUMBER)
 _PLACE = ("start", "length", "first_step", "last_step")
 _DIMENSIONS = ("correctness", "reasoning_quality", "timeliness", "impact")
 
@@ -49,6 +50,27 @@ def curves_table(curves: Sequence[LearningCurve]) -> pa.Table:
         table_of(owners, dict.fromkeys(("game", "agent", "horizon", "metric"), _TEXT)),
         table_of(points, {"training_step": _COUNT, **_ESTIMATE, "runs": _COUNT}),
         table_of(points, {"checkpoint": _TEXT}),
+    )
+
+
+def ratings_table(games: Sequence[SelfPlay]) -> pa.Table:
+    ratings = [rating for each in games for rating in each.ratings]
+    owners = [each for each in games for _ in each.ratings]
+    weights = [each.nash.get(rating.agent) for each, rating in zip(owners, ratings, strict=True)]
+    return _beside(
+        table_of(owners, {"game": _TEXT}),
+        table_of(ratings, {"agent": _TEXT, **_ELO, "matches": _COUNT, "group": _COUNT}),
+        pa.table({"nash": pa.array(weights, _NUMBER)}),
+    )
+
+
+def rating_curves_table(games: Sequence[SelfPlay]) -> pa.Table:
+    """A row for each point."""
+    rows = [(each, c, point) for each in games for c in each.rating_curves for point in c.points]
+    return _beside(
+        table_of([game for game, _, _ in rows], {"game": _TEXT}),
+        table_of([curve for _, curve, _ in rows], {"agent": _TEXT, "trend": _TEXT}),
+        table_of([point for _, _, point in rows], {"training_step": _COUNT, **_ELO}),
     )
 
 

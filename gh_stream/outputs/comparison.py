@@ -16,6 +16,7 @@ from gh_stream.outputs.headline import (
     verdict_line,
     verdict_reason,
 )
+from gh_stream.outputs.league import ring_words
 from gh_stream.outputs.numbers import number, with_interval
 from gh_stream.outputs.row_tables import input_losses, with_label_titles
 from gh_stream.outputs.slices import compared_slice_blocks
@@ -245,7 +246,7 @@ def _league_blocks(league: SelfPlay, names: tuple[str, str]) -> Iterator[Block]:
     ]
     if matchups:
         yield Table([TableColumn("agent"), TableColumn("opponent"), *numbers], matchups)
-    flags = [f"Cycle: {' beats '.join([*cycle, cycle[0]])}." for cycle in league.cycles] + [
+    flags = [f"Cycle: {ring_words(cycle)}." for cycle in league.cycles] + [
         f"Forgetting: {one.agent} loses to the older {one.loses_to}." for one in league.forgetting
     ]
     if flags := [*seat_sentences(league), *flags]:

@@ -55,6 +55,16 @@ class Evaluation(Shown):
         """Each point of each learning curve."""
         return arrow_tables.curves_table(self.full.summary.curves)
 
+    @cached_property
+    def ratings(self) -> pa.Table:
+        """Each agent's present Elo, and its weight in the Nash mixture."""
+        return arrow_tables.ratings_table(self.full.summary.self_play)
+
+    @cached_property
+    def rating_curves(self) -> pa.Table:
+        """Each point of each learner's Elo over training."""
+        return arrow_tables.rating_curves_table(self.full.summary.self_play)
+
     @property
     def warnings(self) -> list[str]:
         """All that was left out or is in doubt."""
@@ -89,5 +99,7 @@ class Evaluation(Shown):
 
     def _scores(self) -> list[Scores]:
         if self._kept is None:
-            raise GhStreamError("windows and decisions were not kept: pass keep_windows=True")
+            raise GhStreamError(
+                "windows and decisions were not kept: use evaluate(keep_windows=True)"
+            )
         return self._kept

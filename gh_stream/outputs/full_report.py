@@ -20,6 +20,7 @@ from gh_stream.outputs.headline import (
     leaderboard_blocks,
     leading_comparison,
 )
+from gh_stream.outputs.league import league_of, rating_blocks
 from gh_stream.outputs.learning import curve_blocks, steady_sentence
 from gh_stream.outputs.match.finished import FinishedMatches
 from gh_stream.outputs.numbers import counted, first_few
@@ -196,8 +197,9 @@ class FullReport:
             yield Heading(f"{board.game}: {headline(summary, board.game)}")
             if reasons := headline_reasons(summary, board.game):
                 yield Bullets(reasons)
+            if league := league_of(summary, board.game):
+                yield from rating_blocks(league, room.curves, room is _DETAILED)
             if len(board.places) > 1:
-                league = next((each for each in summary.self_play if each.game == board.game), None)
                 yield from leaderboard_blocks(board, league, room.places)
             skilled = [w for w in summary.win_chances if w.has_skill and w.game == board.game]
             if found := leading_comparison(summary, board.game):

@@ -7,9 +7,17 @@ from typing import NamedTuple
 
 from gh_stream.analysis.checkpoint_names import is_checkpoint
 from gh_stream.analysis.learning.curves import LearningCurve
-from gh_stream.analysis.summary import Comparison, ComparisonRow, Drop, Matchup, Summary
+from gh_stream.analysis.summary import (
+    Comparison,
+    ComparisonRow,
+    Drop,
+    Matchup,
+    RatingCurve,
+    Summary,
+)
 from gh_stream.outputs import headline as words
 from gh_stream.outputs.document import Block
+from gh_stream.outputs.league import ring_words
 from gh_stream.outputs.numbers import counted, number, span, with_interval
 from gh_stream.outputs.page_links import FileLinks, LiveLinks, anchor
 from gh_stream.outputs.plots import Chart, stretch_chart
@@ -111,7 +119,7 @@ class GameView:
         league = self.rankings.league
         for cycle in league.cycles if league else ():
             if self.agent is None or self.agent in cycle:
-                yield f"A cycle, which no rating can show: {' beats '.join([*cycle, cycle[0]])}."
+                yield f"A cycle, which no rating can show: {ring_words(cycle)}."
         for lapse in league.forgetting if league else ():
             if self.agent in (None, lapse.agent):
                 over = counted(lapse.matches, "match")
@@ -179,6 +187,11 @@ class GameView:
         if own := place.rating:
             text += f", Elo {number(own.elo, 0)} ({span(own.ci, 0)})"
         return f"Place {at} of {len(board.places):,}: {text}." if board.places[1:] else f"{text}."
+
+    def rating_curves(self) -> list[RatingCurve]:
+        curves = self.rankings.league.rating_curves if self.rankings.league else []
+        own = [curve for curve in curves if self.agent in (None, curve.agent)]
+        return own[:_CURVES]
 
     def curves(self) -> tuple[list[LearningCurve], int]:
         """Each learner's on its result, and how many more there are.

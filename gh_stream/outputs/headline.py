@@ -6,6 +6,15 @@ from gh_stream.analysis.deciding import RESULT_METRICS
 from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
 from gh_stream.outputs.document import Block, Paragraph, Table, TableColumn
+from gh_stream.outputs.league import (
+    leading_curve,
+    leading_ring,
+    league_of,
+    rating_headline,
+    rating_sentence,
+    ring_headline,
+    ring_words,
+)
 from gh_stream.outputs.learning import learning_headline, learning_sentence
 from gh_stream.outputs.numbers import clock, counted, first_few, number, span, with_interval
 from gh_stream.outputs.plain_results import plain_sentence
@@ -32,7 +41,16 @@ _IN_DOUBT = {
 
 
 def headline(summary: Summary, game: str) -> str:
-    """A learner's fall if there is one, and otherwise who leads. It has no full stop."""
+    """A ring, a learner's fall or course, or else who leads. It has no full stop."""
+    league = league_of(summary, game)
+    if league and (ring := leading_ring(league)):
+        return ring_headline(league, ring)
+    if league and league.cycles:
+        return f"{_standing(summary, game)}. There is also a ring: {ring_words(league.cycles[0])}"
+    return _standing(summary, game)
+
+
+def _standing(summary: Summary, game: str) -> str:
     board = next((each for each in summary.leaderboards if each.game == game), None)
     if curve := headline_curve(summary, game):
         return learning_headline(curve)
@@ -40,6 +58,8 @@ def headline(summary: Summary, game: str) -> str:
         earlier = f" with {drop.fell_from}" if drop.fell_from else ""
         levels = f"from {number(drop.before)}{earlier} to {number(drop.after)}"
         return f"{drop.agent} got worse: {drop.metric} fell {levels}"
+    if (league := league_of(summary, game)) and (rated := leading_curve(league)):
+        return rating_headline(rated)
     if board is None:
         return "No metric here says how well an agent plays"
     if not board.places:
@@ -85,9 +105,14 @@ def headline_reasons(summary: Summary, game: str) -> list[str]:
     curves.sort(key=lambda curve: not curve.has_collapsed)
     learning = first_few(list(map(learning_sentence, curves)), _MOST_SAID, "learner")
     weak = first_few(weak_sentences(summary, game), _MOST_SAID, "weak slice")
+    league, verdicts = league_of(summary, game), _verdict_reasons(summary, game)
+    rated = list(map(rating_sentence, league.rating_curves if league else ()))
+    rated = first_few(rated, _MOST_SAID, "learner")
     if headline_curve(summary, game):
-        return [*learning, *_verdict_reasons(summary, game), *weak]
-    return [*_verdict_reasons(summary, game), *learning, *weak]
+        return [*learning, *rated, *verdicts, *weak]
+    if league and leading_curve(league):
+        return [*rated, *verdicts, *learning, *weak]
+    return [*verdicts, *rated, *learning, *weak]
 
 
 def weak_sentences(summary: Summary, game: str, agent: str | None = None) -> list[str]:
@@ -104,6 +129,8 @@ def headline_curve(summary: Summary, game: str) -> LearningCurve | None:
     if drop and drop.fell_from:
         return None
     is_alone = all(len(each.places) < 2 for each in summary.leaderboards if each.game == game)
+    if (league := league_of(summary, game)) and leading_curve(league):
+        is_alone = False  # its rating says more than its score against changing opponents
     curves = (curve for curve in summary.curves if curve.game == game and curve.events)
     return next((c for c in curves if c.has_collapsed or (is_alone and not drop)), None)
 
@@ -118,14 +145,15 @@ def _verdict_reasons(summary: Summary, game: str) -> list[str]:
         return drops
     if board.pooled:
         drops.append(f"{board.pooled:,} opponents who don't come back count as one pool.")
-    if not board.places:
-        leagues = (each for each in summary.self_play if each.game == game)
-        drops += (sentence for league in leagues for sentence in seat_sentences(league))
+    league = league_of(summary, game)
+    if league and not board.places:
+        drops += seat_sentences(league)
     if (found := leading_comparison(summary, game)) is None:
         return drops
 
     reason = verdict_reason(found, _by_place(found, board)[0])
-    if headline_drop(summary, game) or headline_curve(summary, game):
+    is_of_league = league and (leading_ring(league) or leading_curve(league))
+    if is_of_league or headline_drop(summary, game) or headline_curve(summary, game):
         return [*drops, f"{verdict_line(found)}. {reason}".strip(), *found.remarks]
     doubts = (doubt.text for doubt in found.doubts)
     return [*filter(None, [reason, *doubts, found.where]), *drops, *found.notes]

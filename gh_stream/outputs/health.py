@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gh_stream.outputs.numbers import ago, counted
-from gh_stream.records.figures import CAUTION, Report
+from gh_stream.records.figures import CAUTION, MUCH, Report
 from gh_stream.results.incidents import Incident
 
 STALE_SECONDS = 60
 RECENT_SECONDS = 60  # for so long a loss is a problem
 LAGGING_MESSAGES = 1_000
+LAGGING_EPISODES = 100
 BACKLOGGED_DECISIONS = 1_000
 
 
@@ -37,8 +38,12 @@ def health_of(
     lag: int = 0,
     trouble: str | None = None,
     dead_letters: str = "",
+    unsummarized: int = 0,
 ) -> Health:
-    """`dead_letters` is the command that lists this evaluator's."""
+    """`dead_letters` is the command that lists this evaluator's.
+
+    `unsummarized` episodes are in the rows, and not yet in the verdicts and ratings.
+    """
     counts, cascade = report.input, report.cascade
 
     def loss(name: str, label: str, value: int, meaning: str, command: str = "") -> Sign:
@@ -52,9 +57,12 @@ def health_of(
     last = "none yet" if last_data_at is None else ago(now - last_data_at)
     stale = f"last data {last}" if now - (last_data_at or now) >= STALE_SECONDS else ""
     behind = f"{counted(lag, 'message')} behind" if lag >= LAGGING_MESSAGES else ""
+    are_late = unsummarized >= max(LAGGING_EPISODES, MUCH * counts.episodes)
+    late = f"verdicts are {counted(unsummarized, 'episode')} behind" if are_late else ""
     signs = [
         Sign("Last data", last, "", stale),
         Sign("Lag", f"{lag:,}", "messages not yet in the figures", behind),
+        Sign("Verdict lag", f"{max(unsummarized, 0):,}", "episodes not yet in verdicts", late),
         Sign("Steps", f"{counts.steps:,}", f"in {counted(counts.episodes, 'episode')}"),
         Sign("Open", f"{counts.open:,}", "episodes being played"),
         loss("rejected", "Rejected", counts.rejected, "records that can't be read", dead_letters),

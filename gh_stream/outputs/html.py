@@ -10,7 +10,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup, escape
 
-from gh_stream.outputs import details, headline, learning, numbers, plots
+from gh_stream.outputs import details, headline, league, learning, numbers, plots
 from gh_stream.outputs.document import Block, printable
 from gh_stream.outputs.match.mentions import with_mentions_linked
 from gh_stream.outputs.match_links import match_link
@@ -83,6 +83,8 @@ def _environment() -> jinja2.Environment:
         learning_sentence=learning.learning_sentence,
         learning_table=learning.curve_table,
         match_link=match_link,
+        rating_chart=plots.rating_chart,
+        rating_table=league.rating_table,
         style_hash=_style_hash,
         too_few=TOO_FEW,
     )

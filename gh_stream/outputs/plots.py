@@ -9,7 +9,7 @@ import numpy as np
 
 from gh_stream.analysis.findings.row_details import RowDetails
 from gh_stream.analysis.learning.curves import LearningCurve
-from gh_stream.analysis.summary import Comparison
+from gh_stream.analysis.summary import Comparison, RatingCurve
 from gh_stream.outputs.numbers import ago, number
 from gh_stream.records.frame import Floats, Range
 
@@ -123,6 +123,11 @@ def learning_chart(curve: LearningCurve) -> Chart:
     ]
     marks += [] if curve.best is None else [Mark(curve.best, "best", "good")]
     return line_chart({0: points}, "training step", curve.metric, marks)
+
+
+def rating_chart(curve: RatingCurve) -> Chart:
+    points = np.array([[point.training_step, point.elo, *point.ci] for point in curve.points])
+    return line_chart({0: points}, "training step", "Elo")
 
 
 def stretch_chart(comparison: Comparison) -> Chart | None:

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from gh_stream.analysis.learning.curves import LearningCurve
-from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary, WeakSlice
+from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary, Trend, WeakSlice
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import CascadeCounts, InputCounts, Report, Row
 from gh_stream.records.frame import Range
@@ -55,6 +56,7 @@ class _FigureCollector(Collector):
         yield from _comparisons(self._summary.comparisons)
         yield from _drops(self._summary.drops)
         yield from _self_play(self._summary.self_play)
+        yield from _rating_curves(self._summary.self_play)
         yield from _feedback(self._summary.feedback)
         text = "Agents whose scores and details are past `limits.series`, and not in this scrape."
         yield _gauge("agents_left_out", text, (), [((), self._left_out)])
@@ -245,12 +247,36 @@ def _self_play(games: list[SelfPlay]) -> Iterator[Metric]:
     )
     cycles = [([g.game], len(g.cycles)) for g in games]
     yield _gauge("cycles", "Rings of agents in which each beats the next.", ["game"], cycles)
+    weights = [((g.game, agent), weight) for g in games for agent, weight in g.nash.items()]
+    yield _gauge("nash_weight", "An agent's share of the Nash mixture.", ("game", "agent"), weights)
     losses = Counter((g.game, f.agent) for g in games for f in g.forgetting)
     yield _gauge(
         "forgetting",
         "Older checkpoints that an agent loses to.",
         ("game", "agent"),
         [((g.game, r.agent), losses[g.game, r.agent]) for g in games for r in g.ratings],
+    )
+
+
+def _rating_curves(games: list[SelfPlay]) -> Iterator[Metric]:
+    curves = [((g.game, curve.agent), curve) for g in games for curve in g.rating_curves]
+    yield from _estimate(
+        "rating_gain",
+        "The Elo that a learner has gained since its first training step.",
+        ("game", "agent"),
+        [(labels, curve.gain.difference, curve.gain.ci) for labels, curve in curves],
+    )
+    yield _gauge(
+        "rating_training_step",
+        "The training step of a learner's present rating.",
+        ("game", "agent"),
+        [(labels, curve.points[-1].training_step) for labels, curve in curves],
+    )
+    yield _gauge(
+        "rating_trend",
+        "1 for a learner's present trend: rising, flat, falling or unknown.",
+        ("game", "agent", "trend"),
+        [((*labels, t), curve.trend == t) for labels, curve in curves for t in get_args(Trend)],
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from gh_stream.records.frame import Ints
 from gh_stream.records.identity import MatchKey
 from gh_stream.records.totals import Progress
+from gh_stream.records.totals_batch import Status
 from gh_stream.results.chunks import unpack
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.rolling import rolling_window
@@ -58,6 +59,20 @@ class Results:
     @property
     def games(self) -> list[str]:
         return sorted({game for game, _ in self.versions})
+
+    @property
+    def counted_episodes(self) -> int:
+        """The episodes that have ended, kept or not. Of a selection, those that it holds."""
+        if self.selection:
+            tables = map(self.episodes, self.games)
+            return sum(
+                int(((own.status == Status.ENDED) & (own.block == 0)).sum()) for own in tables
+            )
+        ended = sum(
+            each.counts.get("episodes", 0) - each.counts.get("abandoned", 0) - each.open_episodes
+            for each in self.progress
+        )
+        return max(ended - int(self.counts.get("further parts", 0)), 0)
 
     def versions_in(self, game: str) -> dict[str, int]:
         """By agent."""

@@ -49,6 +49,7 @@ class Snapshot:
     summary: Summary = field(default_factory=Summary)
     timeline: list[TimelineEntry] = field(default_factory=list)
     summarized: bool = False  # until then, an empty summary means "not known yet"
+    summarized_episodes: int = 0  # the `counted_episodes` of the results that `summary` is of
 
 
 class LiveResults:
@@ -178,7 +179,12 @@ class _Session:
         new = Snapshot(report, results, now, last_data_at, self._history.agents, incidents)
         with self.lock:
             if old := self.snapshot:
-                new = replace(new, summary=old.summary, summarized=old.summarized)
+                new = replace(
+                    new,
+                    summary=old.summary,
+                    summarized=old.summarized,
+                    summarized_episodes=old.summarized_episodes,
+                )
             self.snapshot = replace(new, timeline=self._timeline.entries)
         if oldest < inf:
             self._delay.observe(max(now - oldest, 0.0))  # another machine's clock may be ahead
@@ -189,6 +195,8 @@ class _Session:
         # The snapshot's own clock stands still while no figure changes, and quiet ends a drop.
         results, rows = self.aggregator.results(), self.snapshot.report.rows
         is_recent = time.monotonic() - self._summarized_at < _QUIET_SUMMARY_SECONDS
+        counted = results.counted_episodes
+        is_recent &= counted == self.snapshot.summarized_episodes
         if is_recent and self._summarized and results.versions == self._summarized.versions:
             return
         began = time.monotonic()
@@ -203,6 +211,13 @@ class _Session:
         summary = self._timeline.with_lasting_drops(summary, playing)
         with self.lock:
             old, timeline = self.snapshot, self._timeline.entries
-            if not old.summarized or (summary, timeline) != (old.summary, old.timeline):
-                self.snapshot = replace(old, summary=summary, timeline=timeline, summarized=True)
+            before = old.summary, old.timeline, old.summarized_episodes
+            if not old.summarized or (summary, timeline, counted) != before:
+                self.snapshot = replace(
+                    old,
+                    summary=summary,
+                    timeline=timeline,
+                    summarized=True,
+                    summarized_episodes=counted,
+                )
         self.summarized_steps = sum(each.counts.get("steps", 0) for each in results.progress)

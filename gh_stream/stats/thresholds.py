@@ -93,10 +93,15 @@ MOST_KNOTS = 33
 DRIFT_ELO = 1_500
 WALK_ELO = (100, 200, 400, 800, 1_600)
 WALK_EVIDENCE = 1.0
+# The matches of a common opponent in one period. With fewer, the periods' own terms would stretch
+# the gaps between its opponents, by one part in so many.
+RATING_PERIOD_MATCHES = 32
+# The imagined draws of a period's term. More would let a part of what befalls all into the ratings.
+PERIOD_DRAWS = 0.1
 # The last part of a learner's training, which its trend and its matchups are of.
-RECENT_SHARE = 0.25
+RECENT_SHARE = 0.2
 # A recent change that is proven to be smaller than this is flat, however slow the learner was.
-FLAT_ELO = 50
+FLAT_ELO = 75
 # The draws from the ratings' distribution by which pairings are chosen.
 RATING_DRAWS = 500
 # How far apart groups of agents may be, as a standard deviation, while no match links them.

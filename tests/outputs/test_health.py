@@ -32,3 +32,10 @@ def test_a_failing_evaluator_comes_before_staleness_lag_and_the_judge():
         *("the disk is full", "last data 10 min ago", "2,000 messages behind"),
         "2 failed judgements",
     ]
+
+
+def test_verdicts_that_lack_much_of_the_play_are_a_problem():
+    report = Report(input=InputCounts(episodes=10_000))
+    assert health_of(report, {}, 1, 1, unsummarized=499).problems == []
+    behind = health_of(report, {}, 1, 1, unsummarized=6_000)
+    assert behind.problems == ["verdicts are 6,000 episodes behind"]

@@ -45,6 +45,12 @@ class Inbox:
     def __len__(self) -> int:
         return len(self._waiting)
 
+    @property
+    def last_id(self) -> int:
+        """Of the newest message that is not yet in a checkpoint, or 0."""
+        held = self._waiting or self._taken
+        return held[-1].id if held else 0
+
     async def put(self, envelope: Envelope) -> None:
         try:
             if self.trouble:

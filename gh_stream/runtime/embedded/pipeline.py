@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import TypeVar
 
@@ -68,6 +68,13 @@ class Pipeline:
 
     def lag(self) -> int:
         return len(self._inbox)
+
+    async def input_position(self) -> list[int]:
+        return [self._inbox.last_id]
+
+    async def catch_up(self, position: Sequence[int]) -> None:
+        while self._furthest < min(position[0], self._inbox.last_id):
+            await asyncio.sleep(_GATHER_SECONDS / 4)
 
     async def aggregator_url(self) -> None:
         return None

@@ -20,13 +20,22 @@ from gh_stream.records.figures import Row
 from gh_stream.records.plain import PlainReader
 from gh_stream.results import Reporter, Results
 from gh_stream.results.selection import Selection
-from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, Driver, refusal, snapshot_of
+from gh_stream.runtime.http.driver import (
+    DRIVER,
+    LIVE_RESULTS,
+    Driver,
+    json_reply,
+    refusal,
+    snapshot_of,
+    summarized_snapshot,
+)
 from gh_stream.runtime.http.endpoint import Endpoint
 from gh_stream.runtime.http.episode_routes import get_episodes
 from gh_stream.runtime.http.forwarding import forward_reads, keep_session
 from gh_stream.runtime.http.guards import add_safety_headers, guard
 from gh_stream.runtime.http.ingest import Ingest
 from gh_stream.runtime.http.page import add_page
+from gh_stream.runtime.http.trainer_routes import add_trainer_routes
 from gh_stream.runtime.live_results import LiveResults, Snapshot
 
 T = TypeVar("T", Row, Comparison, Drop, Shift, SelfPlay, Feedback, TimelineEntry)
@@ -66,36 +75,42 @@ def create_app(
             web.get("/readyz", _readiness),
         ]
     )
+    add_trainer_routes(app)
     add_page(app, store_options)
     return app
 
 
-def json_reply(value: object) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
+def _figures(counted_episodes: int, **figures: object) -> web.Response:
+    return json_reply(figures | {"counted_episodes": counted_episodes})
 
 
 async def _report(request: web.Request) -> web.Response:
-    report = snapshot_of(request).report
+    snapshot = snapshot_of(request)
+    report, counted = snapshot.report, snapshot.results.counted_episodes
     if results := await _selected(request):
         config = request.app[LIVE_RESULTS].config
         report = await asyncio.to_thread(Reporter(config).report, results)
-    return json_reply(msgspec.structs.replace(report, rows=_chosen(request, report.rows)))
-
-
-async def _comparisons(request: web.Request) -> web.Response:
-    summary = await _summary(request)
-    comparisons, drops = _chosen(request, summary.comparisons), _chosen(request, summary.drops)
-    return json_reply(
-        {"comparisons": comparisons, "drops": drops, "shifts": _chosen(request, summary.shifts)}
+        counted = results.counted_episodes
+    return _figures(
+        counted, **msgspec.structs.asdict(report) | {"rows": _chosen(request, report.rows)}
     )
 
 
+async def _comparisons(request: web.Request) -> web.Response:
+    summary, counted = await _summary(request)
+    comparisons, drops = _chosen(request, summary.comparisons), _chosen(request, summary.drops)
+    shifts = _chosen(request, summary.shifts)
+    return _figures(counted, comparisons=comparisons, drops=drops, shifts=shifts)
+
+
 async def _self_play(request: web.Request) -> web.Response:
-    return json_reply({"self_play": _chosen(request, (await _summary(request)).self_play)})
+    summary, counted = await _summary(request)
+    return _figures(counted, self_play=_chosen(request, summary.self_play))
 
 
 async def _feedback(request: web.Request) -> web.Response:
-    return json_reply({"feedback": _chosen(request, (await _summary(request)).feedback)})
+    summary, counted = await _summary(request)
+    return _figures(counted, feedback=_chosen(request, summary.feedback))
 
 
 async def _history(request: web.Request) -> web.Response:
@@ -114,11 +129,12 @@ async def _history(request: web.Request) -> web.Response:
         for own in [snapshot.history[row.game, row.agent].points(row.horizon, row.metric)]
         for time, mean, low, high in own.tolist()
     ]
-    return json_reply({"points": points})
+    return _figures(snapshot.results.counted_episodes, points=points)
 
 
 async def _timeline(request: web.Request) -> web.Response:
-    return json_reply({"timeline": _chosen(request, snapshot_of(request).timeline)})
+    snapshot = snapshot_of(request)
+    return _figures(snapshot.summarized_episodes, timeline=_chosen(request, snapshot.timeline))
 
 
 async def _selected(request: web.Request) -> Results | None:
@@ -136,13 +152,13 @@ async def _selected(request: web.Request) -> Results | None:
         raise refusal(400, str(error)) from None
 
 
-async def _summary(request: web.Request) -> Summary:
+async def _summary(request: web.Request) -> tuple[Summary, int]:
+    """With the ended episodes that it rests on."""
     if results := await _selected(request):
         summarizer = Summarizer(request.app[LIVE_RESULTS].catalog)
-        return await asyncio.to_thread(summarizer.summarize, results)
-    if not (snapshot := snapshot_of(request)).summarized:
-        raise refusal(503, "the verdicts are being worked out")
-    return snapshot.summary
+        return await asyncio.to_thread(summarizer.summarize, results), results.counted_episodes
+    snapshot = summarized_snapshot(request)
+    return snapshot.summary, snapshot.summarized_episodes
 
 
 def _chosen(request: web.Request, items: Iterable[T]) -> list[T]:

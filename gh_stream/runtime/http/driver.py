@@ -1,7 +1,9 @@
 """What the routes need of the driver behind them."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
+import msgspec
 from aiohttp import web
 
 from gh_stream.errors import GhStreamError
@@ -30,6 +32,12 @@ class Driver(Protocol):
     def lag(self) -> int:
         """Messages that are stored and are not in the figures yet."""
 
+    async def input_position(self) -> list[int]:
+        """Where the input that is stored now ends."""
+
+    async def catch_up(self, position: Sequence[int]) -> None:
+        """Return once the table holds all the input up to there."""
+
     async def aggregator_url(self) -> str | None:
         """Of the process that has the figures. It is asked only while this one has none."""
 
@@ -42,6 +50,16 @@ def snapshot_of(request: web.Request) -> Snapshot:
     if (snapshot := request.app[LIVE_RESULTS].snapshot) is None:
         raise refusal(503, "there are no figures yet: no aggregator is ready")
     return snapshot
+
+
+def summarized_snapshot(request: web.Request) -> Snapshot:
+    if not (snapshot := snapshot_of(request)).summarized:
+        raise refusal(503, "the verdicts are being worked out")
+    return snapshot
+
+
+def json_reply(value: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
 
 
 class _Refusal(web.HTTPError):

@@ -12,8 +12,7 @@ from gh_stream.outputs.match_links import MatchPlace
 from gh_stream.records.identity import DEFAULT_NAME, MatchKey
 from gh_stream.records.match_log import MatchLog, MatchScores
 from gh_stream.results.episodes import Episodes
-from gh_stream.runtime.http.app import json_reply
-from gh_stream.runtime.http.driver import refusal, snapshot_of
+from gh_stream.runtime.http.driver import json_reply, refusal, snapshot_of
 from gh_stream.runtime.replay import luck_of, models_of
 
 

@@ -32,6 +32,7 @@ async def _page(request: web.Request) -> web.Response:
         health = health_of(
             *(snapshot.report, snapshot.incidents, now, snapshot.last_data_at),
             lag=driver.lag(),
+            unsummarized=snapshot.results.counted_episodes - snapshot.summarized_episodes,
             trouble=driver.unhealthy() or live.trouble() or driver.unready(),
             dead_letters=request.app[_DEAD_LETTERS],
         )

@@ -114,6 +114,11 @@ class StageRunner:
     def ready(self) -> bool:
         return self._partitions is not None
 
+    @property
+    def offsets(self) -> list[int]:
+        """Of the next message of each partition that it has."""
+        return [partition.offset for partition in self._partitions or ()]
+
     async def run(self) -> None:
         """Until the worker stops. Then it checkpoints and leaves the group."""
         self._context.watchdog.beat(self._role)

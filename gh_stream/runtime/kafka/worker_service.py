@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,7 @@ from gh_stream.runtime.http import Endpoint, NotStoredError, create_app, listeni
 from gh_stream.runtime.http.forget_routes import add_forget_routes
 from gh_stream.runtime.http.match_routes import add_match_routes
 from gh_stream.runtime.kafka.aggregate_stage import AggregateStage
+from gh_stream.runtime.kafka.catching_up import catch_up, end_of_steps
 from gh_stream.runtime.kafka.cluster import connect, patiently
 from gh_stream.runtime.kafka.cluster_watch import ClusterWatch
 from gh_stream.runtime.kafka.context import Timing, WorkerContext
@@ -170,6 +171,14 @@ class _Driver:
     def lag(self) -> int:
         reviews = self._context.names.reviews
         return sum(lag for source, lag in self._context.lags.items() if source.topic != reviews)
+
+    async def input_position(self) -> list[int]:
+        return await end_of_steps(self._admin, self._context.names)
+
+    async def catch_up(self, position: Sequence[int]) -> None:
+        runner = self.runners["aggregate"]
+        assert isinstance(runner, StageRunner)
+        await catch_up(self._context.names, position, lambda: max(runner.offsets, default=0))
 
     async def aggregator_url(self) -> str | None:
         if time.monotonic() - self._looked_up_at > _LOOK_UP_KEPT_SECONDS:
