@@ -29,7 +29,7 @@ class EndMarks:
 
     def note(self, table: StepTable) -> None:
         """Of a table whose ids have been filled in."""
-        is_step = table.kept & ~table.stepless
+        is_step = table.kept & ~table.stepless & ~table.joined
         is_marked = is_step & (table.where("terminated", True) | table.where("truncated", True))
         if not is_marked.any() or table.where("episode_id", UNCUT).any():
             return
@@ -81,7 +81,7 @@ class EndMarks:
 
 def rows_after_results(table: StepTable) -> Ints:
     """For each episode that goes on after an outcome with no other end mark, its next row."""
-    is_step = table.kept & ~table.stepless
+    is_step = table.kept & ~table.stepless & ~table.joined
     is_result = is_step & table.has("outcome") & ~table.has("terminated", "truncated")
     if not is_result.any() or table.where("episode_id", UNCUT).any():
         return np.zeros(0, np.int64)

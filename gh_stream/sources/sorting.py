@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gh_stream.errors import GhStreamError
-from gh_stream.records.columns import stacked
 from gh_stream.records.decisions import Decision, GameEvent, MatchEnd, MatchRecord, Roles
 from gh_stream.records.envelope import Envelope
-from gh_stream.records.frame import Column, End, Frame, Ints, episode_facts, pack_columns
+from gh_stream.records.frame import End, Frame, Ints, episode_facts
+from gh_stream.records.ordering import concatenated
 from gh_stream.records.spelling import UNIX_SECONDS
 from gh_stream.sources.checks import LOSS, WIN, EpisodeIndex, LogChecks
 from gh_stream.sources.episode_ranks import NO_RANK
@@ -54,8 +54,8 @@ def sort_episodes(
         pieces = _Pieces(file, checks, by_time)
         for envelope in envelopes:
             pieces.store(envelope)
-            if envelope.rejections:
-                yield Envelope(rejections=envelope.rejections)
+            if envelope.rejections or envelope.omissions:
+                yield Envelope(rejections=envelope.rejections, omissions=envelope.omissions)
         checks.names.settle(checks.warn)
         for envelope in _gather(pieces.load()):
             checks.check_step_ids(envelope.frames)
@@ -233,7 +233,7 @@ class _Pieces:
         yield replace(merged, end=ends[0].end if ends else default_end, outcome=outcome)
 
     def _merge(self, held: list[tuple[int, Frame]]) -> Frame:
-        frame = _in_step_order(_join([piece for _, piece in sorted(held)]))
+        frame = _in_step_order(concatenated([piece for _, piece in sorted(held)]))
         self._checks.check_repeats(frame)
         return replace(frame, **episode_facts([piece for _, piece in held]))
 
@@ -269,37 +269,6 @@ def _turn_of(record: MatchRecord) -> int:
 def _in_step_order(frame: Frame) -> Frame:
     ids = frame.ids()
     return frame.take(ids.argsort(kind="stable")) if (ids[1:] < ids[:-1]).any() else frame
-
-
-def _join(frames: list[Frame]) -> Frame:
-    if len(frames) == 1 or not any(frame.size for frame in frames):
-        return frames[-1]
-    flags: dict[str, list[int]] = {}
-    start = 0
-    for frame in frames:
-        for name, rows in frame.flags.items():
-            flags.setdefault(name, []).extend(row + start for row in rows)
-        start += frame.size
-
-    return Frame(
-        frames[0].episode,
-        b"".join(frame.step_ids for frame in frames),
-        *_join_columns([frame for frame in frames if frame.size]),
-        flags,
-        action_names=sorted({name for frame in frames for name in frame.action_names}),
-    )
-
-
-def _join_columns(frames: list[Frame]) -> tuple[tuple[Column, ...], tuple[bytes, ...]]:
-    if len({frame.columns for frame in frames}) == 1:
-        buffers = zip(*(frame.buffers for frame in frames), strict=True)
-        return frames[0].columns, tuple(map(b"".join, buffers))
-    arrays = [frame.arrays() for frame in frames]
-    sizes = [frame.size for frame in frames]
-    names = {name for some in arrays for name in some}
-    return pack_columns(
-        {name: stacked(name, [some.get(name) for some in arrays], sizes) for name in names}
-    )
 
 
 def _bytes_of(frame: Frame) -> int:

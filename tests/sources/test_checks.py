@@ -89,7 +89,7 @@ def test_a_stated_unit_is_applied(tmp_path):
     ("mark", "is_noticed"),
     [
         (lambda n, at: {"timestamp": n / 10}, True),
-        (lambda n, at: {"event_id": f"e{n}", "timestamp": at / 10}, True),
+        (lambda n, at: {"uuid": f"e{n}", "timestamp": at / 10}, True),
         (lambda n, at: {"event_id": n % 2, "timestamp": n // 5}, False),
         (lambda n, at: {}, False),
     ],
