@@ -1,6 +1,6 @@
 """A replay of kaggle-environments, and what its environment says of the match."""
 
-from math import isfinite
+import sys
 from typing import Annotated, Any
 
 import msgspec
@@ -117,7 +117,12 @@ class Replay(msgspec.Struct):
         """For each seat, how it failed, if it did."""
         if self.is_void:
             return [_cause_of_void(states) for states in zip(*self.steps[-2:], strict=True)]
-        return [self._fault(states) for states in zip(*self.steps, strict=True)]
+        faults = [self._fault(states) for states in zip(*self.steps, strict=True)]
+        finals = self.final_rewards()
+        if not self.is_over or set(finals) == {None}:
+            return faults
+        pairs = zip(faults, finals, strict=True)
+        return [fault or ("no reward" if final is None else None) for fault, final in pairs]
 
     def _fault(self, states: tuple[SeatState, ...]) -> str | None:
         """OpenSpiel ends the game at an illegal move, and marks every seat as done."""
@@ -158,6 +163,6 @@ def _cause_of_void(states: tuple[SeatState, ...]) -> str | None:
 def _reward(value: Any) -> float | None:
     if value is None:
         return None
-    if type(value) not in (int, float) or (type(value) is int and abs(value) > 10**300):
-        raise ValueError(f"a reward must be a number, not {repr(value)[:40]}")
-    return float(value) if isfinite(value) else None
+    if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+        raise ValueError(f"a reward must be a finite number or null, not {repr(value)[:40]}")
+    return float(value)

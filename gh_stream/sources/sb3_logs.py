@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from gh_stream.errors import GhStreamError
+from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.json_text import parse_json
 from gh_stream.records.spelling import value_key
@@ -64,7 +64,11 @@ def read_monitor(file: InputFile) -> TrainerLog:
     commas = has_decimal_commas((cell for _, cells in rows for cell in cells), table.delimiter)
     steps, last = 0, 0.0
     for row, cells in rows:
-        total, length, seconds, success = (read_value(cell, commas) for cell in cells)
+        try:
+            total, length, seconds, success = (read_value(cell, commas) for cell in cells)
+        except BadRecordError as error:
+            log.rejections.append(file.rejection(error, row.line, row.text.encode()))
+            continue
         if not _is_number(length) or not 0 <= length < 2**40 or length % 1:
             problem = f"l must be a count of steps, not {cells[1][:40]!r}"
         else:
@@ -73,9 +77,7 @@ def read_monitor(file: InputFile) -> TrainerLog:
                 "" if _is_number(total) else f"r must be a finite number, not {cells[0][:40]!r}"
             )
         if problem:
-            log.rejections.append(
-                file.rejection(problem, row.line, row.text.encode(errors="replace"))
-            )
+            log.rejections.append(file.rejection(problem, row.line, row.text.encode()))
             continue
         if _is_number(seconds):
             clock += last if seconds < last else 0  # a resumed run appends, and counts from 0

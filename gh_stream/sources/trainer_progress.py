@@ -72,6 +72,8 @@ def read_progress(
             continue
         if means["episode_return"] is not None:  # until then no episode has ended
             rows.append(shared | means | {"match_id": str(line), "line": line})
+        elif rows:
+            file.warn(f"{file} has iterations with no finite mean return, which are left out.")
     yield pa.Table.from_pylist(rows)
     file.warn(
         "progress.csv has each iteration's means, and no episodes. So an iteration counts as one "
