@@ -198,8 +198,9 @@ class LogChecks:
             self._counts["whole files"] += 1
         elif cutter.cuts_every_row:
             self.warn(
-                f"{file} has an outcome on most rows, and no episode ids, so each such row ends an "
-                "episode. Map `terminated` or `episode_id`, or give the outcome on last rows only."
+                f"{CAUTION}{file} has an outcome on most rows, and no episode ids, so each such "
+                "row ends an episode. Map `terminated` or `episode_id`, or give the outcome on "
+                "last rows only."
             )
 
     def check_ends(self, ends: list[Frame]) -> None:
@@ -357,9 +358,9 @@ class LogChecks:
         if tellers:
             name = min(tellers)[2]
             self.warn(
-                f"Rows that differ in {name[:60]!r} are read as one player's episode. If they are "
-                f"several players, put `episode_id: [match_id, {name[:60]}]` under `fields`, or "
-                "map it to `agent`; if several runs, to `run_id`."
+                f"{CAUTION}Rows that differ in {name[:60]!r} are read as one player's episode. If "
+                f"they are several players, put `episode_id: [match_id, {name[:60]}]` under "
+                "`fields`, or map it to `agent`; if several runs, to `run_id`."
             )
 
     def _check_clock(self, table: StepTable, episodes: Ints) -> None:
