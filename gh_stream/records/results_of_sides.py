@@ -7,7 +7,7 @@ from gh_stream.records.spelling import value_key
 # A player's id, its facts and its result, as in `MatchRow`.
 Seat = tuple[str, dict[str, Any], dict[str, Any]]
 
-_DRAWS = ("draw", "drawn", "tie", "tied", "1/2-1/2")
+DRAWS = ("draw", "drawn", "tie", "tied", "1/2-1/2")
 
 
 def settle(seats: list[Seat]) -> str | None:
@@ -37,7 +37,7 @@ def _by_winner(sides: list[list[Seat]], winners: list[str]) -> str | None:
     won = _named(sides, winners)
     if won and len(won) == len(sides) > 1:  # an agent beat itself, and nothing says in which seat
         return None
-    is_draw = not won and value_key(winners[0]) in _DRAWS
+    is_draw = not won and value_key(winners[0]) in DRAWS
     if not won and not is_draw and not _may_be_another(sides, winners):
         return winners[0]
     for number, side in enumerate(sides):

@@ -45,7 +45,7 @@ EVENT_IDS = ("event_id", "eventId", "message_id", "msg_id", "uuid", "id")
 # Lists with these names need no `each`. The first two kinds lie within a match.
 _STEP_LISTS = ("steps", "turns", "moves", "frames", "trajectory", "transitions")
 _PLAYER_LISTS = ("players", "agents", "seats")
-_RECORD_LISTS = ("episodes", "matches", "games", "results", "records", "rows", "events", "data")
+RECORD_LISTS = ("episodes", "matches", "games", "results", "records", "rows", "events", "data")
 _RESULT_FIELDS = {"outcome", "rank", "score", "winner", *END_FIELDS, *TOTAL_FIELDS}
 _NAMING_FIELDS = {"game", "agent", "player", "event_id", "step_id", "timestamp", *ID_FIELDS}
 # In these, a value that `values` doesn't list says that nothing happened. Elsewhere it stands.
@@ -84,7 +84,7 @@ class Mapper:
         labels = set(LABEL_FIELDS) - {"match_id", "episode_id"} | wanted.keys()
         self.step_paths = [path for path, names in self.uses.items() if names - labels]
         roots = {path.split(".")[0] for path in self.uses}
-        self._lists = [n for n in (*_STEP_LISTS, *_PLAYER_LISTS, *_RECORD_LISTS) if n not in roots]
+        self._lists = [n for n in (*_STEP_LISTS, *_PLAYER_LISTS, *RECORD_LISTS) if n not in roots]
         self.paths = [*dict.fromkeys([*self.uses, *STEP_FIELDS, *OUR_KEYS, "end", *self._lists])]
 
     @classmethod
@@ -159,10 +159,10 @@ class Mapper:
                         f"have.{hint} {listed}"
                     )
         if found.isdisjoint(self.step_paths) and not self.has_mappings:
+            hint = "" if self.named else " (`gh-stream init` proposes one)"
             raise GhStreamError(
                 f"{where} has no step field, such as step_id, action or reward. {listed}. Name "
-                "them under `fields` in a config (`gh-stream init` proposes one), or choose "
-                "another --source"
+                f"them under `fields` in a config{hint}, or choose another --source"
             )
 
     def _not_read_by_our_name(self) -> set[str]:

@@ -63,7 +63,7 @@ class Nest:
 
     def items(self, path: str) -> "Nest":
         """A row for each item of the list at this path."""
-        lists = (self.cells(path, "each") or Cells.all(None, len(self))).map(_as_objects)
+        lists = (self.cells(path, "each") or Cells.all(None, len(self))).map(as_objects)
         return self._entered([own if type(own) is list else [] for own in lists.at(slice(None))])
 
     def opened(self, around: list[Record], lists: list[list[Record]], in_match: Bools) -> "Nest":
@@ -93,10 +93,10 @@ class Nest:
         return replace(outer, levels=(*outer.levels, Level.of(items, np.arange(len(outer)))))
 
 
-def _as_objects(items: Any) -> list[Record] | None:
+def as_objects(items: Any) -> list[Record] | None:
     """An item that is no object has the path `item`. An entry of a mapping also has `key`.
 
-    >>> _as_objects(["ann", {"a": 1}]), _as_objects({"ann": {"a": 1}, "bob": 2})
+    >>> as_objects(["ann", {"a": 1}]), as_objects({"ann": {"a": 1}, "bob": 2})
     ([{'item': 'ann'}, {'a': 1}], [{'key': 'ann', 'a': 1}, {'key': 'bob', 'item': 2}])
     """
     if isinstance(items, dict):

@@ -34,7 +34,7 @@ def one_side_alone(table: StepTable, mapper: Mapper) -> str | None:
             return (
                 f"{CAUTION}Only one side of each row is mapped: {column[:60]!r} names the same "
                 "agents, and their results on that side are in no agent's mean. Give each side "
-                "an entry under `mappings`, as `gh-stream init` does."
+                "an entry under `mappings`."
             )
     return None
 
