@@ -1,7 +1,9 @@
 """A callback that records a Stable-Baselines3 run, and logs its rows beside the trainer's own."""
 
+import logging
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecFrameStack
 
 from gh_stream.config import Config
 from gh_stream.config.loading import load_config
@@ -18,10 +21,13 @@ from gh_stream.recording.vector_lanes import VectorLanes
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame_batch import FrameBatch
 from gh_stream.results import Aggregator, Reporter
+from gh_stream.results.scalars import row_scalars
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
 
 __all__ = ["RecordTraining"]
+
+log = logging.getLogger(__name__)
 
 _ROLLING_EPISODES = 100  # as in the trainer's own ep_rew_mean
 # These print keys cut to 36 characters, and raise where two are then alike.
@@ -34,7 +40,8 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
     Rewards and states are those from before `VecNormalize`. Discrete actions get the policy's
     probabilities. At the end of a rollout, at most once in `log_every` steps, the rolling rows go
     to the trainer's logger; `None` logs nothing. `config` sets their metrics, and the other
-    options are those of `gh_stream.gymnasium.RecordSteps`.
+    options are those of `gh_stream.gymnasium.RecordSteps`. An error in recording is logged, and
+    training goes on.
     """
 
     def __init__(
@@ -61,6 +68,7 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
         self._rows = None if log_every is None else _RollingRows(config)
         self._lanes: VectorLanes | None = None
         self._logged_at = 0
+        self._errors_logged: set[type] = set()
         self._left_at: Any = None  # the observations on which the last `learn` ended
 
     def label_episodes(self, **changes: Any) -> None:
@@ -70,6 +78,39 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
             self._lanes.relabel(changes)
 
     def _on_training_start(self) -> None:
+        with self._never_raising():
+            self._begin()
+
+    def _on_step(self) -> bool:
+        is_recorded = False
+        with self._never_raising():
+            self._record_step()
+            is_recorded = True
+        if not is_recorded:
+            with self._never_raising():
+                self._skip_step()
+        return True
+
+    def _on_rollout_end(self) -> None:
+        if self._log_every is not None and self.num_timesteps >= self._logged_at + self._log_every:
+            with self._never_raising():
+                self._log_rows()
+
+    def _on_training_end(self) -> None:
+        self._left_at = self.model._last_obs
+        with self._never_raising():
+            self._log_last_rows()
+
+    @contextmanager
+    def _never_raising(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if type(error) not in self._errors_logged:
+                self._errors_logged.add(type(error))
+                log.exception("Recording failed. Training goes on, and like errors are not logged")
+
+    def _begin(self) -> None:
         self._logged_at = self.model.num_timesteps
         if self._left_at is self.model._last_obs:
             return
@@ -77,7 +118,8 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
             self._lanes.close()
         env, on_batch = self.training_env, self._rows.batches.append if self._rows else None
         labels = self._labels | {"training_step": self.model.num_timesteps}
-        spaces = env.observation_space, env.action_space
+        scaler = self.model.get_vec_normalize_env()
+        spaces = (scaler.venv if scaler else env).observation_space, env.action_space
         self._lanes = VectorLanes(
             self._recorder, self._writer, labels, env.num_envs, spaces, on_batch
         )
@@ -87,7 +129,7 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
         is_at_start = np.array(self.model._last_episode_starts, np.bool_) & is_known
         self._lanes.reset(self._unscaled(self.model._last_obs), is_at_start)
 
-    def _on_step(self) -> bool:
+    def _record_step(self) -> None:
         assert self._lanes
         given, scaler = self.locals, self.model.get_vec_normalize_env()
         actions, infos = given.get("clipped_actions", given["actions"]), given["infos"]
@@ -98,8 +140,7 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
         def result_of(index: int) -> Transition:
             last = _of_env(observations, index)
             if dones[index] and "terminal_observation" in infos[index]:
-                last = infos[index]["terminal_observation"]
-                last = scaler.unnormalize_obs(last) if scaler else last
+                last = self._unscaled_last(infos[index]["terminal_observation"])
             return Transition(
                 action=actions[index],
                 reward=rewards[index],
@@ -116,14 +157,16 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
         if dones.any():
             self._lanes.relabel({"training_step": self.num_timesteps})
         self._lanes.observe(observations, were_reset=dones)
-        return True
 
-    def _on_rollout_end(self) -> None:
-        if self._log_every is not None and self.num_timesteps >= self._logged_at + self._log_every:
-            self._log_rows()
+    def _skip_step(self) -> None:
+        """Episodes that lack a step have no true return, so they are abandoned."""
+        if self._lanes:
+            self._lanes.close()
+            self._lanes.relabel({"training_step": self.num_timesteps})
+            dones = np.array(self.locals["dones"], np.bool_)
+            self._lanes.observe(self._unscaled(self.locals["new_obs"]), were_reset=dones)
 
-    def _on_training_end(self) -> None:
-        self._left_at = self.model._last_obs
+    def _log_last_rows(self) -> None:
         if self._rows and self.num_timesteps > self._logged_at:
             self._log_rows()
         if self._rows and any(key.startswith("gh_stream/") for key in self.logger.name_to_value):
@@ -132,6 +175,19 @@ class RecordTraining(BaseCallback):  # type: ignore[misc]
     def _unscaled(self, observations: Any) -> Any:
         scaler = self.model.get_vec_normalize_env()
         return scaler.get_original_obs() if scaler else observations
+
+    def _unscaled_last(self, observation: Any) -> Any:
+        """An episode's last observation, which has come through every wrapper."""
+        wrapper, scaler = self.training_env, self.model.get_vec_normalize_env()
+        if scaler is None:
+            return observation
+        while wrapper is not scaler:
+            if isinstance(wrapper, VecFrameStack):
+                observation = _newest_frame(wrapper.stacked_obs, observation)
+            wrapper = wrapper.venv
+        with suppress(ValueError, LookupError):  # another wrapper has given it another shape
+            return scaler.unnormalize_obs(observation)
+        return observation
 
     def _probabilities(self) -> Any:
         """For each environment the distribution that its action was drawn from, where known."""
@@ -175,14 +231,14 @@ class _RollingRows:
         if batches := [self.batches.popleft() for _ in range(len(self.batches))]:
             self._agent = batches[-1].episodes[-1].agent
             self._aggregator.apply(self._scorer.apply([Envelope(batches=batches)]).totals)
-        values = {}
-        for row in self._reporter.report(self._aggregator.results()).rows:
-            if row.agent == self._agent and not row.role:
-                name = f"{row.horizon}/{row.metric}"
-                values[f"gh_stream/{name}"] = row.mean
-                for side, bound in zip(("low", "high"), row.ci or (), strict=False):
-                    values[f"gh_stream_interval/{name}/{side}"] = bound
-        return values
+        return row_scalars(self._reporter.report(self._aggregator.results()).rows, self._agent)
+
+
+def _newest_frame(stack: Any, observation: Any) -> Any:
+    if isinstance(observation, Mapping):
+        stacks = stack.sub_stacked_observations
+        return {name: _newest_frame(stacks[name], part) for name, part in observation.items()}
+    return np.split(observation, stack.n_stack, axis=0 if stack.channels_first else -1)[-1]
 
 
 def _of_env(observations: Any, index: int) -> Any:

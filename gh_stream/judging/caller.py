@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 _FORMATS: tuple[ResponseFormat, ...] = get_args(ResponseFormat)
 _SMALLEST_PROMPT_BYTES = 1_600
 _SMALLEST_CONTEXT_TOKENS = 508
+_USUAL_CONTEXT_TOKENS = 2_044  # Ollama has never had less by default
+_PADDING = "\n\nGive your answer in the form that was asked for above, and add nothing to it."
 _REPLY_TOKENS = 600  # about the most that the schema allows
 _CAPS = {"max_tokens", "max_completion_tokens"}
 _PROBE = Prompt("You check that a connection works.", "Reply with the word OK.")
@@ -46,6 +48,7 @@ class Caller:
         self._outage = outage
         strictest = _FORMATS.index(config.response_format)
         self._first_format: defaultdict[str, int] = defaultdict(lambda: strictest)  # by model
+        self._cut_to: set[tuple[str, int]] = set()  # a model, and a count of tokens that it cuts to
 
     async def close(self) -> None:
         await self._client.close()
@@ -84,7 +87,7 @@ class Caller:
                 else:
                     raise
             else:
-                if _was_cut(prompt, completion):
+                if await self._was_cut(seat, body, prompt, completion):
                     fault = f"the server read only {completion.prompt_tokens} tokens of the prompt"
                 elif self._crowded_out(completion):
                     fault = "the prompt left the reply no room"
@@ -96,6 +99,30 @@ class Caller:
                 setting = "max_match_bytes" if review.players else "max_prompt_bytes"
                 log.warning("%s: raise the model's context, or lower judge.%s", fault, setting)
                 prompt = shorter
+
+    async def _was_cut(
+        self, seat: JudgeCall, body: dict[str, Any], prompt: Prompt, completion: Completion
+    ) -> bool:
+        """Ollama drops what does not fit its context, and only the count of tokens shows it.
+
+        A whole prompt can have such a count by chance. So a longer one is sent, and only a count
+        that stays the same is taken for a cut.
+        """
+        tokens = completion.prompt_tokens
+        if not _may_be_cut(prompt, tokens):
+            return False
+        if (seat.model, tokens) in self._cut_to:
+            return True
+        system, user = body["messages"]
+        longer = [system, user | {"content": user["content"] + _PADDING}]
+        try:
+            check = await self._call_until_heard(seat, body | {"messages": longer})
+        except CallError:  # a server that refuses what is too long cuts nothing
+            return False
+        self._count(seat, "answered")
+        if check.prompt_tokens == tokens:
+            self._cut_to.add((seat.model, tokens))
+        return check.prompt_tokens == tokens
 
     def _remember_format(self, model: str, step: int, error: CallError) -> None:
         if step > self._first_format[model]:
@@ -167,13 +194,13 @@ def _shorter(review: Review, prompt: Prompt) -> Prompt | None:
     return shorter if _SMALLEST_PROMPT_BYTES < prompt.size > shorter.size else None
 
 
-def _was_cut(prompt: Prompt, completion: Completion) -> bool:
-    """Ollama drops what does not fit its context, and only the count of tokens shows it.
+def _may_be_cut(prompt: Prompt, tokens: int) -> bool:
+    """Whether the count is worth a second call.
 
     Prose takes 3 to 5 bytes a token. A context is a power of two, and some servers count nothing.
     """
-    tokens = completion.prompt_tokens
     if tokens < _SMALLEST_CONTEXT_TOKENS:
         return False
-    fills_a_context = abs(tokens - 2 ** round(log2(tokens))) <= 4
-    return prompt.size / tokens > (3.5 if fills_a_context else 7)
+    if abs(tokens - 2 ** round(log2(tokens))) > 4:
+        return prompt.size / tokens > 7
+    return prompt.size / tokens > (3.5 if tokens >= _USUAL_CONTEXT_TOKENS else 4.5)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gh_stream.errors import GhStreamError
+from gh_stream.escapes import printable
 from gh_stream.recording.batch import RecordedBatch, RecordedSteps
 from gh_stream.recording.batch_track import BatchTrack, Packed
 from gh_stream.recording.delivery import DeliveryThread
@@ -169,7 +170,7 @@ class Buffer:
         """Warn once for each topic."""
         if topic not in self._notices and len(self._notices) < _MAX_NOTICES:
             self._notices.add(topic)
-            log.warning("%s", message)
+            log.warning("%s", printable(message))
 
     def pack(self, everything: bool = False) -> None:
         """Only with `everything` does it take the steps that may yet get a last reward."""

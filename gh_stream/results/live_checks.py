@@ -24,7 +24,7 @@ _COUNTED = {
     ),
     "clashes": (
         False,
-        "Records under the ids of an episode that had ended, which do not repeat it, are left out: "
+        "Records under the ids of earlier play, which do not repeat it, are left out: "
         "{}. Give each game played a `match_id` of its own.",
     ),
     "rejected": (False, "Records were rejected: {}. `gh-stream dead-letters` lists them."),
@@ -75,6 +75,11 @@ def _of_counts(counts: Counter[str]) -> Iterator[str]:
         is_grave = counts[name] >= MUCH * total
         if counts[name] and (is_grave or name not in _SHOWN_AS_COUNTS):
             yield CAUTION * is_grave + words.format(f"{counts[name]:,} of {total:,}")
+    if counts["redealt"]:
+        yield (
+            "Matches of decisions that came under the id of an earlier one, with other roles, "
+            f"count as new: {counts['redealt']:,}. Give each start of a game a `run_id` of its own."
+        )
     if counts["further roles"]:
         yield (
             "Players whom only `role` tells from another in their match count as episodes of their "

@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from gh_stream.config import Config
-from gh_stream.records.frame import Bools
-from gh_stream.records.removal import AgentLoss, Removal, RemovalPreview
+from gh_stream.records.frame import Bools, Objects
+from gh_stream.records.removal import FORGOTTEN, AgentLoss, Erasure, Removal, RemovalPreview
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.table import ResultsTable
 
@@ -16,15 +16,35 @@ _DAY_SECONDS = 86_400
 
 
 def rows_to_remove(removal: Removal, game: str, rows: Episodes) -> Bools:
-    in_scope: Bools = ~rows.removed & (removal.game in (None, game))
-    if removal.run_id is not None:
-        in_scope &= rows.run_id == removal.run_id
-    if removal.agent is None:
-        return in_scope
-    chosen: Bools = in_scope & (rows.agent == removal.agent)
+    in_scope = _in_scope(removal, game, rows)
+    chosen = in_scope.copy()
+    if removal.agent is not None:
+        chosen &= rows.agent == removal.agent
+    if removal.player is not None:
+        chosen &= _players(rows) == removal.player
     if removal.whole_matches:
-        chosen = np.isin(rows.match, rows.match[chosen]) | (rows.opponent == removal.agent)
+        chosen |= rows.opponent == removal.as_opponent
+        chosen = np.isin(rows.match, rows.match[chosen])
     return chosen & in_scope
+
+
+def without_opponent(removal: Removal, game: str, rows: Episodes) -> Objects:
+    """The column `opponent`, with a stand-in for what is forgotten, unlike that of any other."""
+    is_named = _in_scope(removal, game, rows) & (rows.opponent == removal.as_opponent)
+    opponents = rows.opponent.copy()
+    if removal.as_opponent and is_named.any():
+        opponents[is_named] = f"{FORGOTTEN} {rows.order[is_named][0]}"
+    return opponents
+
+
+def erasure_of(removal: Removal, games: Mapping[str, Episodes]) -> Erasure:
+    erasure = Erasure(removal)
+    for game, rows in games.items():
+        players = _players(rows)
+        related = rows_to_remove(replace(removal, whole_matches=True), game, rows)
+        for row in np.flatnonzero(related).tolist():
+            erasure.note(rows.key(game, row), players[row], rows.opponent[row])
+    return erasure
 
 
 def preview_removal(removal: Removal, games: Mapping[str, Episodes]) -> RemovalPreview:
@@ -63,6 +83,18 @@ def idle_agents(config: Config, table: ResultsTable, clock: float) -> Iterator[s
             and changed_at[rows].max() < since
         ):
             yield agent
+
+
+def _in_scope(removal: Removal, game: str, rows: Episodes) -> Bools:
+    in_scope: Bools = ~rows.removed & (removal.game in (None, game))
+    if removal.run_id is not None:
+        in_scope &= rows.run_id == removal.run_id
+    return in_scope
+
+
+def _players(rows: Episodes) -> Objects:
+    """Decisions name their player as the episode."""
+    return np.where(rows.decisions.astype(bool) & (rows.player == ""), rows.episode_id, rows.player)
 
 
 def _episodes(rows: Episodes, chosen: Bools) -> int:

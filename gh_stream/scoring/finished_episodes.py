@@ -1,6 +1,7 @@
 """The episodes that are over for good, and what becomes of frames that still come for them."""
 
 from collections import Counter, OrderedDict, deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +67,12 @@ class FinishedEpisodes:
         late = count_in_gaps(frame.ids(), self._recent_gaps.get(key, known.gaps if known else ()))
         self._counts.update(late=late, duplicates=frame.size - late)
         return known.block if known and count_in_gaps(frame.ids(), known.gaps) else None
+
+    def forget(self, is_unwanted: Callable[[EpisodeKey], bool]) -> None:
+        """Keep only the hashes of these keys."""
+        self._incomplete.delete_all(list(filter(is_unwanted, self._incomplete)))
+        line = self._incomplete_in_line
+        self._incomplete_in_line = deque(key for key in line if key in self._incomplete)
 
     def _note_holes(self, episodes: EpisodeSlots, slots: Ints) -> None:
         """An end on its own may have overtaken steps, unless it states the episode's totals."""

@@ -12,6 +12,7 @@ from gh_stream.records.frame_batch import FrameBatch
 from gh_stream.records.identity import EpisodeKey, stable_hash
 from gh_stream.state import Recent, State
 
+MAX_USES = 100  # of one episode's ids
 _USE = re.compile(r" \(use ([1-9][0-9]{0,2})\)\Z")
 
 

@@ -30,10 +30,10 @@ from gh_stream.scoring.fingerprints import (
 from gh_stream.scoring.frame_table import Arrivals
 from gh_stream.scoring.holding import bytes_of
 from gh_stream.scoring.open_episodes import OpenEpisodes
-from gh_stream.scoring.renaming import Renaming, family_of
+from gh_stream.scoring.redeals import Redeals
+from gh_stream.scoring.renaming import MAX_USES, Renaming, family_of
 from gh_stream.state import Recent, State
 
-MAX_USES = 100  # of one episode's ids
 _RETAKE_BYTES, _ALL_BYTES = 2**23, 2**26
 _RUNS_KEPT = 10_000
 _RESULTS = 4  # the facts that are final only at an episode's end come first
@@ -77,6 +77,7 @@ class Restarts:
     ) -> None:
         self._config, self._episodes, self._counts = config, episodes, counts
         self.renaming = Renaming(state, config.limits.finished_episodes, counts)
+        self.redeals = Redeals(state, self.renaming, counts)
         self.retakes = state.table("retakes", EpisodeKey, _Retake)
         self._bytes = sum(retake.size for retake in self.retakes.values())
         self._finished = FinishedFingerprints(state, config.limits.finished_episodes)

@@ -104,6 +104,24 @@ def test_a_prompt_that_was_cut_in_silence_is_asked_again(server, configure, capl
     assert "read only 2048 tokens" in caplog.text
 
 
+@pytest.mark.parametrize(("tokens", "calls"), [(1_022, 1), (1_026, 1), (2_048, 2), (4_095, 2)])
+def test_a_whole_prompt_that_happens_to_fill_a_context_keeps_its_answer(
+    server, configure, caplog, tokens, calls
+):
+    sizes = []
+
+    def counting(request):
+        sizes.append(sum(len(message["content"]) for message in request.body["messages"]))
+        body = json.loads(scored(80 if len(sizes) == 1 else 10).body)
+        return Reply(
+            json.dumps(body | {"usage": {"prompt_tokens": tokens * sizes[-1] // sizes[0]}})
+        )
+
+    server.default = counting
+    assert score(configure(max_prompt_bytes=tokens * 22 // 5), LONG) == 0.8
+    assert (len(sizes), caplog.text) == (calls, "")
+
+
 def test_azure_gets_its_version_and_its_header(server, configure, monkeypatch):
     monkeypatch.setenv(API_KEY_VARIABLE, "azure-key-0123")
     assert score(configure(url=f"{server.url}?api-version=2024-10-21")) == 0.8

@@ -18,8 +18,8 @@ from click.testing import CliRunner
 from gh_stream.cli import main
 from gh_stream.errors import ConfigError, NewerFormatError
 from gh_stream.recording import Recorder
-from tests.support.recording import Sink, episodes_of, read_recording
 from gh_stream.runtime.http import Endpoint
+from tests.support.recording import Sink, episodes_of, read_recording
 from tests.support.serve import means, serving_here
 from tests.support.services import eventually, free_port
 
@@ -136,7 +136,9 @@ def test_what_is_undelivered_at_closing_is_kept_and_the_log_says_how_to_send_it(
     assert means(report, "win_rate") == {"default": 3 / 4}
 
 
-def test_the_log_says_when_no_file_can_take_what_is_undelivered(sink, tmp_path, monkeypatch, caplog):
+def test_the_log_says_when_no_file_can_take_what_is_undelivered(
+    sink, tmp_path, monkeypatch, caplog
+):
     monkeypatch.chdir(tmp_path)
     tmp_path.rmdir()
     monkeypatch.setattr(tempfile, "tempdir", os.devnull)

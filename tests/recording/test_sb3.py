@@ -49,7 +49,7 @@ def monitored(folder, name):
     return [(n, round(r, 1)) for env in trainers(folder, name)["episodes"] for n, r in env]
 
 
-@pytest.mark.parametrize("name", ["ppo", "a2c", "sac", "grid"])
+@pytest.mark.parametrize("name", ["ppo", "a2c", "sac", "stacked", "grid"])
 def test_episodes_are_the_monitors(folder, name):
     found = ended(recorded(folder, name))
     assert found
@@ -93,8 +93,19 @@ def test_dqn_explores_then_resumes_with_no_part_of_an_episode_taken_for_a_whole(
     assert (found - real, (real - found).total()) == (Counter(), 2)
 
 
-def test_states_are_from_before_normalizing(folder):
-    states = np.array([state for each in recorded(folder, "sac") for state in each["state"]])
+def test_the_last_observation_is_from_before_stacking_too(folder):
+    assert trainers(folder, "stacked")["radii"] == pytest.approx([1] * 60, abs=1e-5)
+
+
+def test_an_error_in_recording_costs_its_episode_and_never_the_run(folder):
+    real = monitored(folder, "failing")
+    assert ended(recorded(folder, "failing")) == [real[0], real[2], real[3]]
+    assert trainers(folder, "failing")["steps"] == 20
+
+
+@pytest.mark.parametrize("name", ["sac", "stacked"])
+def test_states_are_from_before_normalizing(folder, name):
+    states = np.array([state for each in recorded(folder, name) for state in each["state"]])
     assert np.hypot(states[:, 0], states[:, 1]) == pytest.approx(1, abs=1e-5)  # a cosine and a sine
 
 

@@ -2,6 +2,7 @@
 
 import signal
 
+import msgspec
 import pytest
 from click.testing import CliRunner
 
@@ -11,9 +12,11 @@ from gh_stream.results import Aggregator
 from gh_stream.runtime.http import Endpoint
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
+from tests.support.fake_judge import FakeJudge, status
 from tests.support.play import envelope, episode
 from tests.support.serve import games, means, serving, serving_here
 from tests.support.services import eventually
+from tests.support.werewolf import JUDGE_ALL, SEER, VILLAGER, WOLF, Game
 
 DAY = 86_400
 
@@ -98,3 +101,82 @@ def test_a_hangup_does_not_end_serve(tmp_path):
         eventually(lambda: "SIGHUP is ignored" in server.log.read_text())
         server.post(games("a", [1]))
         server.report(steps=1)
+
+
+def stored(folder):
+    return b"".join(path.read_bytes() for path in (folder / "data").iterdir())
+
+
+def versus(match, seats, **fields):
+    """Each seat is an agent, its player, the name of its opponent and its outcome."""
+    return [
+        step | {"player": player, "opponent": opponent, **fields}
+        for agent, player, opponent, outcome in seats
+        for step in episode(match, bool(outcome), outcome, agent, reward=[1] * 12)
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("option", "name", "left"),
+    [("--agent", "secret-bot", {"rival"}), ("--player", "secret-user", {"rival", "secret-bot"})],
+)
+def test_no_byte_of_the_store_holds_what_is_forgotten(tmp_path, option, name, left):
+    def match(number, won, lost):
+        return versus(number, [("secret-bot", "secret-user", "", lost), ("rival", "r", name, won)])
+
+    with serving_here(tmp_path) as server:
+        server.post([step for number in range(150) for step in match(number, "win", "loss")])
+        server.post(match("running", None, None) + versus("own", [("secret-bot", "x", "", "win")]))
+        bad = {"agent": "secret-bot", "player": "secret-user", "reward": "?"}
+        server.post([bad, {"agent": "other-bot-2"}])
+        eventually(lambda: server.request("/v1/match?match_id=own").status == 200)
+        eventually(lambda: option == "--player" or server.get("/v1/timeline")["timeline"])
+        assert name.encode() in stored(tmp_path)
+
+        assert "erased from the store" in forget(server, option, name, "--yes").output
+        assert name.encode() not in stored(tmp_path)
+        for route in ("/match?match_id=7", "/v1/match?match_id=7"):
+            page = server.request(route).text
+            assert ("rival" in page, name in page) == (True, False)
+        assert means(server.get("/v1/report"), "win_rate") == dict.fromkeys(left, 1)
+        server.post([{"match_id": "running", "agent": "rival", "player": "r", "outcome": "win"}])
+        server.report(open=0)
+    assert name.encode() not in stored(tmp_path)
+    assert b"other-bot-2" in stored(tmp_path)
+
+
+@pytest.mark.slow
+def test_decisions_go_with_their_transcripts_and_waiting_reviews(tmp_path):
+    records = []
+    for game in (Game("ended"), Game("running")):
+        game.say(SEER, "My secret words.").vote(SEER, VILLAGER).vote(VILLAGER, WOLF)
+        records += [game.roles, *game.moves, *[game.end] * (game.key["match_id"] == "ended")]
+    with FakeJudge(status(503)) as judge:
+        config = {"judge": JUDGE_ALL["judge"] | {"url": judge.url, "audit": 1}}
+        with serving_here(tmp_path, config) as server:
+            server.post(msgspec.to_builtins(records))
+            eventually(lambda: judge.requests)
+            assert forget(server, "--agent", f"team-{SEER}", "--yes").exit_code == 0
+            scores = server.get("/v1/match?game=werewolf&match_id=ended")["decisions"]
+    assert [each["episode"][3] for each in scores] == [f"team-{VILLAGER}"]
+    assert f"team-{SEER}".encode() not in stored(tmp_path)
+
+
+def test_an_agent_that_only_dead_letters_name_is_erased_and_its_name_stays_text(tmp_path):
+    name = "bad\x1b[2J"
+    with serving_here(tmp_path) as server:
+        server.post([{"agent": "typo"}, *games(name, [1])])
+        eventually(lambda: server.get("/v1/forget?agent=typo")["traces"]["are_stored"])
+        assert forget(server, "--agent", "typo", "--yes").exit_code == 0
+        assert b"typo" not in stored(tmp_path)
+        assert "default/bad\\x1b[2J: 1 episode" in forget(server, "--agent", name, "--yes").output
+
+
+def test_rows_that_wait_to_be_joined_are_erased_too(tmp_path):
+    config = {"mappings": [{"fields": {"match_id": "m", "player": "who", "event_flag": "did"}}]}
+    with serving_here(tmp_path, config) as server:
+        server.post([{"m": 1, "who": "secret-user", "did": "kill"}])
+        eventually(lambda: b"joining" in stored(tmp_path))
+        assert server.request("/v1/forget?player=secret-user", b"").status == 200
+        assert b"secret-user" not in stored(tmp_path)

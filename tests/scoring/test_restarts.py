@@ -2,6 +2,7 @@
 
 import random
 
+import msgspec
 import pytest
 
 from gh_stream.config import Config
@@ -12,6 +13,7 @@ from gh_stream.state import State
 from tests.support.play import envelope, episode, random_episode
 from tests.support.serve import games, means, serving_here
 from tests.support.services import eventually
+from tests.support.werewolf import SEER, VILLAGER, WOLF, Game
 
 
 def live(steps, each=None, restarting=False):
@@ -135,6 +137,19 @@ def test_players_who_differ_only_by_role_are_two(each, in_turns):
     report, table = live(steps + steps[::-1], each, restarting=True)
     assert sorted(zip(table.role, table.points, strict=True)) == [("black", 0), ("white", 1)]
     assert (mean(report, "episode_return"), cautions(report)) == (0.5, [])
+
+
+def test_other_roles_begin_a_new_match_of_decisions():
+    def played(target, shift=0):
+        game = Game().vote(SEER, target).vote(WOLF, SEER)
+        for seat in game.roles.players:
+            seat.agent = f"team-{int(seat.player) + shift}"
+        return msgspec.to_builtins([game.roles, *game.moves, game.end])
+
+    first, second = played(WOLF), played(VILLAGER, shift=1)
+    report, _ = live(first + second + first + second, 1, restarting=True)
+    assert (report.cascade.decisions, report.input.duplicates, cautions(report)) == (4, 4, [])
+    assert "which do not repeat it, are left out: 1" in cautions(live(first + played(SEER))[0])[0]
 
 
 def test_the_checks_of_files_run_live():

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.envs import SimpleMultiObsEnv
 from stable_baselines3.common.logger import configure
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gh_stream import Recorder
@@ -104,6 +105,35 @@ def normalized():
         model.learn(120, callback=RecordTraining(recorder, log_every=None))
 
 
+def stacked():
+    """Frames are stacked outside the normalizing, as the RL Zoo does it."""
+    with run("stacked", "Pendulum-v1", env_kwargs={"max_episode_steps": 10}) as (
+        env,
+        recorder,
+        facts,
+    ):
+
+        def describe(result):
+            facts.setdefault("radii", []).append(float(np.hypot(*result.observation[:2])))
+
+        model = A2C("MlpPolicy", VecFrameStack(VecNormalize(env), 3), **tiny())
+        model.learn(60, callback=RecordTraining(recorder, describe=describe))
+
+
+def failing():
+    with run("failing", "Pendulum-v1", 1, env_kwargs={"max_episode_steps": 10}) as (
+        env,
+        recorder,
+        facts,
+    ):
+        steps = count(1)
+        model = A2C("MlpPolicy", env, **tiny())
+        callback = RecordTraining(recorder, describe=lambda _: {"lead": 1 / (next(steps) - 15)})
+        model.learn(40, callback=callback)
+        recorder.close()
+        facts["steps"] = model.learn(20, callback=RecordTraining(recorder)).num_timesteps
+
+
 def parts_of_an_observation():
     with run("grid", SimpleMultiObsEnv) as (env, recorder, _):
         A2C("MultiInputPolicy", env, **tiny()).learn(40, callback=RecordTraining(recorder))
@@ -122,5 +152,7 @@ if __name__ == "__main__":
     beside_an_evaluation()
     resumed_and_renamed()
     normalized()
+    stacked()
+    failing()
     parts_of_an_observation()
     half_precision()

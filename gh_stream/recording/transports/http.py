@@ -26,7 +26,7 @@ _MAX_REPLY_BYTES = 300
 class HttpTransport(Transport):
     """One connection a message: messages are few, and none is shared with a forked child."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, timeout_seconds: float = _TIMEOUT_SECONDS) -> None:
         try:
             parts = urlsplit(url)
             if parts.username or parts.query:
@@ -40,7 +40,7 @@ class HttpTransport(Transport):
                 else HTTPConnection
             )
             port = parts.port or (443 if secure else 80)
-            self._connect = partial(connection, parts.hostname, port, timeout=_TIMEOUT_SECONDS)
+            self._connect = partial(connection, parts.hostname, port, timeout=timeout_seconds)
             self._connect()  # checks the host's spelling, and does not connect yet
         except (ValueError, HTTPException) as error:
             raise ConfigError(f"can't use the evaluator's address: {error}") from None

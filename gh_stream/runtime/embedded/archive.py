@@ -18,7 +18,7 @@ from gh_stream.records.versioned import Format
 from gh_stream.results.episodes import Episodes
 from gh_stream.runtime.embedded.database import reading
 
-_DEAD_LETTERS = Format("dead-letters", 1, list[Rejection])
+DEAD_LETTERS = Format("dead-letters", 1, list[Rejection])
 _match_of = attrgetter("game", "run_id", "match_id")  # it hashes as a `MatchKey` does
 
 
@@ -53,30 +53,46 @@ class StoredMatches:
 
 def keep_matches(db: sqlite3.Connection, played: Envelope, scores: Scores, now: float) -> None:
     """One row for all of them, since they are written all the time and seldom read."""
+    blobs = as_blobs(played, scores)
+    if blobs[0]:
+        end = _end_byte(db, "scores") + sum(map(len, blobs))
+        db.execute("INSERT INTO scores VALUES (?, ?, ?, ?, ?)", (end, now, *blobs))
+
+
+def as_blobs(played: Envelope, scores: Scores) -> tuple[bytes, bytes, bytes]:
+    """A row's `matches`, `data` and `steps`."""
     episodes = {frame.episode for frame in played.frames}
     episodes.update(*(batch.episodes for batch in played.batches))
     episodes.update(*(batch.episodes for batch in scores.windows))
     episodes.update(decision.episode for decision in scores.decisions)
     matches = set(map(_match_of, chain(episodes, played.match_records)))
-    if matches:
-        marks = stable_hashes(matches).astype(">u8").tobytes()
-        blobs = marks, SCORES.encode(scores), ENVELOPE.encode(played)
-        end = _end_byte(db, "scores") + sum(map(len, blobs))
-        db.execute("INSERT INTO scores VALUES (?, ?, ?, ?, ?)", (end, now, *blobs))
+    marks = stable_hashes(matches).astype(">u8").tobytes()
+    return marks, SCORES.encode(scores), ENVELOPE.encode(played)
 
 
 def keep_dead_letters(db: sqlite3.Connection, letters: list[Rejection], now: float) -> None:
     if letters:
-        data = _DEAD_LETTERS.encode(letters)
+        data = DEAD_LETTERS.encode(letters)
         end = _end_byte(db, "dead_letters") + len(data)
         db.execute("INSERT INTO dead_letters VALUES (?, ?, ?)", (end, now, data))
 
 
-def forget_old(db: sqlite3.Connection, retention: Retention, now: float) -> None:
+def read_uptime(db: sqlite3.Connection) -> float:
+    """The seconds for which this store has been served, up to its last checkpoint."""
+    return float(db.execute("SELECT coalesce(max(seconds), 0) FROM uptime").fetchone()[0])
+
+
+def forget_old(db: sqlite3.Connection, retention: Retention, uptime: float) -> None:
+    """Age is counted in uptime, so that a clock which is set wrong makes nothing old."""
+    db.execute("REPLACE INTO uptime VALUES (1, ?)", (uptime,))
     for log in ("scores", "dead_letters"):
-        last_to_go = _end_byte(db, log) - retention.megabytes * 2**20
+        end = _end_byte(db, log)
+        db.execute("INSERT OR IGNORE INTO ages VALUES (?, ?, ?)", (log, end, uptime))
+        query = "SELECT end_byte FROM ages WHERE log = ? AND uptime < ? ORDER BY uptime DESC"
+        (too_old,) = db.execute(query, (log, uptime - retention.days * 86_400)).fetchone() or (0,)
+        last_to_go = max(too_old, end - retention.megabytes * 2**20)
         db.execute(f"DELETE FROM {log} WHERE end_byte <= ?", (last_to_go,))
-        db.execute(f"DELETE FROM {log} WHERE stored_at < ?", (now - retention.days * 86_400,))
+        db.execute("DELETE FROM ages WHERE log = ? AND end_byte <= ?", (log, last_to_go))
 
 
 def read_scores(folder: Path, match: MatchKey) -> MatchScores:
@@ -130,7 +146,7 @@ def read_dead_letters(folder: Path) -> Iterator[tuple[float, Rejection]]:
         # A query a row: one left open behind a pager would make the owner's log grow for ever.
         while rows := db.execute(query, (done, last)).fetchall():
             done, stored_at, data = rows[0]
-            for letter in _DEAD_LETTERS.decode(data):
+            for letter in DEAD_LETTERS.decode(data):
                 yield stored_at, letter
 
 

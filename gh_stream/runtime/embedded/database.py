@@ -1,12 +1,15 @@
 """The SQLite file in a data folder: its schema, its version and its one owner."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from gh_stream.errors import GhStreamError
 from gh_stream.sqlite_files import is_new_file
+
+logger = logging.getLogger(__name__)
 
 FILE_NAME = "store.sqlite"
 VERSION = 2
@@ -23,11 +26,17 @@ CREATE TABLE scores (
     end_byte INTEGER PRIMARY KEY, stored_at REAL, matches BLOB, data BLOB, steps BLOB
 );
 CREATE TABLE dead_letters (end_byte INTEGER PRIMARY KEY, stored_at REAL, data BLOB);
-CREATE INDEX scores_by_age ON scores (stored_at);
-CREATE INDEX dead_letters_by_age ON dead_letters (stored_at);
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 COMMIT;
+"""
+# `ages` has the uptime at which each log reached a size. A store that lacks them starts its count.
+_AGES = """
+CREATE TABLE IF NOT EXISTS uptime (id INTEGER PRIMARY KEY, seconds REAL);
+CREATE TABLE IF NOT EXISTS ages (
+    log TEXT, end_byte INTEGER, uptime REAL, PRIMARY KEY (log, end_byte)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS ages_by_uptime ON ages (log, uptime);
 """
 _FROM_VERSION_1 = "BEGIN; ALTER TABLE scores ADD steps BLOB; PRAGMA user_version = 2; COMMIT;"
 
@@ -35,18 +44,24 @@ _FROM_VERSION_1 = "BEGIN; ALTER TABLE scores ADD steps BLOB; PRAGMA user_version
 @contextmanager
 def owning(folder: Path) -> Iterator[sqlite3.Connection]:
     """The one connection that writes. A commit on it has reached the disk."""
-    with _explained(folder):
+    with _explained(folder), ExitStack() as stack:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _locked(folder), closing(_connect(folder, "rwc")) as db:
-            is_new = _is_new(db, folder)
+        stack.enter_context(_locked(folder))
+        if not (folder / FILE_NAME).exists():
+            _create(folder)
+        # Opening an empty file would delete the log beside it, which may hold the latest results.
+        if not (folder / FILE_NAME).stat().st_size:
+            raise damaged(folder, f"{FILE_NAME} is empty")
+        with closing(_connect(folder, "rw")) as db:
+            if _is_new(db, folder):
+                raise damaged(folder, f"{FILE_NAME} has no tables")
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
             db.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
-            if is_new:
-                db.executescript(_SCHEMA)
-            elif db.execute("PRAGMA user_version").fetchone() == (1,):
+            if db.execute("PRAGMA user_version").fetchone() == (1,):
                 db.executescript(_FROM_VERSION_1)
+            db.executescript(_AGES)
             yield db
 
 
@@ -60,6 +75,53 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         if _is_new(db, folder):
             raise nothing
         yield db
+
+
+class FileWatch:
+    """SQLite goes on committing to a file that has been deleted or cut, and says nothing."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._path = Path(db.execute("PRAGMA database_list").fetchone()[2])
+        self.folder = self._path.parent
+        self._seen = self._look()
+
+    def fault(self) -> str | None:
+        """What has befallen the store since the last call, if anything has."""
+        inodes, size = self._look()
+        if inodes != self._seen[0]:
+            return "was deleted or replaced"
+        if size < self._seen[1]:
+            return "was cut short"
+        self._seen = inodes, size
+        return None
+
+    def allow_shrinking(self) -> None:
+        self._seen = self._seen[0], 0
+
+    def _look(self) -> tuple[tuple[int, ...], int]:
+        try:
+            file, log = self._path.stat(), Path(f"{self._path}-wal").stat()
+        except OSError:
+            return (), 0
+        return (file.st_ino, log.st_ino), file.st_size
+
+
+def damaged(folder: Path, cause: object) -> GhStreamError:
+    return GhStreamError(
+        f"can't use the store in {folder}, which is damaged: {cause}. Put a backup of the folder "
+        "in its place, or move it away to start with no results"
+    )
+
+
+def _create(folder: Path) -> None:
+    """It gets its name once it is whole, so that a store with no tables is always a damaged one."""
+    draft = folder / "draft.sqlite"
+    for leftover in (*folder.glob("draft.sqlite*"), *folder.glob(f"{FILE_NAME}-*")):
+        leftover.unlink()
+    with closing(sqlite3.connect(draft)) as db:
+        db.executescript(_SCHEMA)
+    draft.rename(folder / FILE_NAME)
+    logger.info("There was no store in %s, so this one starts with no results", folder)
 
 
 def _connect(folder: Path, mode: str) -> sqlite3.Connection:
@@ -92,4 +154,6 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise damaged(folder, error) from None
         raise GhStreamError(f"can't use the store in {folder}: {error}") from None

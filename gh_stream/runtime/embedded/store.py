@@ -9,10 +9,14 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal, TypeVar
 
+from gh_stream.errors import BadRecordError
 from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.judging import REVIEW, Review
+from gh_stream.records.removal import Erasure
 from gh_stream.records.scores import Scores
 from gh_stream.runtime.embedded import archive
+from gh_stream.runtime.embedded.database import FileWatch, damaged
+from gh_stream.runtime.embedded.erasing import erase
 from gh_stream.runtime.http import NotStoredError
 from gh_stream.state import State
 
@@ -46,6 +50,10 @@ class Store:
         self._db = db
         self._thread = thread
         self._retention = retention
+        self._watch = FileWatch(db)
+        self._began = time.monotonic() - archive.read_uptime(db)
+        self.folder = self._watch.folder
+        self.loss: str | None = None  # why nothing can be stored until a restart
 
     async def state(self, stage: StageName) -> State:
         return State(dict(await self._rows(f"SELECT key, value FROM {stage}_state")))
@@ -55,7 +63,11 @@ class Store:
 
     async def reviews(self, after: int, count: int) -> list[tuple[int, Review]]:
         query = "SELECT id, review FROM reviews WHERE id > ? ORDER BY id LIMIT ?"
-        return [(key, REVIEW.decode(data)) for key, data in await self._rows(query, after, count)]
+        rows = [] if self.loss else await self._rows(query, after, count)
+        try:
+            return [(key, REVIEW.decode(data)) for key, data in rows]
+        except BadRecordError as error:
+            raise damaged(self.folder, error) from None
 
     async def count_reviews(self) -> int:
         return int((await self._rows("SELECT count(*), 0 FROM reviews"))[0][0])
@@ -65,6 +77,25 @@ class Store:
 
     async def save(self, checkpoint: Checkpoint) -> None:
         await self._write(lambda: self._save(checkpoint))
+
+    async def erase(self, erasure: Erasure) -> dict[int, Review]:
+        """It returns the waiting reviews that must go too, by their ids."""
+        try:
+            return await self._write(lambda: erase(self._db, erasure))
+        except BadRecordError as error:
+            raise NotStoredError(str(damaged(self.folder, error))) from None
+
+    async def compact(self) -> None:
+        """Write the file anew, since its free pages and its log still hold what was deleted."""
+        await self._write(self._compact)
+
+    def _compact(self) -> None:
+        self._watch.allow_shrinking()
+        self._db.execute("VACUUM")
+        # Each try waits a few seconds for those who are reading.
+        tries = (self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)") for _ in range(6))
+        if all(each.fetchone()[0] for each in tries):
+            raise NotStoredError("the store's log can't be emptied while another program reads it")
 
     def _save(self, checkpoint: Checkpoint) -> None:
         db, now = self._db, time.time()
@@ -79,7 +110,7 @@ class Store:
         self._for_all("INSERT INTO reviews (review) VALUES {}", reviews)
         archive.keep_matches(db, checkpoint.played, checkpoint.scores, now)
         archive.keep_dead_letters(db, checkpoint.dead_letters, now)
-        archive.forget_old(db, self._retention, now)
+        archive.forget_old(db, self._retention, time.monotonic() - self._began)
 
     def _for_all(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
         for start in range(0, len(rows), _ROWS_A_STATEMENT):
@@ -90,16 +121,29 @@ class Store:
     async def _rows(self, query: str, *values: int) -> list[tuple[Any, Any]]:
         return await self._run(lambda: self._db.execute(query, values).fetchall())
 
-    async def _write(self, work: Callable[[], None]) -> None:
-        def transaction() -> None:
+    async def _write(self, work: Callable[[], T]) -> T:
+        def transaction() -> T:
+            self._check_file()
             with self._db:
-                work()
+                result = work()
+            self._check_file()
+            return result
 
         try:
-            await self._run(transaction)
+            return await self._run(transaction)
         except sqlite3.OperationalError as error:
             status = 507 if error.sqlite_errorcode == sqlite3.SQLITE_FULL else 503
             raise NotStoredError(f"can't write to the store: {error}", status) from None
+
+    def _check_file(self) -> None:
+        fault = None if self.loss else self._watch.fault()
+        if fault:
+            self.loss = (
+                f"the store in {self.folder} {fault} while in use. Stop `serve`, put a backup of "
+                "the folder in its place if you have one, and start it again"
+            )
+        if self.loss:
+            raise NotStoredError(self.loss)
 
     async def _run(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)

@@ -1,5 +1,8 @@
 import asyncio
+import os
+import shutil
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +15,7 @@ from gh_stream.runtime.embedded.store import Checkpoint, Store
 from gh_stream.runtime.http import Endpoint, NotStoredError
 from tests.support.play import envelope
 from tests.support.serve import games, serving_here
-from tests.support.services import run_cli
+from tests.support.services import eventually, run_cli
 
 
 def test_a_folder_has_one_owner_at_a_time(tmp_path):
@@ -101,3 +104,71 @@ def test_the_oldest_go_first(tmp_path, retention, kept):
             archive.forget_old(db, retention, day * 86_400)
     assert [int(letter.reason) for _, letter in archive.read_dead_letters(tmp_path)] == kept
     assert (tmp_path / FILE_NAME).stat().st_size < 5 * 2**19  # freed pages are used again
+
+
+@pytest.mark.parametrize(
+    ("harm", "words"),
+    [
+        (shutil.rmtree, "was deleted or replaced"),
+        (lambda folder: (folder / f"{FILE_NAME}-wal").unlink(), "was deleted or replaced"),
+        (lambda folder: os.truncate(folder / FILE_NAME, 0), "was cut short"),
+    ],
+    ids=["folder", "log", "cut"],
+)
+def test_a_store_that_is_lost_while_in_use_takes_no_more(tmp_path, harm, words):
+    with serving_here(tmp_path) as server:
+        server.post(games("a", [1]))
+        harm(tmp_path / "data")
+        replies = [server.request("/v1/steps", b"{}"), server.request("/healthz")]
+    for reply in replies:
+        assert reply.status == 503
+        assert f"{tmp_path / 'data'} {words}" in reply.text
+
+
+def spoil(statement):
+    def harm(path):
+        with owning(path.parent) as db, db:
+            db.execute(statement)
+
+    return harm
+
+
+def test_a_damaged_store_is_refused_with_its_folder_and_a_remedy(tmp_path):
+    with serving_here(tmp_path) as server:
+        server.post(games("a", [1, 0]))
+        server.report(episodes=2)
+    path = tmp_path / "data" / FILE_NAME
+    whole = path.read_bytes()
+    for harm in (
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(whole[:1]),
+        lambda path: path.write_bytes(whole[: len(whole) // 2]),
+        lambda path: path.write_bytes(whole[:4096] + bytes(len(whole) - 4096)),
+        spoil("UPDATE aggregate_state SET value = substr(value, 1, length(value) - 1)"),
+        spoil("UPDATE score_state SET key = substr(key, 2)"),
+    ):
+        path.write_bytes(whole)
+        harm(path)
+        with (
+            pytest.raises(GhStreamError, match=r"damaged.*backup") as raised,
+            serving_here(tmp_path),
+        ):
+            pass
+        assert str(path.parent) in str(raised.value)
+
+
+@pytest.mark.slow
+def test_a_clock_that_jumps_a_year_purges_nothing(tmp_path, monkeypatch):
+    def play(server, agent):
+        server.post([*games(agent, [1]), {"agent": agent}])
+        eventually(lambda: server.request(f"/v1/match?match_id={agent}-0").status == 200)
+
+    real = time.time
+    with serving_here(tmp_path) as server:
+        play(server, "before")
+        monkeypatch.setattr(time, "time", lambda: real() + 365 * 86_400)
+        play(server, "after")
+    with serving_here(tmp_path) as server:
+        play(server, "restarted")
+        assert server.request("/v1/match?match_id=before-0").status == 200
+    assert len(list(archive.read_dead_letters(tmp_path / "data"))) == 3
