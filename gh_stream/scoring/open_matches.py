@@ -10,6 +10,7 @@ from gh_stream.records.frame import Frame
 from gh_stream.records.identity import MatchKey, stable_hashes
 from gh_stream.records.joining import JoinedMatch
 from gh_stream.records.match_rows import MatchRow, MatchRows, Omissions
+from gh_stream.records.removal import Erasure
 from gh_stream.scoring.open_episodes import RESUMABLE_TIMEOUTS
 from gh_stream.state import Recent, State
 
@@ -116,6 +117,11 @@ class OpenMatches:
     def close_soon(self, clock: float) -> list[Frame]:
         """Close all that the next input, or the next seconds, could."""
         return self.make_room() + self.close_due(clock + self._config.late_seconds + _SOON_SECONDS)
+
+    def close_naming(self, erasure: Erasure) -> list[Frame]:
+        """Close the matches that name what is to be forgotten, so that it can be."""
+        named = [held for held in self._open.values() if erasure.is_named_in(held.rows)]
+        return self._close([(held, JoinedMatch(held.rows)) for held in named])
 
     def _close(self, matches: list[tuple[_OpenMatch, JoinedMatch]]) -> list[Frame]:
         frames = []
