@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.speed import batched, capacity, files, recording, results, streams
+from benchmarks.speed import batched, capacity, files, mixed, recording, results, streams
 from benchmarks.speed.harness import Bench, Figures, Runs
 from tests.support.kafka import start_broker
 from tests.support.services import ROOT
@@ -27,6 +27,8 @@ CONTESTANTS: dict[str, Callable[[Bench], Runs]] = {
     "json": partial(streams.rate, contestant=streams.tap_and_worker, rounds=15),
     "quix_frames": partial(streams.rate, contestant=streams.quix_on_frames, rounds=36),
     "faust": partial(streams.rate, contestant=streams.faust_on_steps, rounds=1),
+    "mixed": partial(mixed.rate, contestant=mixed.tap_and_worker, matches=60_000),
+    "mixed_quix": partial(mixed.rate, contestant=mixed.quix, matches=15_000),
     "report": files.report,
     "pandas": files.pandas,
     "polars": files.polars,
@@ -46,6 +48,7 @@ CAPACITIES: dict[str, Callable[[Bench], Figures]] = {
     "split": capacity.split,
     "compare_suite": results.compare_suite,
     "flat_memory": capacity.flat_memory,
+    "many_players": mixed.many_players,
     "report_x10": lambda bench: next(files.report(bench, 10 * files.ROUNDS)),
     "live_x10": partial(capacity.live, matches=10_000, seconds=16),
     "live_x30": partial(capacity.live, matches=30_000, seconds=16, batched=True),
@@ -55,6 +58,7 @@ CAPACITIES: dict[str, Callable[[Bench], Figures]] = {
 RATIOS = {  # ours, theirs, and the target
     "frames_vs_quix": ("frames", "quix", 15),
     "json_vs_quix": ("json", "quix", 5),
+    "mixed_vs_quix": ("mixed", "mixed_quix", 5),
     "frames_vs_limit": ("frames", "limit", 0.5),
     "report_vs_pandas": ("report", "pandas", 5),
     "report_vs_polars": ("report", "polars", None),

@@ -119,7 +119,7 @@ def open_episodes(bench: Bench, episodes: int) -> Figures:
         empty = worker.megabytes()
         produce(kafka, "steps", as_messages(frames))
         worker.await_steps(episodes * 300)
-        await_commits(kafka, kafka.topic("score"), "steps")
+        await_commits(kafka, kafka.topic("score"), kafka.topic("steps"))
         kilobytes = (worker.megabytes() - empty) * 1024 / episodes
         worker.popen.send_signal(signal.SIGKILL)
         time.sleep(7)  # until the group has noticed, which is a setting and not work

@@ -185,7 +185,7 @@ def read_since(kafka: Kafka, name: str, partitions: int, since: float) -> list[C
     return asyncio.run(run())
 
 
-def await_commits(kafka: Kafka, group: str, name: str) -> None:
+def await_commits(kafka: Kafka, group: str, topic: str) -> None:
     """Until the group has committed all of the topic."""
 
     async def ends() -> int:
@@ -196,6 +196,6 @@ def await_commits(kafka: Kafka, group: str, name: str) -> None:
         offsets = kafka.admin(lambda admin: admin.list_consumer_group_offsets(group))
         return sum(max(offsets[each].offset, 0) for each in partitions if each in offsets)
 
-    partitions = [TopicPartition(kafka.topic(name), number) for number in range(PARTITIONS)]
+    partitions = [TopicPartition(topic, number) for number in range(PARTITIONS)]
     end = asyncio.run(ends())
     eventually(lambda: committed() == end, seconds=900, every=0.5)

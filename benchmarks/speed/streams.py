@@ -54,7 +54,7 @@ def worker_on_frames(bench: Bench, kafka: Kafka, rounds: int) -> float:
     worker = bench.worker(kafka).ready()
     worker.await_steps(rounds * workload.ROUND_STEPS or _FEW * 256)
     seconds = worker.stop().cpu_seconds
-    _check("the worker", rounds, _our_windows(kafka))
+    _check("the worker", rounds, our_windows(kafka))
     return seconds
 
 
@@ -71,7 +71,7 @@ def tap_and_worker(bench: Bench, kafka: Kafka, rounds: int) -> float:
     )
     worker.await_steps(rounds * workload.ROUND_STEPS or _FEW)
     seconds = tap.stop().cpu_seconds + worker.stop().cpu_seconds
-    _check("the tap", rounds, _our_windows(kafka))
+    _check("the tap", rounds, our_windows(kafka))
     return seconds
 
 
@@ -83,7 +83,7 @@ def quix_on_steps(bench: Bench, kafka: Kafka, rounds: int) -> float:
 
 def quix_on_frames(bench: Bench, kafka: Kafka, rounds: int) -> float:
     seconds = _peer(bench, kafka, PEERS_PYTHON, "quix_frames.py", _frames(rounds), rounds)
-    _check("Quix on frames", rounds, _our_windows(kafka))
+    _check("Quix on frames", rounds, our_windows(kafka))
     return seconds
 
 
@@ -112,7 +112,7 @@ def _peer(
     kafka.create("scores", PARTITIONS)
     source, target = kafka.topic("input"), kafka.topic("scores")
     peer = bench.start(python, PEERS / script, kafka.servers, source, target, bench.folder / target)
-    await_commits(kafka, target, "input")
+    await_commits(kafka, target, source)
     return peer.stop().cpu_seconds
 
 
@@ -135,7 +135,7 @@ def _respelled(step: bytes) -> bytes:
     return step
 
 
-def _our_windows(kafka: Kafka) -> Iterable[tuple[str, str, float, float]]:
+def our_windows(kafka: Kafka) -> Iterable[tuple[str, str, float, float]]:
     for message in kafka.read("scores"):
         for scores in SCORES.decode(message.value).windows:
             places, values, weights = scores.arrays()

@@ -60,7 +60,7 @@ class MatchRows(msgspec.Struct, array_like=True, gc=False):
     rows: list[MatchRow]
     origin: Origin = ""
     default_agent: Name = ""  # for players that get none
-    # The Unix time at which a tap read these. It later says that all before then is delivered.
+    # The Unix time at which a tap read these. They wait until a tap says that it is settled.
     read_at: float = 0.0
 
     def check(self) -> None:

@@ -1,6 +1,7 @@
 """Hold the rows of each match until it is over and late rows have come, then join them."""
 
 from collections import Counter, OrderedDict
+from operator import attrgetter
 
 import msgspec
 
@@ -17,12 +18,13 @@ from gh_stream.state import Recent, State
 _ROW_BYTES = 400  # what a row is taken to cost beside its values
 _EVENTS_REMEMBERED = 50_000  # of closed matches, to tell a late event from a copy
 _SOON_SECONDS = 10
+_SHARE_SPARED = 0.25
 _SHARE_FREED = 0.05  # of `limits.held_rows`, when that is reached
 
 
 class _OpenMatch(msgspec.Struct, array_like=True, gc=False):
     rows: MatchRows
-    number: int  # its place in line
+    number: int = 0  # rises with the arrival of its latest rows
     heard_at: float = 0.0  # by SCORE's clock
     size: int = 0  # in rows, with large values counted as several
     has_result: bool = False
@@ -41,7 +43,7 @@ class OpenMatches:
         self._config, self._counts = config, counts
         self._open = state.table("joining", MatchKey, _OpenMatch)
         self._closed: Recent[MatchKey] = Recent(state, "joined", config.limits.finished_episodes)
-        self._delivered = state.table("delivered", str, float)
+        self._settled = state.table("settled", str, float)
         self._size = sum(each.size for each in self._open.values())
         self._next_number = max((each.number for each in self._open.values()), default=-1) + 1
         self._closed_events: OrderedDict[MatchKey, set[str]] = OrderedDict()
@@ -56,8 +58,8 @@ class OpenMatches:
             self._add(envelope.rows, clock)
         if envelope.omissions:
             self._omissions.add(envelope.omissions)
-        if envelope.delivered_until > self._delivered.get("until", 0.0):
-            self._delivered["until"] = envelope.delivered_until
+        if envelope.settled_before > self._settled.get("before", 0.0):
+            self._settled["before"] = envelope.settled_before
 
     def take_omissions(self) -> Omissions:
         taken, self._omissions = self._omissions, Omissions()
@@ -73,8 +75,8 @@ class OpenMatches:
                 continue
             if (held := self._open.get(each.match)) is None:
                 blank = MatchRows(each.match, [], each.origin, each.default_agent)
-                held = self._open[each.match] = _OpenMatch(blank, self._next_number)
-                self._next_number += 1
+                held = self._open[each.match] = _OpenMatch(blank)
+            held.number, self._next_number = self._next_number, self._next_number + 1
             size = len(rows) + sum(_bytes_of(r.values) for r in rows if r.values) // _ROW_BYTES
             held.rows.rows += rows
             held.rows.read_at = max(held.rows.read_at, each.read_at)
@@ -85,11 +87,11 @@ class OpenMatches:
 
     def close_due(self, clock: float) -> list[Frame]:
         late, timeout = self._config.late_seconds, self._config.abandon_after_seconds
-        delivered = self._delivered.get("until", 0.0)
+        settled_before = self._settled.get("before", 0.0)
         due: list[tuple[_OpenMatch, JoinedMatch]] = []
         for held in self._open.values():
             silence, read_at = clock - held.heard_at, held.rows.read_at
-            has_waited = read_at + late <= delivered if read_at else silence >= late
+            has_waited = read_at <= settled_before if read_at else silence >= late
             is_settled = held.has_result and has_waited
             if silence >= max(late, timeout if is_settled else timeout * RESUMABLE_TIMEOUTS):
                 due.append((held, JoinedMatch(held.rows)))
@@ -101,12 +103,17 @@ class OpenMatches:
         return self._close(sorted(due, key=lambda pair: pair[0].number))
 
     def make_room(self) -> list[Frame]:
-        """Past the limit, close the oldest matches: those with a result first."""
+        """Past the limit, close the matches that have been quiet longest.
+
+        Those with a result go first, unless they are among the latest to be heard of.
+        """
         limit = self._config.limits.held_rows
         if self._size <= limit:
             return []
         excess, chosen = self._size - limit * (1 - _SHARE_FREED), []
-        for held in sorted(self._open.values(), key=lambda m: (not m.has_result, m.number)):
+        in_line = sorted(self._open.values(), key=attrgetter("number"))
+        older = len(in_line) - int(len(in_line) * _SHARE_SPARED)
+        for held in [*sorted(in_line[:older], key=lambda m: not m.has_result), *in_line[older:]]:
             if excess <= 0:
                 break
             excess -= held.size

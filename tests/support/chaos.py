@@ -1,10 +1,11 @@
-"""Feed workers and a tap on three brokers through seeded faults, and compare with a calm run.
+"""Feed workers and two taps on three brokers through seeded faults, and compare with a calm run.
 
 Example:
   python -m tests.support.chaos --faults 200 --steps 2000000
 """
 
 import argparse
+import json
 import logging
 import math
 import random
@@ -18,6 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import yaml
 from aiokafka.errors import InvalidPartitionsError, KafkaError
 
 from gh_stream.config.loading import parse_config
@@ -25,8 +27,8 @@ from gh_stream.records.envelope import DEAD_LETTER, Envelope
 from gh_stream.records.scores import SCORES
 from gh_stream.runtime.offline import run_stages
 from gh_stream.scoring.catalog import DEFAULT_HORIZONS
-from tests.support import fragile
-from tests.support.chaos_input import make_slices
+from tests.support import fragile, telemetry
+from tests.support.chaos_input import EVENTS_GAME, make_slices
 from tests.support.chaos_pulse import Pulse
 from tests.support.fake_judge import FakeJudge, scored
 from tests.support.fleet import Fleet
@@ -50,14 +52,17 @@ class Chaos:
         self.fleet, self.cluster, self.rng = fleet, cluster, rng
         self.pulse = Pulse(fleet)
         self.partitions = 4
-        self.told = 0  # messages on the tap's topic
+        self.told = Counter()  # messages on each tap's topic
         self.members = {}
-        for role in ("score", "aggregate", "judge", "tap"):
+        for role in ("score", "aggregate", "judge", "tap", "events"):
             self.start(role)
 
     def start(self, role):
         if role == "tap":
             self.members[role] = self.fleet.tap("--reorder-seconds", 2)
+        elif role == "events":
+            options = "--config", self.fleet.folder / "events.yaml", "--game", EVENTS_GAME
+            self.members[role] = self.fleet.tap(*options, topic="events")
         else:
             roles = [] if role == "spare" else ["--role", role]
             seconds = self.rng.choice([0.2, 1, 5])
@@ -82,11 +87,12 @@ class Chaos:
             self.members[role].ready().stop()
             self.start(role)
         elif action == "kill":
-            assert self.members[role].process.poll() is None, self.members[role].output
-            self.members[role].kill()
-            self.start(role)
+            for each in ("tap", "events") if role == "tap" else (role,):
+                assert self.members[each].process.poll() is None, self.members[each].output
+                self.members[each].kill()
+                self.start(each)
         else:
-            self.pause(role)
+            self.pause(self.rng.choice(["tap", "events"]) if role == "tap" else role)
 
     def harm_broker(self, fault, node):
         """The figures must move again while the harm lasts, wherever Kafka can do without it."""
@@ -108,9 +114,12 @@ class Chaos:
         self.cluster.heal()
 
     def add_partition(self):
-        def tapped():
+        def is_tapped(name):
+            group = f"tap-{self.fleet.kafka.topic(name)}"
             with suppress(KafkaError):
-                return sum(self.fleet.committed(f"tap-{topic}", "telemetry", n) for n in (0, 1))
+                return (
+                    sum(self.fleet.committed(group, name, n) for n in range(3)) >= self.told[name]
+                )
 
         def grown():
             with suppress(KafkaError):
@@ -118,8 +127,7 @@ class Chaos:
                     self.fleet.kafka.grow("steps", self.partitions + 1)
                 return True
 
-        topic = self.fleet.kafka.topic("telemetry")
-        eventually(lambda: (tapped() or 0) >= self.told, seconds=180, every=0.5)
+        eventually(lambda: all(map(is_tapped, self.told)), seconds=180, every=0.5)
         eventually(grown)
         eventually(lambda: self.pulse.partitions > self.partitions)
         self.partitions += 1
@@ -150,13 +158,24 @@ class Chaos:
 def feed(kafka, topic, messages, rounds):
     for number in range(rounds):
         some = messages[len(messages) * number // rounds : len(messages) * (number + 1) // rounds]
-        while True:
-            try:
-                kafka.produce(topic, some)
-                break
-            except (KafkaError, AssertionError):  # a broker has not heard of a new partition yet
-                time.sleep(0.5)
+        feed_once(kafka, topic, some)
         time.sleep(0.2)
+
+
+def feed_once(kafka, topic, messages):
+    while True:
+        try:
+            return kafka.produce(topic, messages)
+        except (KafkaError, AssertionError):  # a broker has not heard of a new partition yet
+            time.sleep(0.5)
+
+
+def feed_events(kafka, events, rng):
+    """With no key. Ends are written last, or an outage could make an event later than allowed."""
+    for are_ends in (False, True):
+        some = [event for event in events if (event["type"] == "match_end") == are_ends]
+        messages = [(None, json.dumps(event).encode(), rng.randrange(3)) for event in some]
+        feed_once(kafka, "events", messages)
 
 
 def by_id(all_scores):
@@ -209,9 +228,12 @@ def run(cluster, folder, seed, fault_count, steps, session_seconds=None):
         config = {"rolling_matches": 10**6, "judge": judge, "horizons": horizons}
         config["abandon_after_seconds"] = 10**6  # a match may have no step in many slices
         config["block_steps"] = 10**6  # the pulse is one long episode
+        config["event_rates"] = telemetry.CONFIG["event_rates"]
+        (folder / "events.yaml").write_text(yaml.safe_dump(telemetry.CONFIG | {"late_seconds": 1}))
         kafka = Kafka(cluster.servers, "chaos")
         with Fleet(kafka, folder, config, session_seconds=session_seconds or 10) as fleet:
             kafka.create("telemetry", 2, replicas=3)
+            kafka.create("events", 3, replicas=3)
             kafka.create("score-changelog", 4, EAGER_COMPACTION, replicas=3)
             kafka.create("aggregate-changelog", 1, EAGER_COMPACTION, replicas=3)
             chaos = Chaos(fleet, cluster, rng)
@@ -233,7 +255,8 @@ def disturb(chaos, faults, slices):
         for number, (fault, each) in enumerate(zip(faults, slices, strict=True), 1):
             print(f"{time.strftime('%X')} fault {number}: {fault}", end="", flush=True)
             feed(kafka, "telemetry", each.telemetry, rounds=1)
-            chaos.told += len(each.telemetry)
+            feed_events(kafka, each.events, rng)
+            chaos.told.update(telemetry=len(each.telemetry), events=len(each.events))
             placed = [
                 (key, value, places.setdefault(key, zlib.crc32(key) % chaos.partitions))
                 for key, value in each.steps
@@ -260,7 +283,11 @@ def compare(chaos, config, slices):
     ]
     expected = msgspec.to_builtins(run_stages(clean, config, undisturbed.append).report)
     # The counts of repeated steps describe delivery, and may differ.
-    del expected["input"]["duplicates"], expected["input"]["late"]
+    del expected["input"]["duplicates"], expected["input"]["late"], expected["input"]["unmapped"]
+    events = [event for each in slices for event in each.events]
+    joined, right = telemetry.means(expected["rows"], EVENTS_GAME), telemetry.expected(events)
+    assert joined.keys() == right.keys()
+    assert_same([joined[key] for key in right], list(right.values()))
 
     def same_report():
         report = chaos.members["score"].get("/v1/report")
@@ -293,6 +320,7 @@ def compare(chaos, config, slices):
         "repeated steps": report["input"]["duplicates"],
         "late steps": report["input"]["late"],
         "episodes": report["input"]["episodes"],
+        "mixed events": len(events),
         "decisions": report["cascade"]["decisions"],
         "verdicts": report["cascade"]["light"],
         "dead letters": len(letters),

@@ -13,12 +13,17 @@ from gh_stream.records.envelope import ENVELOPE, Envelope, Rejection
 from gh_stream.records.frame import Frame, pack_columns
 from gh_stream.records.identity import EpisodeKey, MatchKey
 from gh_stream.records.plain import PlainReader
+from gh_stream.sources.mapping import Mapper
+from tests.support import telemetry
 from tests.support.fragile import poison
 from tests.support.play import envelope, interleave, random_episode
+from tests.support.serve import json_lines
 
 LIVE_MATCHES = 20
 TAPPED_SHARE = 0.05
 REPEATED_SHARE = 0.05
+EVENT_MATCHES_A_SLICE = 30
+EVENTS_GAME = "shooter"
 
 
 @dataclass
@@ -27,6 +32,7 @@ class Slice:
 
     steps: list = field(default_factory=list)
     telemetry: list = field(default_factory=list)
+    events: list = field(default_factory=list)  # a studio's, of many kinds, as dicts
     clean: Envelope = field(default_factory=Envelope)
 
 
@@ -60,7 +66,24 @@ def make_slices(seed, faults, steps, folder):
             (n + rng.uniform(0, 20), json.dumps(r)) for n, r in enumerate(records)
         ):
             each.telemetry.append((json.loads(step)["match_id"].encode(), step.encode()))
+    _add_events(rng, slices, faults)
     return slices
+
+
+def _add_events(rng, slices, faults):
+    """Matches of mixed events, which SCORE joins. None runs while a partition is added."""
+    mapper = Mapper(telemetry.CONFIG["fields"], mappings=telemetry.CONFIG["mappings"])
+    reader, waiting = PlainReader(mapper, EVENTS_GAME), []
+    for number, (each, fault) in enumerate(zip(slices, faults, strict=True)):
+        matches = range(number * EVENT_MATCHES_A_SLICE, (number + 1) * EVENT_MATCHES_A_SLICE)
+        waiting += [event for match in matches for event in telemetry.match_events(match, rng)]
+        waiting.sort(key=lambda event: event["time"])
+        ends_all = fault == "add partition" or each is slices[-1]
+        count = len(waiting) if ends_all else len(waiting) * 2 // 3
+        events, waiting = waiting[:count], waiting[count:]
+        each.clean.rows += reader.read(json_lines(events)).rows
+        each.events = events + rng.sample(events, int(len(events) * REPEATED_SHARE))
+        rng.shuffle(each.events)
 
 
 def _part(items, number, count):

@@ -40,11 +40,15 @@ CONFIG = {
 METRICS = ("win_rate", "kill_per_minute", "death_per_minute")
 
 
-def match_events(number, rng, prefix="m"):
-    """A bot and a person against two people. v8 wins and kills less than v7."""
-    match, bot = f"{prefix}{number}", ("v7", "v8")[number % 2]
+def match_events(number, rng, people=50_000):
+    """A bot and a person against two people. v8 wins and kills less than v7.
+
+    With no number of `people` to draw from, all are new.
+    """
+    match, bot = f"m{number}", ("v7", "v8")[number % 2]
     began, length = (START + 20 * number) * 1000, rng.randrange(120_000, 400_000)
-    accounts = [f"bot-{number}", *(f"account-{n}" for n in rng.sample(range(50_000), 3))]
+    drawn = rng.sample(range(people), 3) if people else range(3 * number, 3 * number + 3)
+    accounts = [f"bot-{number}", *(f"account-{n}" for n in drawn)]
     teams = ("red", "red", "blue", "blue")
     roster = [{"account": a, "team": team} for a, team in zip(accounts, teams, strict=True)]
     roster[0]["bot"] = bot

@@ -22,6 +22,7 @@ from gh_stream.records.framing import to_envelope
 from gh_stream.records.identity import EpisodeKey, MatchKey, stable_hash
 from gh_stream.records.ordering import in_order, places_of
 from gh_stream.records.plain import PlainReader
+from gh_stream.records.step import JOIN_FIELDS
 from gh_stream.runtime.kafka.cluster import Message, origin_at
 from gh_stream.sources.json_lines import JsonTexts, json_batches
 from gh_stream.sources.mapping import Mapper
@@ -30,7 +31,6 @@ Offsets = dict[TopicPartition, int]
 
 BUFFER_BYTES = 32 * 2**20
 _MESSAGE_BYTES = 300  # what a held message is taken to cost beside its value
-_UNMAPPED = Mapper({})
 
 
 @dataclass
@@ -51,6 +51,7 @@ class ReorderBuffer:
         self, reader: PlainReader, seconds: float, sample: float, max_bytes: int = BUFFER_BYTES
     ) -> None:
         self._reader = reader
+        self._mapper = reader.mapper if isinstance(reader.mapper, Mapper) else Mapper({})
         self._seconds = seconds
         self._sample = sample
         self._max_bytes = max_bytes
@@ -88,6 +89,11 @@ class ReorderBuffer:
             )
         self._batches.append(batch)
         self._size += batch.size
+
+    @property
+    def makes_rows(self) -> bool:
+        """Whether the config asks for rows that SCORE joins."""
+        return self._mapper.has_mappings or not self._mapper.named.isdisjoint(JOIN_FIELDS)
 
     @property
     def is_empty(self) -> bool:
@@ -130,8 +136,7 @@ class ReorderBuffer:
 
     def _read(self, texts: JsonTexts, all_offsets: list[int]) -> Envelope:
         whole, done = Envelope(), 0
-        mapper = self._reader.mapper if isinstance(self._reader.mapper, Mapper) else _UNMAPPED
-        for batch in json_batches(texts, mapper, self._scratch):
+        for batch in json_batches(texts, self._mapper, self._scratch):
             offsets = all_offsets[done : done + batch.size]
             done += batch.size
             table = self._reader.table(batch, offsets)
