@@ -35,6 +35,7 @@ class Timeline:
     def __init__(self, state: State) -> None:
         self._stored = state.table("timeline", int, TimelineEntry)
         self._entries = self._saved = dict(sorted(self._stored.items()))
+        self._agents: set[AgentKey] = set()  # as of the last `add`
 
     @property
     def entries(self) -> list[TimelineEntry]:
@@ -44,8 +45,13 @@ class Timeline:
     def add(
         self, summary: Summary, rows: Iterable[Row], agents: Collection[AgentKey], now: float
     ) -> None:
-        """Entries go with their agent, when it is no longer among `agents`."""
-        kept = {n: each for n, each in self._entries.items() if (each.game, each.agent) in agents}
+        """Entries go with their agent or their baseline, when it is no longer among `agents`."""
+        gone, self._agents = self._agents.difference(agents), set(agents)
+        kept = {
+            number: each
+            for number, each in self._entries.items()
+            if (each.game, each.agent) in agents and (each.game, each.agents[-1]) not in gone
+        }
         means = {_row_of(row): row.mean for row in rows if row.is_overall}
         new = _follow_drops(kept, summary.drops, means, now)
         new += _follow_verdicts(kept, summary.comparisons, now)
