@@ -9,6 +9,7 @@ from gh_stream.decisions.match_state import DecisionOutput, MatchState, Provisio
 from gh_stream.decisions.pack_runner import PackRunner, rejection
 from gh_stream.records.decisions import Decision, GameEvent, MatchEnd, MatchRecord, Roles
 from gh_stream.records.identity import MatchKey
+from gh_stream.records.removal import Erasure
 from gh_stream.records.totals import PlayerTotals
 from gh_stream.records.totals_batch import Status
 from gh_stream.state import Recent, State, StateTable
@@ -89,6 +90,15 @@ class DecisionScorer:
         batch = _Touched()
         while (match_state := self._quietest()) is not None:
             self._close(match_state, Status.ENDED, batch)
+        return batch.output()
+
+    def forget(self, erasure: Erasure) -> DecisionOutput:
+        """Abandon the matches in which it plays."""
+        batch = _Touched()
+        for match, match_state in list(self._match_states.items()):
+            erasure.note_seats(match, [seat.player for seat in match_state.seats])
+            if erasure.takes_transcript(match):
+                self._close(match_state, Status.ABANDONED, batch)
         return batch.output()
 
     def _quietest(self) -> MatchState | None:
