@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.records.identity import stable_hash
 from gh_stream.records.judging import DecisionScore, Review
-from gh_stream.stats.correction import MIN_JUDGED
+from gh_stream.stats.thresholds import MIN_JUDGED
 
 AMBIGUOUS_CORRECTNESS = (0.2, 0.8)  # both ends are outside
 HIGH_IMPACT = 0.5

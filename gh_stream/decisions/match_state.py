@@ -17,6 +17,12 @@ from gh_stream.records.totals_batch import Status
 
 _SUMMARY_CHARS = 200
 _NEED_A_TARGET = ("vote", "attack", "check", "guard", "save", "poison", "shoot")
+_INVALID_FLAGS = frozenset({"empty", "broken", "targets_dead"})
+
+
+def is_invalid(decision: Decision, score: DecisionScore) -> bool:
+    """Whether the game refused it, or the rules find that it is no move at all."""
+    return bool(decision.invalid) or not _INVALID_FLAGS.isdisjoint(score.risk_flags)
 
 
 class DecisionOutput(msgspec.Struct):
@@ -125,6 +131,7 @@ class MatchState(msgspec.Struct, kw_only=True):
             day=decision.day,
             summary=shorten(self._choice(decision), _SUMMARY_CHARS),
             score=held.current,
+            invalid=is_invalid(decision, held.current),
         )
 
     def _choice(self, decision: Decision) -> str:
@@ -184,6 +191,10 @@ def _add(
         sums.languages = dict(Counter(sums.languages) + Counter([score.language]))
     if score.skill is not None:
         _tally(tallies, f"{decision.kind}_skill", score.skill)
+        if sums.least_skilled is None or score.skill < (sums.least_skilled.score.skill or 0.0):
+            sums.least_skilled = scored
+    if scored.invalid and sums.first_invalid is None:
+        sums.first_invalid = scored
     sums.decisions += 1
     sums.rule_score += scored.score.overall
     if sums.worst is None or scored.score.overall < sums.worst.score.overall:

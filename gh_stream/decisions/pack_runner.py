@@ -7,7 +7,13 @@ from typing import Any
 import msgspec
 
 from gh_stream.config import Config
-from gh_stream.decisions.match_state import DecisionOutput, MatchState, PlayerSums, Provisional
+from gh_stream.decisions.match_state import (
+    DecisionOutput,
+    MatchState,
+    PlayerSums,
+    Provisional,
+    is_invalid,
+)
 from gh_stream.decisions.no_rules import NoRules
 from gh_stream.decisions.pack import DIMENSIONS, RulePack
 from gh_stream.decisions.transcript import shorten
@@ -15,7 +21,7 @@ from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.decisions import Decision, GameEvent, Roles
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.identity import MatchKey
-from gh_stream.records.judging import DecisionScore
+from gh_stream.records.judging import INVALID_METRIC, DecisionScore
 from gh_stream.records.totals import PlayerTotals
 from gh_stream.records.totals_batch import Status
 from gh_stream.state import StateTable
@@ -26,7 +32,6 @@ _MAX_REASONS = 16
 _MAX_REASON_CHARS = 160
 _MAX_FLAG_CHARS = 40
 _MAX_QUOTE_CHARS = 240
-_INVALID_FLAGS = frozenset({"empty", "broken", "targets_dead"})
 _UNREAD = object()
 
 
@@ -149,14 +154,14 @@ class PackRunner:
         assert place is not None
         seat, invalid = self._match_state.seats[place], decision.invalid
         seat.has_acted = True
-        if score and not invalid:
-            invalid = not _INVALID_FLAGS.isdisjoint(score.risk_flags)
+        if score:
+            invalid = is_invalid(decision, score)
         elif self._match_state.has_no_rules:
             invalid = bool(invalid)
         values = {
             "decision_tokens": decision.tokens,
             "decision_cost": decision.cost,
-            "invalid_move_rate": invalid,
+            INVALID_METRIC: invalid,
         }
         for metric, value in values.items():
             if value is not None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from gh_stream.analysis.summary import Comparison, EventGap, Stretch, WinChance
+from gh_stream.analysis.summary import Comparison, EventGap, Stretch, StretchPlay, WinChance
 from gh_stream.outputs.document import Block, Heading, Paragraph, Table, TableColumn
+from gh_stream.outputs.match_links import MatchLink, MatchPlace
 from gh_stream.outputs.numbers import NO_INTERVAL, number, shared_decimals, span
 
 _MOST_DECIMALS = 3  # of points
@@ -18,7 +19,12 @@ def stretch_blocks(comparison: Comparison, win_chances: Sequence[WinChance]) -> 
     by_chance = comparison.split_metric == "match_score"
     yield Heading(f"Where {comparison.agent} gains and loses on {comparison.baseline}", 3)
     stretches = comparison.stretches if by_chance else comparison.stretches[1:]
-    yield _table("steps", list(map(stretch_name, stretches)), stretches, by_chance)
+    table = _table("steps", list(map(stretch_name, stretches)), stretches, by_chance)
+    if any(each.play for each in stretches):
+        links = [play_link(comparison.game, each.play) if each.play else "" for each in stretches]
+        rows = [[*row, link] for row, link in zip(table.rows, links, strict=True)]
+        table = Table([*table.columns, TableColumn("see match")], rows)
+    yield table
     if events := comparison.events:
         names = [each.event or "(before any)" for each in events]
         yield _table("from the event", names, events, by_chance)
@@ -32,6 +38,13 @@ def stretch_blocks(comparison: Comparison, win_chances: Sequence[WinChance]) -> 
         *(each.text for each in chances if by_chance),
     ]
     yield Paragraph(" ".join(notes), quiet=True)
+
+
+def play_link(game: str, play: StretchPlay) -> MatchLink:
+    """To those steps on the page of the match."""
+    match = MatchPlace(game, play.run_id, play.match_id, play.agent, play.episode_id)
+    place = match._replace(step=play.first_step, last_step=play.last_step, counted=1)
+    return MatchLink(play.match_id or "(no id)", place)
 
 
 def stretch_name(stretch: Stretch) -> str:

@@ -23,7 +23,7 @@ from gh_stream.records.decisions import Decision, GameEvent
 
 WHISPER = "whisper"
 _EXECUTIONS = ("executed", "lynched")
-_DEATHS = (*_EXECUTIONS, "killed", "eliminated")
+DEATHS = (*_EXECUTIONS, "killed", "eliminated")
 _QUESTIONS_KEPT = 3
 _PLEDGES_KEPT = 8
 
@@ -38,7 +38,7 @@ def observe_roles(state: GameState) -> Iterator[Note]:
 
 
 def observe_event(event: GameEvent, state: GameState) -> Iterator[Note]:
-    if (fate := event.name.casefold()) not in _DEATHS:
+    if (fate := event.name.casefold()) not in DEATHS:
         return
     dead = state.seats[state.place_of(event.player)]
     yield from _turn_to_day(event.day, state)

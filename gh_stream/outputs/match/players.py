@@ -38,6 +38,7 @@ class MatchPlayer:
         self.role: str = facts.get("role", "")
         self.origin: str = facts.get("origin", "")
         self.labels: dict[str, str] = {}
+        self.team = ""  # as the log gives it
         self.points, self.rank = POINTS[facts.get("outcome")], facts.get("rank") or np.nan
         self.counted_steps = len(self.ids)  # which is more where some are not at hand
         self.began_at = inf
@@ -54,6 +55,7 @@ class MatchPlayer:
         self.luck = _sum_of_known(self.luck, rows.luck[row])
         self.action_luck = _sum_of_known(self.action_luck, rows.action_luck[row])
         named = {name: getattr(rows, name)[row] for name in ("team", "seed")} | rows.labels[row]
+        self.team = rows.team[row]
         if not isnan(rows.training_step[row]):
             named["training step"] = f"{rows.training_step[row]:,.0f}"
         self.labels = {name: value for name, value in named.items() if value}
@@ -138,9 +140,9 @@ class MatchPlayer:
 
     @cached_property
     def changes(self) -> Floats:
-        """What each step did. A reward is set against the episode's usual one."""
+        """What each step did."""
         if self.measure == "reward":
-            return self.reward - np.nanmedian(self.reward)
+            return _reward_swings(self.reward)
         before, after = self.before_and_after
         return after - before
 
@@ -165,6 +167,8 @@ class MatchPlayer:
         if self.measure == "reward":
             usual = short(float(np.nanmedian(self.reward)))
             text = f"a reward of {short(self.reward[row])}, where the median is {usual}"
+            if row + 1 < len(self.ids) and (self.reward[row:] == self.reward[row]).all():
+                text += ", and so on to the last step"
         else:
             before, after = (self.level(side[row]) for side in self.before_and_after)
             text = f"{self.measure} {'fell' if is_fall else 'rose'} from {before} to {after}"
@@ -240,6 +244,24 @@ def short(value: float, signed: bool = False) -> str:
 
 def _sum_of_known(first: float, second: float) -> float:
     return float(second if isnan(first) else first + np.nan_to_num(second))
+
+
+def _reward_swings(rewards: Floats) -> Floats:
+    """Each reward's distance from the median. A run of equal rewards swings at its first step.
+
+    A reward falls only from a level that was reached, so a slow start is no fall. The first step
+    falls if it is a penalty from which the next recovers.
+
+    >>> _reward_swings(np.array([0.0, 1, 2, 2, 2, 3, 2, 1, 1]))
+    array([ 0.,  0.,  0.,  0.,  0.,  1.,  0., -1.,  0.])
+    """
+    median = np.nanmedian(rewards)
+    reached = np.fmax.accumulate(rewards)
+    reached[0] = np.fmin.reduce(rewards[1:2], initial=0.0)
+    falls = np.minimum(rewards - np.minimum(reached, median), 0)
+    swings = np.where(rewards > median, rewards - median, falls)
+    swings[1:][rewards[1:] == rewards[:-1]] = 0
+    return swings
 
 
 def _has_values(values: Floats) -> bool:

@@ -3,18 +3,21 @@
 import time
 from collections.abc import Sequence
 from functools import cached_property
+from math import isnan
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from gh_stream.analysis.summary import Luck
+from gh_stream.decisions.werewolf.story import Cast, Side
 from gh_stream.outputs.match.luck import luck_sentences
 from gh_stream.outputs.match.players import MatchPlayer, Swing, players_of, short
+from gh_stream.outputs.match.review import review_of
 from gh_stream.outputs.match.timeline import Span, Timeline, scores_text, steps_text
 from gh_stream.outputs.match.transcript import (
     TranscriptEntry,
-    review_of,
+    moves_of,
     sequence_of,
     transcript_of,
 )
@@ -61,7 +64,8 @@ class MatchView:
         self._rows = rows
         self.players = players_of(log, rows, model)
         self.focus = focus_among(self.players, places[0])
-        self.transcript = transcript_of(log, rows, self.players)
+        self.cast = Cast.of({_seat(player): player.role for player in self.players})
+        self.transcript = transcript_of(log, rows, self.players, self.cast)
         self.luck = list(luck_sentences(self.players, rows, luck))
         self.review = review_of(rows)
         self.swings: list[Swing] = []
@@ -76,6 +80,12 @@ class MatchView:
 
     @property
     def headline(self) -> str:
+        if side := self._winning_side():
+            return f"the {side} won"
+        winners = {player.team for player in self.players if player.points == 1}
+        others = {player.team for player in self.players if player.points != 1}
+        if len(self.players) > 2 and len(winners) == 1 and winners.isdisjoint({"", *others}):
+            return f"team {winners.pop()} won"
         by_result: dict[str, list[str]] = {}
         for player in sorted(self.players, key=_standing):
             by_result.setdefault(player.result, []).append(player.name)
@@ -83,6 +93,25 @@ class MatchView:
             by_result = {"won": by_result["won"]} if "won" in by_result else {}
         said = [f"{_listed(names)} {result}" for result, names in by_result.items() if result]
         return "; ".join(said).replace(" place ", " in place ")
+
+    def _winning_side(self) -> Side | None:
+        if self.cast is None:
+            return None
+        if points := {_seat(each): each.points for each in self.players if not isnan(each.points)}:
+            return self.cast.winner(points)
+        is_whole = not self._rows.running.any() and all(map(self.side_of, self.players))
+        moves = moves_of(self.log)
+        return self.cast.winner_by_deaths(moves) if is_whole and moves else None
+
+    def side_of(self, player: MatchPlayer) -> Side | None:
+        return self.cast.side(_seat(player)) if self.cast else None
+
+    def is_named(self, player: MatchPlayer | None) -> bool:
+        """Whether the address of a page of the evaluator names this player."""
+        place = self.places[0]
+        if not (self.is_live and player and player.key.agent == place.agent):
+            return False
+        return place.episode_id in ("", player.key.episode_id)
 
     @property
     def origins(self) -> list[str]:
@@ -97,7 +126,10 @@ class MatchView:
         if log.is_cut and not log:
             return "The search for this match ran out of time before it found any of it."
         if not (log or len(rows)):
-            return f"This match is not known here. It has expired, or was never sent.{kept}"
+            return (
+                "No match has this address. It was never sent, its `game` or `run_id` is another, "
+                f"or it is too old.{kept}"
+            )
         counted_steps = sum(player.counted_steps for player in self.players)
         found = sum(len(player.ids) for player in self.players)
         of_all = f"{found:,} of this match's {counted(counted_steps, 'step')}"
@@ -120,9 +152,28 @@ class MatchView:
 
     @cached_property
     def worst(self) -> Swing | None:
-        if not self.focus or (step := self.focus.worst_step()) is None:
+        """Of the whole episode, or of the stretch that a page of the evaluator was asked for."""
+        if not self.focus or (step := self.focus.worst_step(*self.stretch or ())) is None:
             return None
         return self.focus.swing(self.focus.row_of(step))
+
+    @cached_property
+    def stretch(self) -> tuple[int, int] | None:
+        first, last = self.ids_at(self.places[0])
+        if self.is_live and self.places[0].counted and first is not None and last is not None:
+            return first, last
+        return None
+
+    def ids_at(self, place: MatchPlace) -> tuple[int | None, int | None]:
+        """A link's steps as ids. Counts are taken for ids where some steps are not at hand."""
+        focus = self.focus
+        if not (place.counted and focus and len(focus.ids) == focus.counted_steps):
+            return place.step, place.last_step
+        first, last = (
+            None if count is None else int(focus.ids[min(max(count, 1), len(focus.ids)) - 1])
+            for count in (place.step, place.last_step)
+        )
+        return first, last
 
     def link(self, step: int, last_step: int | None = None, text: str = "") -> MatchLink:
         """To a step of the focus."""
@@ -139,10 +190,10 @@ class MatchView:
         """The step that a link means: of a window or of a whole episode, the worst."""
         focus = self.focus
         assert focus
-        step = place.step
-        if step is None or place.last_step is not None:
-            worst = focus.worst_step(step, place.last_step)
-            step = worst if worst is not None else place.last_step
+        step, last_step = self.ids_at(place)
+        if step is None or last_step is not None:
+            worst = focus.worst_step(step, last_step)
+            step = worst if worst is not None else last_step
         return int(focus.ids[-1 if step is None else focus.row_of(step)])
 
     @cached_property
@@ -153,7 +204,7 @@ class MatchView:
         """The windows that links lead to, short of whole episodes, and a page's chosen step."""
         assert self.focus and self.timeline
         whole = self.focus.ids[0], self.focus.ids[-1]
-        ranges = [(p.step, p.last_step) for p in self.places if (p.step, p.last_step) != whole]
+        ranges = [ids for ids in map(self.ids_at, self.places) if ids != whole]
         ranges += [(step, step) for step in self.chosen if self.is_live]
         return [
             self.timeline.span(first, last, steps_text(first, last))
@@ -243,6 +294,11 @@ def focus_among(players: Sequence[MatchPlayer], place: MatchPlace) -> MatchPlaye
         return key.agent == place.agent, key.episode_id == place.episode_id, _standing(player)
 
     return max((player for player in players if len(player.ids)), key=fit, default=None)
+
+
+def _seat(player: MatchPlayer) -> str:
+    """Its id in the match's decisions."""
+    return player.key.episode_id
 
 
 def _standing(player: MatchPlayer) -> tuple[float, float]:

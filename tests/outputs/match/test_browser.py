@@ -100,6 +100,15 @@ def test_from_a_drop_to_a_match_to_its_worst_step(url, page):
     assert chosen.inner_text().split()[:2] == ["20", "Kg1"]
 
 
+def test_from_the_stretch_of_a_drop_to_those_steps_of_a_match(url, page):
+    page.goto(f"{url}/?game=duel")
+    click(page.locator(".plays a").first)
+    page.wait_for_url("**counted=1#chosen")
+    assert "tired lost" in page.locator("h1").inner_text()
+    assert "the worst of steps" in page.locator(".worst").inner_text()
+    assert page.locator("tr.here").inner_text().split()[:2] == ["12", BLUNDER]
+
+
 def test_from_a_teams_worst_speech_to_its_place_in_the_transcript(url, page):
     page.goto(f"{url}/?game=werewolf")
     click(page.get_by_role("link", name="team-8").first)

@@ -16,10 +16,12 @@ from gh_stream.records.match_log import MatchLog
 from gh_stream.runtime.offline import run_stages
 from gh_stream.runtime.replay import replay
 from gh_stream.scoring import Scorer
+from gh_stream.sources import read_paths
 from gh_stream.state import State
 from tests.support.fading import frame
 from tests.support.play import envelope, episode, random_episode
-from tests.support.werewolf import SEER, VILLAGER, WOLF, Game
+from tests.support.services import public_data
+from tests.support.werewolf import GUARD, SEER, VILLAGER, WOLF, WOLF_2, Game
 
 CONFIG = parse_config({})
 
@@ -164,3 +166,68 @@ def test_any_step_ids_can_be_drawn(first):
     view = view_of(episode("m", first=first, lead=[1, 0, 2], reward=[0, 0, 1]))
     assert f"Around step {first}" in text_of(view)
     assert len(view.listed_steps()[1]) == 3
+
+
+@pytest.mark.parametrize(
+    ("rewards", "worst"),
+    [
+        # A car stands at the start, leaves the track twice, and does not come back.
+        ([0, 1, 1, 1, 0.001, 0.5, 1, 1, 1, 0.5, 0.001, 0.001, 0.001], 10),
+        ([-9, -8, -5, -2, -1, -1, -3, -1, -1, -1, -1], 6),  # a pendulum swings up, and slips once
+        ([-100, 1, 1, 0.9, 1], 0),
+        ([0, 0, 1, 1, 1], None),
+    ],
+)
+def test_a_slow_start_is_no_fall_and_a_lasting_one_is_named_where_it_began(rewards, worst):
+    assert view_of(episode("m", reward=rewards)).focus.worst_step() == worst
+
+
+@pytest.mark.parametrize("first", [0, 1, 500])
+def test_a_stretch_counts_steps_from_the_first_whatever_their_ids(first):
+    steps = episode("m", first=first, lead=[9, 0, 0, -2, -3, -3, -20])
+    view = view_of(steps, step=3, last_step=5, counted=1)
+    assert (view.chosen, view.worst.text) == ([first + 2], "lead fell from 0 to -2")
+    assert f"the worst of steps {first + 2} to {first + 4} was" in text_of(view)
+
+
+def test_a_match_of_teams_names_the_team_that_won():
+    seats = {"a": "red", "b": "red", "c": "blue", "d": "blue"}
+    steps = [
+        step | {"team": team}
+        for agent, team in seats.items()
+        for step in episode("m", outcome="win" if team == "blue" else "loss", agent=agent, lead=[0])
+    ]
+    assert view_of(steps).headline == "team blue won"
+
+
+@pytest.mark.parametrize(
+    ("dead", "headline"),
+    [("12", "the village won"), ("1", ""), ("34568", "the werewolves won"), ("3456", "")],
+)
+def test_without_results_the_deaths_tell_which_side_won(dead, headline):
+    game = Game().say(SEER, "Hello.")
+    for player in dead:
+        game.die(player)
+    assert view_of(Envelope(match_records=game.records)).headline == headline
+
+
+def test_a_guard_saves_nobody_if_the_wolves_killed_their_other_choice():
+    game = Game().night(GUARD, "guard", SEER).night(WOLF, "attack", SEER)
+    assert "saved by Gus" in text_of(view_of(Envelope(match_records=game.records)))
+    game.night(WOLF_2, "attack", VILLAGER).die(VILLAGER, "killed")
+    assert "saved by" not in text_of(view_of(Envelope(match_records=game.records)))
+
+
+def test_the_contests_pages_have_the_logs_own_winners_and_guarded_attacks():
+    sides, guarded = {"VILLAGER": "village", "WEREWOLF": "werewolves"}, 0
+    for path in sorted(public_data("aiwolf").glob("*13/*.log"))[:3]:
+        (played,) = read_paths([path], "aiwolf", CONFIG)
+        view, text = view_of(played), path.read_text()
+        assert view.headline == f"the {sides[text.split(',')[-1].strip()]} won"
+        saved = [
+            (each.day, each.player.key.episode_id) for each in view.transcript if each.is_implied
+        ]
+        failed = re.findall(r"^(\d+),attack,(\d+),false", text, re.M)
+        assert saved == [(int(day), seat) for day, seat in failed]
+        guarded += len(saved)
+    assert guarded
