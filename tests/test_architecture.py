@@ -9,7 +9,7 @@ import pytest
 from tests.support.services import ROOT
 
 LAYERS = [
-    {"errors", "limits", "backoff"},
+    {"errors", "limits", "backoff", "escapes"},
     {"records"},
     {"config", "state", "sqlite_files"},
     {"metrics", "stats"},

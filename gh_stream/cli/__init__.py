@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from gh_stream.errors import GhStreamError
+from gh_stream.escapes import PrintableFormatter, printable_lines
 
 COMMANDS = {
     "demo": "Play real games into an evaluator, and watch the scores.",
@@ -25,7 +26,7 @@ COMMANDS = {
     "agreement": "Check the rules and the judge against your own labels.",
     "init": "Write a config from sample files, or from a topic.",
     "dead-letters": "List rejected records, or send them again.",
-    "forget": "Take an agent or a run out of a running evaluator.",
+    "forget": "Erase an agent, a player or a run from a running evaluator.",
 }
 
 
@@ -48,7 +49,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         # Exit code 1 is left for a verdict that fails a gate.
-        except (click.ClickException, click.exceptions.Exit, click.Abort):
+        except click.ClickException as error:
+            error.message = printable_lines(error.message)
+            raise
+        except (click.exceptions.Exit, click.Abort):
             raise
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
@@ -58,9 +62,9 @@ class _Commands(click.Group):
         except Exception as error:
             message = str(error)
             if not isinstance(error, GhStreamError | OSError):
-                traceback.print_exc()
+                click.echo(printable_lines(traceback.format_exc()), err=True, nl=False)
                 message = f"the program or a plug-in failed with {type(error).__name__}: {error}"
-            failure = click.ClickException(message)
+            failure = click.ClickException(printable_lines(message))
             failure.exit_code = 2
             raise failure from None
 
@@ -78,5 +82,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Batches hold many young objects and no cycles; collecting them often is wasted work.
     gc.set_threshold(50_000)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    handler = logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("gh_stream").setLevel(logging.INFO)

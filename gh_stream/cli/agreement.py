@@ -14,6 +14,7 @@ from gh_stream.cli.options import (
     option,
     paths_argument,
 )
+from gh_stream.escapes import printable
 
 if TYPE_CHECKING:
     from gh_stream.config import Config
@@ -72,7 +73,8 @@ def agreement(
     if size:
         reviews = sample(read(paths), config, size)
         labels.write_text(_sheet(reviews), encoding="utf-8-sig", newline="")
-        click.echo(f"Wrote {len(reviews)} decisions to {labels}: fill in `label`.", err=True)
+        said = f"Wrote {len(reviews)} decisions to {labels}: fill in `label`."
+        click.echo(printable(said), err=True)
     elif not labels.exists():
         raise click.UsageError(f"there is no file {labels}: --sample 100 writes one to label")
     else:
@@ -103,7 +105,7 @@ def _format(found: "Agreements", output_format: str) -> str:
     if output_format != "csv":
         return format_blocks(output_format, "Agreement", list(_blocks(found)))
     for warning in found.warnings:
-        click.echo(warning, err=True)
+        click.echo(printable(warning), err=True)
     return to_csv(
         ("labels", "scorer", "metric", "count", "correlation", "ci_low", "ci_high"),
         (

@@ -1,12 +1,10 @@
 """A result as headings, text and tables, before it has a format. Every string is plain text."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-# Control characters, line separators, and the marks that reverse the text after them.
-_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from gh_stream.escapes import printable as printable
 
 
 @dataclass(frozen=True)
@@ -50,12 +48,3 @@ def retitled(blocks: Iterable[Block], old: str, new: str) -> list[Block]:
         else block
         for block in blocks
     ]
-
-
-def printable(text: str) -> str:
-    r"""The text on one line, with whatever would steer a terminal spelled out.
-
-    >>> print(printable("a\x1b[2J\nb"))
-    a\x1b[2J\nb
-    """
-    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -28,7 +28,7 @@ from gh_stream.results.forfeits import lift_forfeits, mark_forfeits
 from gh_stream.results.lost_steps import void_partial_episodes
 from gh_stream.results.migration import Version1Names, migrate
 from gh_stream.results.reading import Results
-from gh_stream.results.removal import idle_agents, rows_to_remove
+from gh_stream.results.removal import idle_agents, rows_to_remove, without_opponent
 from gh_stream.results.rolling import surplus_rows
 from gh_stream.results.table import NO_ROOM, ResultsTable
 from gh_stream.scoring.catalog import Catalog, decision_definition
@@ -107,10 +107,7 @@ class Aggregator:
                 self._finish_update(table, rows)
             for removal, game in product(totals.removals, list(self.tables)):
                 if game in self.tables:
-                    table = self.tables[game]
-                    chosen = rows_to_remove(removal, game, table.columns.take(slice(table.size)))
-                    self.remove(game, np.flatnonzero(chosen))
-                    self.early_training.forget(game, partial(rows_to_remove, removal, game))
+                    self._forget(game, removal)
             while self.is_live and len(self._quietest_first) > self.config.limits.agents:
                 game, agent = next(iter(self._quietest_first))
                 self.remove(game, np.array(self.tables[game].rows_of_agent[agent]))
@@ -153,12 +150,23 @@ class Aggregator:
         table.remove(rows)
         for agent in set(places[-1].tolist()) - table.rows_of_agent.keys():
             del self._quietest_first[game, agent]
-            self.early_training.forget(game, partial(rows_to_remove, Removal(agent=agent), game))
+            self.early_training.forget(game, Removal(agent=agent), is_erased=False)
         if np.count_nonzero(table.all_rows()) <= 0.95 * table.size:
             table.sweep()
         if not table.size:
             del self.tables[game]
             self._sweep_at.pop(game, None)
+
+    def _forget(self, game: str, removal: Removal) -> None:
+        """Leave no row that names it, not even a hidden one, since those are stored too."""
+        table = self.tables[game]
+        chosen = rows_to_remove(removal, game, table.columns.take(slice(table.size)))
+        self.remove(game, np.flatnonzero(chosen))
+        self.early_training.forget(game, removal, is_erased=True)
+        table.sweep()
+        opponents = without_opponent(removal, game, table.columns)
+        table.touch(np.flatnonzero(opponents != table.columns.opponent))
+        table.columns.opponent[:] = opponents
 
     def _packed(self, chunks: Sequence[tuple[str, int]]) -> Iterator[Chunk]:
         return (pack(self.tables[game].chunk(number)) for game, number in chunks)

@@ -4,13 +4,13 @@ It is spread evenly over the training steps: a few long episodes at the best poi
 and thousands of short ones after a collapse are thinned.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gh_stream.records.frame import Bools
+from gh_stream.records.removal import Removal
 from gh_stream.results.chunks import Chunk, pack, unpack
 from gh_stream.results.episodes import Episodes
+from gh_stream.results.removal import rows_to_remove, without_opponent
 from gh_stream.results.table import CHUNK_ROWS
 from gh_stream.state import State
 from gh_stream.stats.grouping import group, rows_by_group, turn_in_group
@@ -33,10 +33,14 @@ class EarlyTraining:
             both = unpack([*self.chunks(game), pack(rows)], str)
             self._store(game, both.take(_sample(both, size)))
 
-    def forget(self, game: str, unwanted: Callable[[Episodes], Bools]) -> None:
+    def forget(self, game: str, removal: Removal, is_erased: bool) -> None:
+        """What `is_erased` is no longer named as an opponent either."""
         if chunks := self.chunks(game):
             rows = unpack(chunks, str)
-            self._store(game, rows.take(~unwanted(rows)))
+            rows = rows.take(~rows_to_remove(removal, game, rows))
+            if is_erased:
+                rows = rows.replacing(opponent=without_opponent(removal, game, rows))
+            self._store(game, rows)
 
     def _store(self, game: str, rows: Episodes) -> None:
         starts = range(0, len(rows), CHUNK_ROWS)

@@ -21,6 +21,8 @@ class Incidents:
         self._progress = {each.source: each for each in progress}
 
     def note(self, totals: Totals, now: float) -> None:
+        if totals.removals:  # a reason may quote what is forgotten
+            self.latest.set_all({name: Incident(each.time) for name, each in self.latest.items()})
         for judgement in totals.verdicts:
             for answer in judgement.answers:
                 if answer.failure:

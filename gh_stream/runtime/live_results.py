@@ -14,6 +14,7 @@ from gh_stream.analysis.summary import Summary
 from gh_stream.analysis.timeline import Timeline, TimelineEntry
 from gh_stream.config import Config
 from gh_stream.records.figures import Report
+from gh_stream.records.removal import Erasure, Removal
 from gh_stream.records.totals import Totals
 from gh_stream.records.totals_batch import Status
 from gh_stream.results import Aggregator, Reporter, Results
@@ -21,6 +22,7 @@ from gh_stream.results.ended_episodes import NewResults
 from gh_stream.results.history import AgentHistory, History
 from gh_stream.results.incidents import Incident, Incidents
 from gh_stream.results.reading import AgentKey
+from gh_stream.results.removal import erasure_of
 from gh_stream.runtime.analyst import Analyst
 from gh_stream.runtime.background import Job
 from gh_stream.scoring.catalog import Catalog
@@ -109,6 +111,11 @@ class LiveResults:
         with self._session.lock:
             self._session.aggregator.pass_time(seconds)
             self._session.save()
+
+    def erasure_of(self, removal: Removal) -> Erasure:
+        assert self._session, "open it first"
+        results = self._session.aggregator.results()
+        return erasure_of(removal, {game: results.episodes(game) for game in results.games})
 
     def refresh(self) -> None:
         """Return once the snapshot holds all that has been applied, whatever that costs."""

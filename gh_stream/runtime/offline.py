@@ -10,6 +10,7 @@ from gh_stream.config import Config
 from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.decisions.budget import drawing_all, spend
 from gh_stream.errors import GhStreamError
+from gh_stream.escapes import printable
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.figures import CAUTION, Report
 from gh_stream.records.judging import Review
@@ -55,7 +56,7 @@ def run_stages(
             on_scores(scored.scores)
         for letter in scored.dead_letters[: max(_REJECTIONS_SHOWN - rejected, 0)]:
             first_rejections.append(f"{letter.origin or 'a record'}: {letter.reason}")
-            logger.warning("Rejected %s", first_rejections[-1])
+            logger.warning("Rejected %s", printable(first_rejections[-1]))
         rejected += len(scored.dead_letters)
 
     for envelope in with_foresight(envelopes, scorer.models):

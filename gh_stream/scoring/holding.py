@@ -69,6 +69,9 @@ class HeldSteps:
             elif key in added:
                 yield from self._release(key, None)
 
+    def drop(self, key: EpisodeKey) -> None:
+        self._bytes -= bytes_of(self.episodes.pop(key, _Waiting()).frames)
+
     def take_all(self) -> list[Frame]:
         return [frame for key in list(self.episodes) for frame in self._release(key, LAST_ID)]
 

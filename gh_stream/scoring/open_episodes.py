@@ -9,6 +9,7 @@ import numpy as np
 from gh_stream.config import Config
 from gh_stream.records.frame import Ints, Objects
 from gh_stream.records.identity import EpisodeKey, stable_hashes
+from gh_stream.records.removal import Erasure
 from gh_stream.records.spans import objects
 from gh_stream.records.totals_batch import Status
 from gh_stream.scoring.episode_slots import EpisodeSlots, Kind
@@ -123,6 +124,22 @@ class OpenEpisodes:
         self._slot_of.changed.update(keys)
         self._counts["abandoned"] += len(quiet)
         return quiet
+
+    def forget(self, erasure: Erasure) -> None:
+        players, opponents = self.slots["player"], self.slots["opponent"]
+        for key, slot in self._slot_of.items():
+            if erasure.note(key, players[slot], opponents[slot]):
+                opponents[slot] = erasure.shown(key, opponents[slot])
+                self._slot_of.touch(key)
+        keys = list(filter(erasure.takes, self._slot_of))
+        for key in keys:
+            self.held.drop(key)
+            self._abandoned.pop(key, None)
+        slots = self.find(keys)
+        self.finished.keys.add_hashes(self.slots["key_hash"][slots].tolist())
+        self.finished.forget(erasure.takes)
+        self._slot_of.delete_all(keys)
+        self.slots.free(slots)
 
     def open_among(self, keys: Sequence[EpisodeKey]) -> list[EpisodeKey]:
         return [key for key in keys if key in self._slot_of]

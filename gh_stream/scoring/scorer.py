@@ -20,6 +20,7 @@ from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import Review
 from gh_stream.records.match_rows import Omissions
 from gh_stream.records.ordering import in_order
+from gh_stream.records.removal import Erasure
 from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Progress, Totals
 from gh_stream.records.totals_batch import Status
@@ -111,6 +112,8 @@ class Scorer:
         if arrivals:
             self._receive(arrivals, out)
         if self._decisions and match_records:
+            if self._restarts:
+                match_records = list(self._restarts.redeals.rename(match_records))
             self._take(self._decisions.apply(match_records, self._progress.clock), out)
         return self._close(out, recorded_at if recorded_at < inf else 0.0)
 
@@ -127,6 +130,21 @@ class Scorer:
         frames = self._held.take_all()
         self._episodes.touch([frame.episode for frame in frames])
         return frames + self._matches.close_soon(self._progress.clock)
+
+    def forget(self, erasure: Erasure) -> Scored:
+        """Keep only hashes of these episodes. Steps that still come for them count as repeats."""
+        out = Scored(joined=self._matches.close_naming(erasure))
+        if out.joined:
+            self._receive([*out.joined], out)
+        self._progress.envelopes += 1
+        self._progress.rejection = ""
+        self._episodes.forget(erasure)
+        self.rejected.episodes.delete_all(list(filter(erasure.takes, self.rejected.episodes)))
+        if self._restarts:
+            self._restarts.drop(lambda key: erasure.takes(key) or key.match in erasure.matches)
+        if self._decisions:
+            self._take(self._decisions.forget(erasure), out)
+        return self._close(out)
 
     def finish(self) -> Scored:
         """There will be no more input."""

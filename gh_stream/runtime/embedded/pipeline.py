@@ -7,11 +7,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import TypeVar
 
+from msgspec import MsgspecError
+from msgspec.structs import astuple
+
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.judging import Judgement
-from gh_stream.records.removal import Removal
-from gh_stream.records.totals import Totals
+from gh_stream.records.removal import Removal, Traces
+from gh_stream.runtime.embedded.database import damaged
+from gh_stream.runtime.embedded.erasing import has_traces
 from gh_stream.runtime.embedded.inbox import Inbox
+from gh_stream.runtime.embedded.reviews import not_asked
 from gh_stream.runtime.embedded.stages import Stages
 from gh_stream.runtime.embedded.store import StageName, Store
 from gh_stream.runtime.http import NotStoredError
@@ -43,6 +48,7 @@ class Pipeline:
         self._thread = thread
         self._verdicts: dict[int, Judgement] = {}
         self._removals: list[tuple[Removal, asyncio.Future[None]]] = []
+        self._erasing: set[tuple[object, ...]] = set()  # removals that were begun, and failed
         self.judge_trouble: Callable[[], str] = lambda: ""
         self._furthest = 0  # the last message that has been scored, before a rewind or since
         self._quarantine = Quarantine(live.config)
@@ -53,13 +59,20 @@ class Pipeline:
         await self._inbox.put(envelope)
 
     async def forget(self, removal: Removal) -> None:
-        """Return once a checkpoint is without those rows."""
+        """Return once the store holds nothing of what is named."""
         if trouble := self._inbox.trouble:
             raise NotStoredError(str(trouble), trouble.status)
         self._removals.append((removal, saved := asyncio.get_running_loop().create_future()))
         await asyncio.shield(saved)
 
+    async def traces(self, removal: Removal) -> Traces:
+        is_unfinished = astuple(removal) in self._erasing
+        folder = self._store.folder
+        return Traces(is_unfinished or await asyncio.to_thread(has_traces, folder, removal))
+
     def unhealthy(self) -> str | None:
+        if self._store.loss:
+            return self._store.loss
         silence = time.monotonic() - self._ticked_at
         return f"no progress for {silence:.0f} s" if silence > _STALLED_SECONDS else None
 
@@ -88,7 +101,10 @@ class Pipeline:
 
     async def recover(self) -> None:
         """Score all that was accepted before, so that no counter is seen to go backwards."""
-        await self._load()
+        try:
+            await self._load()
+        except (MsgspecError, ValueError, LookupError, TypeError) as error:
+            raise damaged(self._store.folder, f"its state can't be read ({error})") from error
         while self._inbox:
             await self._score_next()
         self._live.note_caught_up()
@@ -114,6 +130,7 @@ class Pipeline:
                 seconds, self._ticked_at = min(now - self._ticked_at, _LONGEST_TICK_SECONDS), now
                 refusing = self._inbox.trouble or now - self._inbox.refused_at < _RETRY_SECONDS
                 await self._tick(seconds if caught_up and not refusing else 0.0)
+                await self._forget_next()
             if caught_up:
                 await asyncio.sleep(_GATHER_SECONDS)
         await self._tick(0.0)
@@ -145,9 +162,6 @@ class Pipeline:
         await self._in_thread(lambda: self._stages.add_verdicts(verdicts, self.judge_trouble()))
         if seconds and not await self._try(lambda: self._stages.pass_time(seconds)):
             return
-        removals = Totals(removals=[removal for removal, _ in self._removals])
-        if removals.removals:
-            await self._in_thread(lambda: self._live.apply(removals))
         if self._inbox.trouble and not self._warned:
             logger.error("Input is refused until this is over: %s", self._inbox.trouble)
             self._warned = True
@@ -160,14 +174,40 @@ class Pipeline:
         self._stages.saved()
         for review_id in verdicts:
             del self._verdicts[review_id]
-        for _ in removals.removals:
-            self._removals.pop(0)[1].set_result(None)
         self._inbox.forget_taken()
         self._quarantine.forget_below(checkpoint.position)
         self._inbox.trouble = None
         if self._warned and time.monotonic() - self._inbox.refused_at > _RETRY_SECONDS:
             logger.info("The store can be written again")
             self._warned = False
+
+    async def _forget_next(self) -> None:
+        if not self._removals:
+            return
+        removal, done = self._removals.pop(0)
+        self._erasing.add(astuple(removal))
+        try:
+            await self._erase(removal)
+        except NotStoredError as error:
+            reason = f"not all is erased, so ask again once this is put right: {error}"
+            done.set_exception(NotStoredError(reason, error.status))
+        else:
+            self._erasing.remove(astuple(removal))
+            done.set_result(None)
+
+    async def _erase(self, removal: Removal) -> None:
+        erasure = await self._in_thread(lambda: self._stages.forget(removal))
+        await self._save_now()
+        for review_id, review in (await self._store.erase(erasure)).items():
+            self.add_verdict(review_id, not_asked(review, "its player was forgotten"))
+        await self._in_thread(self._live.refresh)  # the history and the timeline follow the table
+        await self._save_now()
+        await self._store.compact()
+
+    async def _save_now(self) -> None:
+        await self._tick(0.0)
+        if self._inbox.trouble:
+            raise self._inbox.trouble
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)

@@ -37,7 +37,11 @@ async def keep_judging(
 
 
 def turned_away(review: Review) -> Judgement:
+    return not_asked(review, f"{MAX_WAITING_REVIEWS} decisions were waiting for the judge")
+
+
+def not_asked(review: Review, why: str) -> Judgement:
     """It counts as failed, like any other decision that was drawn and got no score."""
-    failure = f"not asked, as {MAX_WAITING_REVIEWS} decisions were waiting for the judge"
+    failure = f"not asked, as {why}"
     tier: Tier = "match" if review.players else "light"
     return make_judgement(review, [Answer(tier=tier, model="", failure=failure)])

@@ -145,5 +145,5 @@ class _Evaluator:
         store = ["--data-dir", str(self._folder.resolve())]
         app = create_app(self.live, pipeline, self._registry, self._reader, self._endpoint, store)
         add_match_routes(app, StoredMatches(self._folder, self._retention))
-        add_forget_routes(app, pipeline.forget)
+        add_forget_routes(app, pipeline)
         return app

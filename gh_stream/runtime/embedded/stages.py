@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from gh_stream.records.judging import Judgement
 from gh_stream.records.match_log import for_display
+from gh_stream.records.removal import Erasure, Removal
 from gh_stream.records.totals import Totals
 from gh_stream.runtime.embedded.inbox import InboxMessage
 from gh_stream.runtime.embedded.reviews import MAX_WAITING_REVIEWS, turned_away
@@ -54,6 +55,12 @@ class Stages:
         self._live.apply(Totals(verdicts=judgements, judge_trouble=trouble))
         self._unsaved.answered.update(new)
         self.waiting_reviews -= len(new)
+
+    def forget(self, removal: Removal) -> Erasure:
+        erasure = self._live.erasure_of(removal)
+        self._take(self._scorer.forget(erasure))
+        self._live.apply(Totals(removals=[removal]))
+        return erasure
 
     def checkpoint(self) -> Checkpoint:
         """It goes on growing until `saved`, so a failed write loses nothing."""

@@ -20,7 +20,7 @@ from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.plain import PlainReader
-from gh_stream.records.removal import Removal
+from gh_stream.records.removal import Removal, Traces
 from gh_stream.records.totals import TOTALS, Totals
 from gh_stream.runtime.http import Endpoint, NotStoredError, create_app, listening
 from gh_stream.runtime.http.forget_routes import add_forget_routes
@@ -35,6 +35,7 @@ from gh_stream.runtime.kafka.judge_stage import JudgeRunner
 from gh_stream.runtime.kafka.match_reader import TopicMatches
 from gh_stream.runtime.kafka.members import client_id, members_of, of_another_format
 from gh_stream.runtime.kafka.publisher import Outgoing, Publisher
+from gh_stream.runtime.kafka.retention import keeping_topics
 from gh_stream.runtime.kafka.score_stage import BATCH_SECONDS, ScoreStage
 from gh_stream.runtime.kafka.stage_runner import StageRunner
 from gh_stream.runtime.kafka.topics import Names, create_topics
@@ -81,7 +82,7 @@ async def run_worker(
         store = ["--kafka", ",".join(names.address.servers), "--topic-prefix", prefix]
         app = create_app(live, driver, registry, reader, settings.endpoint, store)
         add_match_routes(app, TopicMatches(names, admin, live, reader))
-        add_forget_routes(app, driver.forget)
+        add_forget_routes(app, driver)
         own_url = await stack.enter_async_context(listening(app, settings.endpoint))
         url = settings.advertise_url or _reachable(own_url)
 
@@ -148,6 +149,13 @@ class _Driver:
         """It has its place among the totals, so that a replay forgets the same rows."""
         message = Outgoing(self._context.names.totals, TOTALS.encode(Totals(removals=[removal])))
         await self._store(lambda: self._context.publisher.publish([message]))
+
+    async def traces(self, removal: Removal) -> Traces:
+        try:
+            asking = keeping_topics(self._admin, self._context.names)
+            return Traces(topics=await asyncio.wait_for(asking, _ACCEPT_SECONDS))
+        except (KafkaError, OSError) as error:
+            raise GhStreamError(f"can't ask Kafka how long it keeps messages: {error!r}") from None
 
     async def _store(self, publish: Callable[[], Awaitable[None]]) -> None:
         try:

@@ -1,7 +1,9 @@
 """What happens around running workers, and the tools of whoever is on call."""
 
+import re
 import signal
 import time
+from datetime import UTC, datetime, timedelta
 
 from aiokafka import AIOKafkaProducer
 from click.testing import CliRunner
@@ -51,6 +53,11 @@ def test_a_replay_forgets_too_and_shows_no_counter_until_it_has_caught_up(fleet,
     aggregator.ready().report(steps=5)
     said = CliRunner().invoke(main, ["forget", "--url", scorer.url, "--agent", "bad", "--yes"])
     assert "default/bad: 3 episodes" in said.output
+    # A week's retention, after the week for which Kafka by default appends to a segment.
+    until = re.search(r"-steps: until (\S+ \S+) UTC", said.output)[1]
+    days = (datetime.fromisoformat(f"{until}Z") - datetime.now(UTC)) / timedelta(days=1)
+    assert round(days) == 14
+    assert "-aggregate-changelog: until later checkpoints" in said.output
     scorer.post(games("bad", [1], first=3))
     assert means(aggregator.report(steps=6), "win_rate") == {"good": 0.5, "bad": 1}
 
