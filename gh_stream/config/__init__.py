@@ -32,7 +32,7 @@ class Config(Section):
     horizons: list[HorizonConfig] | None = None
     # Columns of `extras` whose means are metrics of the last horizon, and which way is better.
     extras: list[Name] | dict[Name, Better] = []
-    # Event flags whose rates are metrics of the last horizon, and which way is better.
+    # Event flags whose rates are metrics of whole episodes, and which way is better.
     event_rates: list[Name] | dict[Name, Better] = []
     fields: FieldsConfig = {}
     mappings: MappingsConfig = []

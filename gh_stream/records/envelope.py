@@ -50,8 +50,8 @@ class Envelope(msgspec.Struct, omit_defaults=True):
     batches: list[FrameBatch] = []  # they come after `frames`
     rows: list[MatchRows] = []  # for SCORE to join
     omissions: Omissions = msgspec.field(default_factory=Omissions)
-    # From a tap: all that was written to its topic before this Unix time has been passed on.
-    delivered_until: float = 0.0
+    # From a tap: the rows that were read before this Unix time have had their wait for late ones.
+    settled_before: float = 0.0
 
     def extend(self, later: "Envelope") -> None:
         """Add the other's records."""

@@ -13,6 +13,7 @@ from gh_stream.records.envelope import Envelope
 from gh_stream.records.frame import Column, Frame
 from gh_stream.records.identity import MatchKey
 from gh_stream.records.judging import ScoredDecision
+from gh_stream.records.match_rows import MatchRows
 from gh_stream.records.scores import Scores, Window, WindowScores
 
 MAX_STEPS_SHOWN = 20_000
@@ -41,10 +42,11 @@ class MatchLog:
     windows: list[Window] = field(default_factory=list)
     decisions: list[ScoredDecision] = field(default_factory=list)
     origins: list[str] = field(default_factory=list)  # of its roles
+    rows: list[MatchRows] = field(default_factory=list)  # that are not yet joined into frames
     is_cut: bool = False  # more of it may be kept than was read
 
     def __bool__(self) -> bool:
-        return bool(self.frames or self.records or self.windows or self.decisions)
+        return bool(self.frames or self.records or self.windows or self.decisions or self.rows)
 
     @property
     def steps(self) -> int:
@@ -56,6 +58,7 @@ class MatchLog:
         for batch in envelope.batches:
             own = [at for at, each in enumerate(batch.episodes) if each.match == self.match]
             self.frames += batch.take(own).frames() if own else ()
+        self.rows += [each for each in envelope.rows if each.match == self.match]
         self.records += [each for each in envelope.match_records if each.match == self.match]
         self.origins += [origin for match, origin in envelope.origins if match == self.match]
 

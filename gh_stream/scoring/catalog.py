@@ -131,14 +131,16 @@ class Catalog:
 
 
 def _with_named_metrics(horizons: list[HorizonConfig], config: Config) -> list[HorizonConfig]:
-    """The last horizon also has the means of `extras`, and the rates of `event_rates`."""
-    named = {EXTRAS + n.removeprefix(EXTRAS): b for n, b in _directions(config.extras).items()}
-    named |= {flag + PER_MINUTE: better for flag, better in _directions(config.event_rates).items()}
-    if not named or not horizons:
-        return horizons
-    added = [{"name": name, "better": better} for name, better in named.items()]
-    last = msgspec.structs.replace(horizons[-1], metrics=[*horizons[-1].metrics, *added])
-    return [*horizons[:-1], last]
+    """The means of `extras` join the last horizon, and `event_rates` the last of whole episodes."""
+    means = {EXTRAS + n.removeprefix(EXTRAS): b for n, b in _directions(config.extras).items()}
+    rates = {flag + PER_MINUTE: better for flag, better in _directions(config.event_rates).items()}
+    horizons, last = list(horizons), len(horizons) - 1
+    whole = max((at for at, each in enumerate(horizons) if each.is_whole_episode), default=last)
+    for at, named in ((last, means), (whole, rates)) if horizons else ():
+        added = [{"name": name, "better": better} for name, better in named.items()]
+        metrics = [*horizons[at].metrics, *added]
+        horizons[at] = msgspec.structs.replace(horizons[at], metrics=metrics)
+    return horizons
 
 
 def _directions(names: list[str] | dict[str, Better]) -> dict[str, Better]:

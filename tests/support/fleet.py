@@ -79,9 +79,8 @@ class Fleet:
         own = ["--port", port, "--checkpoint-seconds", 0.5, *arguments]
         return self._start("worker", own, f"http://127.0.0.1:{port}")
 
-    def tap(self, *arguments):
-        """It reads the topic "telemetry"."""
-        return self._start("tap", ["--topic", self.kafka.topic("telemetry"), *arguments], None)
+    def tap(self, *arguments, topic="telemetry"):
+        return self._start("tap", ["--topic", self.kafka.topic(topic), *arguments], None)
 
     def members_of(self, role):
         """How many a role's consumer group has."""

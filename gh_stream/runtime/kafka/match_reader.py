@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Collection
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
@@ -13,6 +15,7 @@ from gh_stream.recording.transports.kafka import partition_of
 from gh_stream.records.decisions import Decision, GameEvent, Roles
 from gh_stream.records.envelope import Envelope, is_envelope
 from gh_stream.records.identity import MatchKey
+from gh_stream.records.joining import JoinedMatch
 from gh_stream.records.match_log import MatchLog, MatchScores, for_display
 from gh_stream.records.plain import PlainReader
 from gh_stream.results.episodes import Episodes
@@ -69,7 +72,7 @@ class TopicMatches:
             found.is_cut = True
         except (KafkaError, OSError) as error:
             raise GhStreamError(f"can't read {self._names.steps}: {error}") from None
-        return await asyncio.to_thread(self._scored, found, rows, steps)
+        return await asyncio.to_thread(self._scored, _joined(found), rows, steps)
 
     async def _search(self, found: MatchLog, rows: Episodes, partition: int) -> None:
         address, topic = self._names.address, self._names.steps
@@ -89,8 +92,8 @@ class TopicMatches:
             stop, count = start, count * 2
             if earlier:
                 found.frames[:0], found.records[:0] = earlier.frames, earlier.records
-                found.origins[:0] = earlier.origins
-                if len(rows) and _has_start(found) and _has_all(found, rows):
+                found.origins[:0], found.rows[:0] = earlier.origins, earlier.rows
+                if len(rows) and _has_start(found) and _has_all(_joined(found), rows):
                     return
                 size = sum(len(buffer) for frame in found.frames for buffer in frame.buffers)
                 found.is_cut = size > _MOST_BYTES
@@ -108,6 +111,7 @@ class TopicMatches:
             if not own.origins and any(isinstance(record, Roles) for record in own.records):
                 own.origins.append(origin)
             log.extend(own)
+            log.rows += own.rows
 
     def _scored(self, found: MatchLog, rows: Episodes, steps: Collection[int] | None) -> MatchLog:
         match = found.match
@@ -121,6 +125,14 @@ class TopicMatches:
         if snapshot := self._live.snapshot:  # the model that it was first scored by is gone
             scorer.models.fixed = models_of(snapshot.summary)
         return replay([envelope], scorer, {match: steps}, not rows.running.any())[match]
+
+
+def _joined(log: MatchLog) -> MatchLog:
+    """With frames in the place of its rows."""
+    if not log.rows:
+        return log
+    whole = msgspec.structs.replace(log.rows[0], rows=[r for part in log.rows for r in part.rows])
+    return replace(log, frames=log.frames + JoinedMatch(whole).frames(None), rows=[])
 
 
 def _has_all(log: MatchLog, rows: Episodes) -> bool:

@@ -20,7 +20,7 @@ from gh_stream.errors import GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.recording.kafka_clients import discard_producer, producer_client
 from gh_stream.recording.transports.kafka import partition_of
-from gh_stream.records.envelope import Envelope, encode_envelope, split_by_match
+from gh_stream.records.envelope import ENVELOPE, Envelope, encode_envelope, split_by_match
 from gh_stream.runtime.kafka.cluster import patiently
 
 _log = logging.getLogger(__name__)
@@ -83,6 +83,12 @@ class Publisher:
             for value in encode_envelope(part)
         ]
         await self.publish(messages)
+
+    async def publish_to_all(self, envelope: Envelope) -> None:
+        """Send a small envelope to every partition of `steps`."""
+        partitions = await patiently(lambda: self._producer.partitions_for(self._steps))
+        value = ENVELOPE.encode(envelope)
+        await self.publish(Outgoing(self._steps, value, partition=each) for each in partitions)
 
     async def _enqueue(self, message: Outgoing) -> "asyncio.Future[object]":
         while True:

@@ -12,6 +12,7 @@ from aiokafka.errors import IllegalStateError
 
 from gh_stream.backoff import backoff_seconds
 from gh_stream.errors import BadRecordError, GhStreamError
+from gh_stream.limits import MAX_RECORD_BYTES
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.envelope import Envelope, Rejection, encode_envelope
 from gh_stream.records.frame import Frame
@@ -28,6 +29,7 @@ from gh_stream.runtime.kafka.decoding import Fetched, MessageDecoder
 from gh_stream.runtime.kafka.process import pause
 from gh_stream.runtime.kafka.publisher import Publisher
 from gh_stream.runtime.kafka.reordering import ReorderBuffer
+from gh_stream.runtime.kafka.settling import Settling
 from gh_stream.runtime.kafka.watchdog import Watchdog
 from gh_stream.sources.registry import RegistryDownError
 
@@ -48,6 +50,7 @@ class TapSettings:
     start: str  # where a new group begins: "earliest" or "latest"
     session_seconds: float
     stall_seconds: float
+    late_seconds: float
 
     @property
     def group(self) -> str:
@@ -110,6 +113,9 @@ class _Tap:
             fetch_max_wait_ms=20,
             **group_settings(settings.group, settings.session_seconds),
         )
+        self._settling = Settling(self._consumer, settings.topic, settings.late_seconds)
+        if buffer.makes_rows:
+            self._settling.expect_rows()
         self._lock = asyncio.Lock()  # a rebalance waits for the delivery that is under way
         self._steps = self._rejected = 0
         self._logged_at = -float("inf")
@@ -126,6 +132,7 @@ class _Tap:
                     timeout_ms=_POLL_SECONDS * 1000, max_records=_BATCH_MESSAGES
                 )
                 if fetched:
+                    self._settling.note_fetched(fetched)
                     await self._take(fetched)
                     if self._registry_waits:
                         await pause(next(self._registry_waits), stopping)
@@ -186,14 +193,22 @@ class _Tap:
                     await self._publisher.publish_steps(envelope)
                 await commit(self._consumer, offsets)
                 self._count(envelope)
+            if envelope.rows:
+                self._settling.expect_rows()
+            is_finished = self._buffer.is_empty and (self._has_read or not self._rejected)
+        self._settling.keep_level(positions, ends)
+        if settled := await self._settling.settled_before(positions if is_finished else {}):
+            await self._publisher.publish_to_all(Envelope(settled_before=settled))
         self._watchdog.beat("tap")
 
     async def _forget(self) -> None:
         async with self._lock:
             self._buffer.clear()
+            if self._buffer.makes_rows:
+                self._settling.expect_rows()
 
     def _count(self, envelope: Envelope) -> None:
-        self._steps += envelope.steps
+        self._steps += envelope.steps + sum(len(match.rows) for match in envelope.rows)
         self._rejected += len(envelope.rejections)
         if envelope.rejections and time.monotonic() - self._logged_at >= _LOG_SECONDS:
             self._logged_at = time.monotonic()
@@ -217,4 +232,10 @@ def _reject_oversized(envelope: Envelope) -> None:
                 envelope.rejections.append(Rejection.of(error, origin=origin))
                 yield Frame(frame.episode, outcome=frame.outcome, end=frame.end)
 
+    for match in envelope.rows:
+        for row in match.rows:
+            if row.values and sum(map(len, row.values.buffers)) > MAX_RECORD_BYTES:
+                reason = f"its values are over the limit of {MAX_RECORD_BYTES} bytes"
+                envelope.rejections.append(Rejection.of(reason, origin=match.origin))
+                row.values = None
     envelope.frames = [part for frame in envelope.frames for part in fitting(frame)]
