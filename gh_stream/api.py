@@ -1,6 +1,6 @@
 """Evaluate finished logs, and compare two agents in them. The commands call these too."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gh_stream.analysis import Summarizer, Summary
 from gh_stream.analysis.checkpoint_names import fits
 from gh_stream.analysis.deciding import check_names
-from gh_stream.analysis.findings import WindowSampler, explain
+from gh_stream.analysis.findings import WindowSampler
 from gh_stream.analysis.findings.row_details import RowDetails
 from gh_stream.analysis.gate import gate_result
 from gh_stream.analysis.league import League
@@ -33,11 +33,10 @@ from gh_stream.records.figures import Report
 from gh_stream.records.scores import Scores
 from gh_stream.results import Reporter, Results
 from gh_stream.results.selection import Selection, Time, Where
+from gh_stream.runtime.logs import Logs
 from gh_stream.runtime.offline import run_stages
-from gh_stream.runtime.replay import finished_matches
 from gh_stream.runtime.replica import Replica
 from gh_stream.scoring.catalog import Catalog
-from gh_stream.sources import Reading, list_files, read_paths, read_table
 from gh_stream.stats.gate import Gate
 
 if TYPE_CHECKING:
@@ -76,7 +75,7 @@ def evaluate(
     `in_order` says that records with no times are in the order of play. `encoding` is that of text
     files, if it is not UTF-8.
     """
-    config, data = _config(config, by), _paths_or_table(data, source)
+    config = _config(config, by)
     catalog = Catalog(config)
     sampler, summarizer, kept = WindowSampler(catalog), Summarizer(catalog, is_live=False), []
 
@@ -86,16 +85,10 @@ def evaluate(
             kept.append(scores)
 
     selection = Selection.of(since, until, where)
-    read = partial(_read, data, config, source, game, agent, selection, in_order, encoding)
-    report, results = run_stages(read(), config, on_scores, selection)
-    files = list_files(data, source) if isinstance(data, list) else []
-    made_by = provenance(
-        files, config, selection, in_order, source=source, game=game, agent=agent, encoding=encoding
-    )
-    explained = explain(report, results, sampler, config)
+    logs = Logs(_paths_or_table(data, source), source, game, agent, selection, in_order, encoding)
+    report, results = run_stages(logs.read(config), config, on_scores, selection)
     summary = summarizer.summarize_leaders(results)
-    matches = finished_matches(read, config, results, summary)
-    full = FullReport(report, summary, explained, made_by, catalog, results, matches)
+    full = logs.full_report(catalog, sampler, results, report, summary)
     return Evaluation(full, catalog, kept if keep_windows else None)
 
 
@@ -126,12 +119,11 @@ def compare(
     names, config = _two(candidate, baseline), _config(config, by)
     catalog = _catalog_for(names, config, primary, guardrails, unit)
     selection = Selection.of(since, until, where)
-    reading = _read(
-        _paths_or_table(data, source), config, source, game, agent, selection, in_order, encoding
-    )
-    report, results = run_stages(reading, replace(config, slices=[]), selection=selection)
-    summarizer = Summarizer(catalog, is_live=False)
-    return _comparison(names, summarizer, report, results)
+    logs = Logs(_paths_or_table(data, source), source, game, agent, selection, in_order, encoding)
+    sampler, unsliced = WindowSampler(catalog), replace(config, slices=[])
+    report, results = run_stages(logs.read(config), unsliced, sampler.add, selection)
+    full_report = partial(logs.full_report, catalog, sampler, results)
+    return _comparison(names, Summarizer(catalog, is_live=False), report, results, full_report)
 
 
 def evaluate_replica(replica: Replica, selection: Selection | None) -> Evaluation:
@@ -141,17 +133,20 @@ def evaluate_replica(replica: Replica, selection: Selection | None) -> Evaluatio
     if selection:
         report = replace(report, rows=Reporter(config).report(results).rows)
     summary = Summarizer(catalog).summarize_leaders(results)
+    return Evaluation(_replica_report(catalog, results, report, summary), catalog, None)
+
+
+def _replica_report(
+    catalog: Catalog, results: Results, report: Report, summary: Summary
+) -> FullReport:
     explained = [
         RowDetails(game=row.game, agent=row.agent, horizon=row.horizon, metric=row.metric)
         for row in report.rows
         if row.is_overall
     ]
-    made_by, matches = (
-        provenance([], config, selection),
-        FinishedMatches(results, lambda _: {}, {}, {}),
-    )
-    full = FullReport(report, summary, explained, made_by, catalog, results, matches)
-    return Evaluation(full, catalog, None)
+    made_by = provenance([], catalog.config, results.selection)
+    matches = FinishedMatches(results, lambda _: {}, {}, {})
+    return FullReport(report, summary, explained, made_by, catalog, results, matches)
 
 
 def compare_replica(
@@ -167,11 +162,16 @@ def compare_replica(
     names, results = _two(candidate, baseline), replica.results().selected(selection)
     watch = replace(replica.config.watch, agents_per_game=max(len(results.versions), 2))
     catalog = _catalog_for(names, replace(replica.config, watch=watch), primary, guardrails, unit)
-    return _comparison(names, Summarizer(catalog), replica.report, results)
+    full_report = partial(_replica_report, catalog, results)
+    return _comparison(names, Summarizer(catalog), replica.report, results, full_report)
 
 
 def _comparison(
-    names: tuple[str, str], summarizer: Summarizer, report: Report, results: Results
+    names: tuple[str, str],
+    summarizer: Summarizer,
+    report: Report,
+    results: Results,
+    full_report: Callable[[Report, Summary], FullReport],
 ) -> ComparisonReport:
     games, warnings = _common_games(names, results)
     summary, slices, pairs = Summary(), [], []
@@ -182,6 +182,9 @@ def _comparison(
         summary.comparisons.append(comparison)
         summary.drops.extend(analysis.drops(agents=list(names)))
         summary.shifts.extend(analysis.shifts)
+        if board := analysis.leaderboard:
+            places = [place for place in board.places if place.agent in names]
+            summary.leaderboards.append(replace(board, places=places, subjects=names, pooled=0))
         summary.self_play.extend(filter(None, [analysis.self_play]))
         summary.feedback.extend(filter(None, [feedback]))
         summary.win_chances.extend(filter(None, [analysis.win_chance]))
@@ -192,7 +195,9 @@ def _comparison(
         if len(games) > 1:
             pairs.append(HeadToHead(analysis.league, *names, rule))
     warnings += report.warnings
-    return ComparisonReport(summary, report.input, warnings, slices, suite_of(pairs))
+    rows = [row for row in report.rows if row.game in games and row.agent in names]
+    of_the_two = partial(full_report, replace(report, rows=rows, warnings=warnings), summary)
+    return ComparisonReport(summary, report.input, warnings, of_the_two, slices, suite_of(pairs))
 
 
 def run_gate(
@@ -216,8 +221,8 @@ def run_gate(
     names, selection = _two(candidate, baseline), Selection.of(since, until, where)
     catalog = _catalog_for(names, config, primary)
     check_names(catalog)
-    reading = _read(list(paths), config, source, game, agent, selection, in_order, encoding)
-    report, results = run_stages(reading, config, selection=selection)
+    logs = Logs(list(paths), source, game, agent, selection, in_order, encoding)
+    report, results = run_stages(logs.read(config), config, selection=selection)
 
     met = {}
     for name in _common_games(names, results)[0]:
@@ -308,25 +313,6 @@ def _paths_or_table(data: Data, source: str) -> "list[Path] | pa.Table":
     if not paths:
         raise GhStreamError("no path was given")
     return paths
-
-
-def _read(
-    data: "list[Path] | pa.Table",
-    config: Config,
-    source: str,
-    game: str | None,
-    agent: str | None,
-    selection: Selection | None,
-    in_order: bool,
-    encoding: str | None,
-) -> Reading:
-    labels = list(selection.where) if selection else []
-    if isinstance(data, list):
-        reading = read_paths(data, source, config, game, agent, labels=labels, encoding=encoding)
-    else:
-        reading = read_table(data, config, game, agent, labels)
-    reading.is_in_order = in_order
-    return reading
 
 
 def _common_games(names: tuple[str, str], results: Results) -> tuple[list[str], list[str]]:

@@ -1,6 +1,6 @@
 """The result of `compare`, in each format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ from gh_stream.outputs.headline import (
     verdict_reason,
 )
 from gh_stream.outputs.league import ring_words
-from gh_stream.outputs.numbers import number, with_interval
+from gh_stream.outputs.numbers import counted, first_few, number, with_interval
 from gh_stream.outputs.row_tables import input_losses, with_label_titles
 from gh_stream.outputs.slices import compared_slice_blocks
 from gh_stream.outputs.spreadsheet import Cell, to_csv
@@ -28,6 +28,8 @@ from gh_stream.records.figures import CAUTION, InputCounts
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from gh_stream.outputs.full_report import FullReport
 
 _CSV_TITLES = (
     *("game", "agent", "baseline", "horizon", "metric", "difference", "ci_low", "ci_high"),
@@ -40,6 +42,7 @@ _GAME_KEYS = (
     *("game", "verdict", "doubts", "decided_by", "unit", "units", "waiting", "elo", "notes"),
     *("where", "split_metric", "stretches", "events"),
 )
+_MATCHUPS = 7
 _METHOD = (
     "Intervals describe these matches. Verdicts come from confidence sequences, which stay valid "
     "however often you look, and so ask for more evidence than an interval that excludes 0."
@@ -53,6 +56,7 @@ class ComparisonReport(Shown):
     summary: Summary
     input: InputCounts
     input_warnings: list[str]
+    full_report: Callable[[], "FullReport"]  # of the two agents, made only for a page
     slices: Sequence[SliceComparison] = ()
     suite: Suite | None = None
 
@@ -117,12 +121,30 @@ class ComparisonReport(Shown):
                 }
                 | ({"suite": self.suite} if self.suite else {})
             )
-        blocks = [*(suite_blocks(self.suite) if self.suite else ()), *_blocks(summary, self.slices)]
+        blocks = list(suite_blocks(self.suite)) if self.suite else []
+        if output_format == "html":
+            return self._html(f"{agent} against {baseline}", blocks)
+        for comparison in summary.comparisons:
+            blocks.append(Heading(f"{comparison.game}: {verdict_line(comparison)}"))
+            blocks += _verdict_blocks(comparison)
+            blocks += stretch_blocks(comparison, summary.win_chances)
+            blocks += _further_blocks(comparison, summary, self.slices)
         blocks[:0] = (Paragraph(text) for text in self.input_warnings if text.startswith(CAUTION))
         if warnings := [text for text in self._of_input() if not text.startswith(CAUTION)]:
             blocks += Heading("Warnings"), Bullets(warnings)
         blocks.append(Paragraph(_METHOD, quiet=True))
         return format_blocks(output_format, f"{agent} against {baseline}", blocks)
+
+    def _html(self, title: str, suite: list[Block]) -> str:
+        from gh_stream.outputs.report_page import ReportPage
+
+        page, comparisons = ReportPage(self.full_report()), self.summary.comparisons
+        views = {view.game: view for view in page.views}
+        games = [
+            (each, views.get(each.game), list(_further_blocks(each, self.summary, self.slices)))
+            for each in comparisons
+        ]
+        return page.html("compare.html", title, suite=suite, games=games, method=_METHOD)
 
     def _of_input(self) -> list[str]:
         return [*input_losses(self.input), *self.input_warnings]
@@ -142,23 +164,22 @@ def _cells(comparison: Comparison, row: ComparisonRow) -> list[Cell]:
     ]
 
 
-def _blocks(summary: Summary, slices: Sequence[SliceComparison]) -> Iterator[Block]:
-    for comparison in summary.comparisons:
-        game, names = comparison.game, (comparison.agent, comparison.baseline)
-        yield Heading(f"{game}: {verdict_line(comparison)}")
-        yield from _verdict_blocks(comparison)
-        yield from stretch_blocks(comparison, summary.win_chances)
-        yield from compared_slice_blocks([each for each in slices if each.comparison.game == game])
-        if drops := [drop_sentence(drop) for drop in summary.drops if drop.game == game]:
-            yield from (Heading("Drops", 3), Bullets(drops))
-        if shifts := shift_sentences(summary, game):
-            yield from (Heading("Shifts", 3), Bullets(shifts))
-        for feedback in summary.feedback:
-            if feedback.game == game:
-                yield from _feedback_blocks(feedback)
-        for league in summary.self_play:
-            if league.game == game:
-                yield from _league_blocks(league, names)
+def _further_blocks(
+    comparison: Comparison, summary: Summary, slices: Sequence[SliceComparison]
+) -> Iterator[Block]:
+    """What follows the verdict on one game."""
+    game, names = comparison.game, (comparison.agent, comparison.baseline)
+    yield from compared_slice_blocks([each for each in slices if each.comparison.game == game])
+    if drops := [drop_sentence(drop) for drop in summary.drops if drop.game == game]:
+        yield from (Heading("Drops", 3), Bullets(drops))
+    if shifts := shift_sentences(summary, game):
+        yield from (Heading("Shifts", 3), Bullets(shifts))
+    for feedback in summary.feedback:
+        if feedback.game == game:
+            yield from _feedback_blocks(feedback)
+    for league in summary.self_play:
+        if league.game == game:
+            yield from _league_blocks(league, names)
 
 
 def _verdict_blocks(comparison: Comparison) -> Iterator[Block]:
@@ -234,20 +255,24 @@ def _league_blocks(league: SelfPlay, names: tuple[str, str]) -> Iterator[Block]:
     ratings = [
         [one.agent, *with_interval(one.elo, one.ci), f"{one.matches:,}", str(one.group + 1)]
         for one in league.ratings
+        if one.agent in names
     ]
     if ratings:
         yield Table(columns, [row[: len(columns)] for row in ratings])
     numbers = (TableColumn(t, "number") for t in ("score", "95% interval", "won", "drawn", "lost"))
+    own = [m for m in league.matchups if m.agent in names and (m.opponent, m.agent) != names]
+    own.sort(key=lambda m: (m.opponent not in names, -m.matches))
     matchups = [
         [m.agent, m.opponent, *with_interval(m.score, m.ci)]
         + [f"{count:,}" for count in (m.wins, m.draws, m.losses)]
-        for m in league.matchups
-        if m.agent in names and (m.opponent, m.agent) != names
+        for m in own[:_MATCHUPS]
     ]
     if matchups:
         yield Table([TableColumn("agent"), TableColumn("opponent"), *numbers], matchups)
+    if more := len(own) - len(matchups):
+        yield Paragraph(f"And {counted(more, 'more matchup')}, in --format json.", quiet=True)
     flags = [f"Cycle: {ring_words(cycle)}." for cycle in league.cycles] + [
         f"Forgetting: {one.agent} loses to the older {one.loses_to}." for one in league.forgetting
     ]
-    if flags := [*seat_sentences(league), *flags]:
+    if flags := [*seat_sentences(league), *first_few(flags, _MATCHUPS, "finding")]:
         yield Bullets(flags)

@@ -75,6 +75,7 @@ def _environment() -> jinja2.Environment:
         asset=asset,
         drop_sentence=headline.drop_sentence,
         parts=details,
+        verdict_line=headline.verdict_line,
         verdict_reason=headline.verdict_reason,
         curve_chart=plots.curve_chart,
         inline_style=_inline_style,

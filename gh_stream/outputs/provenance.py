@@ -14,12 +14,14 @@ from gh_stream.config.fields import parse_mappings
 from gh_stream.decisions.decision_scorer import rules_definition
 from gh_stream.results.selection import Selection
 
+_FILES_NAMED = 3
 _LIBRARIES = ("gh-stream", "duckdb", "msgspec", "numpy", "orjson", "pyarrow", "rapidfuzz", "scipy")
 
 
 class Provenance(msgspec.Struct, kw_only=True, frozen=True):
     input_sha256: str  # of the files' own hashes in hex, a line each, in reading order
     files: int
+    first_files: list[str]  # their names, without folders
     options: dict[str, str]
     config_sha256: str  # of the config with its defaults filled in, and of the decision rules
     seed: int
@@ -43,6 +45,7 @@ def provenance(
     return Provenance(
         input_sha256=hashlib.sha256(lines.encode()).hexdigest(),
         files=len(files),
+        first_files=[path.name.encode(errors="replace").decode() for path in files[:_FILES_NAMED]],
         options={name: value for name, value in options.items() if value is not None},
         config_sha256=hashlib.sha256(settings).hexdigest(),
         seed=config.seed,

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from gh_stream.analysis.findings.row_details import RowDetails
 from gh_stream.outputs.document import Block, retitled
 from gh_stream.outputs.game_view import GameView, Plotted
@@ -13,6 +15,7 @@ from gh_stream.outputs.page_links import FileLinks
 from gh_stream.outputs.plays import latest_judgements, match_count
 from gh_stream.records.figures import Row
 from gh_stream.records.judging import Judgement
+from gh_stream.results.episodes import Episodes
 
 if TYPE_CHECKING:
     from gh_stream.outputs.full_report import AgentPart, FullReport
@@ -32,17 +35,22 @@ class ReportPage:
         self._full, self.cascade = full, full.report.cascade
         self.judge_warning = judge_warning(full.report)
         self.views = [GameView(game, full.summary, FileLinks()) for game in full.games]
-        self._tables = [full.results.episodes(game.game) for game in full.games]
+        tables = ((full.results.episodes(game.game), game.agents) for game in full.games)
+        self._tables = [_of_agents(own, set(agents)) for own, agents in tables]
 
-    def html(self) -> str:
-        title = ", ".join(view.game for view in self.views) or "Report"
-        full = self._full
-        return render_with_matches("report.html", full.matches, title=title, page=self, full=full)
+    def html(self, template: str = "report.html", title: str = "", **values: object) -> str:
+        title = title or ", ".join(view.game for view in self.views) or "Report"
+        values |= {"title": title, "page": self, "full": self._full}
+        return render_with_matches(template, self._full.matches, **values)
 
     def input_sentence(self) -> str:
         matches = counted(sum(map(match_count, self._tables)), "match")
         agents = counted(len({part.agent for part in self._full.agents}), "agent")
-        return f"{matches} of {agents}. {self._full.input_sentence()}"
+        made = self._full.provenance
+        more = made.files - len(made.first_files)
+        files = ", ".join(made.first_files) + f" and {counted(more, 'more file')}" * (more > 0)
+        source = f", from {files}" if files else ""
+        return f"{matches} of {agents}{source}. {self._full.input_sentence()}"
 
     def plotted(self, rows: list[tuple[int, Row]]) -> Plotted:
         linked = next(view.linked for view in self.views if view.game == rows[0][1].game)
@@ -80,3 +88,7 @@ class ReportPage:
 
     def judged(self) -> list[Judgement]:
         return [each for table in self._tables for each in latest_judgements(table)]
+
+
+def _of_agents(episodes: Episodes, agents: set[str]) -> Episodes:
+    return episodes.take(np.array([agent in agents for agent in episodes.agent], np.bool_))

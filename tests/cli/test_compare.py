@@ -6,7 +6,10 @@ import random
 import pytest
 from click.testing import CliRunner
 
+import gh_stream
 from gh_stream.cli import main
+from tests.support.play import episode
+from tests.support.serve import json_lines
 from tests.support.services import public_data
 
 RATES = {"strong": 0.85, "weak": 0.3, "=<b>odd|": 0.3}
@@ -101,3 +104,24 @@ def test_published_lunar_lander_returns(a, b, difference, verdict):
     row = next(row for row in found["rows"] if row["metric"] == "episode_return")
     assert row["difference"] == pytest.approx(difference, abs=0.001)
     assert row["verdict"] == found["games"][0]["verdict"] == verdict
+
+
+def test_the_page_has_charts_matches_and_the_files_name_and_marks_the_row_that_decides(tmp_path):
+    rng = random.Random(0)
+    steps = [
+        step
+        for match in range(60)
+        for agent, late in (("a", 0.0), ("b", 1.0), ("other", 0.5))
+        for step in episode(
+            f"{agent}-{match}",
+            agent=agent,
+            reward=[rng.gauss(1 if at < 20 else late, 0.3) for at in range(40)],
+        )
+    ]
+    (tmp_path / "evening.jsonl").write_bytes(json_lines(steps))
+    page = gh_stream.compare("a", "b", tmp_path / "evening.jsonl").format("html")
+    assert "<h1>a is worse than b</h1>" in page
+    assert "120 matches of 2 agents, from evening.jsonl." in page
+    assert "long episode_return (decides)" in page
+    assert 'aria-label="The gap along the game"' in page
+    assert 'class="match-view"' in page
