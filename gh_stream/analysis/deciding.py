@@ -61,7 +61,7 @@ def with_judged_speech(
     """
     if any(measure.metric == REVIEW_METRIC for measure in measures):
         return list(measures)
-    judged = {definition for (_, definition), each in corrections.items() if each.judged}
+    judged = {definition for (_, definition), each in corrections.items() if each.is_judged}
     return [
         m._replace(diagnostic=False) if m.metric == SPEECH_METRIC and m.definition in judged else m
         for m in measures

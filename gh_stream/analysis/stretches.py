@@ -3,12 +3,13 @@
 The gains in win chance or reward add up to the result, so each part is a contrast like the whole.
 """
 
+import heapq
 from collections import Counter
 
 import numpy as np
 
 from gh_stream.analysis.pairing import Pairing
-from gh_stream.analysis.summary import EventGap, Stretch, WinChance
+from gh_stream.analysis.summary import EventGap, Stretch, StretchPlay, WinChance
 from gh_stream.records.courses import (
     MARKS,
     MOST_STRETCHES,
@@ -26,6 +27,8 @@ from gh_stream.stats.thresholds import FINDING_ERROR_RATE, MIN_MATCHES, MOST
 from gh_stream.stats.win_chance_model import WinChanceModel
 
 _MOST_EVENTS = 12
+_PLAYS = 3
+_DECIMALS = 9  # gains that agree in so many are a tie, which goes by the match id
 _ROUNDING = 1e-9
 
 
@@ -72,11 +75,49 @@ class Split:
 
     def stretches(self) -> list[Stretch]:
         firsts, lasts = [0, *(self.edges[:-1] + 1).tolist()], self.edges.tolist()
-        found = (self.gap(part, FINDING_ERROR_RATE / len(lasts)) for part in self.parts.T)
-        return [
-            Stretch(first_step=first, last_step=last, difference=difference, ci=ci)
-            for first, last, (difference, ci) in zip(firsts, lasts, found, strict=True)
-        ]
+        stretches = []
+        for first, last, part in zip(firsts, lasts, self.parts.T, strict=True):
+            difference, ci = self.gap(part, FINDING_ERROR_RATE / len(lasts))
+            is_sure = ci is not None and not ci[0] <= 0 <= ci[1]
+            play = next(iter(self.plays(first, last, difference)), None) if is_sure else None
+            stretches.append(
+                Stretch(first_step=first, last_step=last, difference=difference, ci=ci, play=play)
+            )
+        return stretches
+
+    def plays(self, first_step: int, last_step: int, difference: float) -> tuple[StretchPlay, ...]:
+        """The episodes in which the side that is behind in these steps did worst in them.
+
+        Where that side recorded no steps, they are those in which the other did best.
+        """
+        first_step = max(first_step, 1)
+        columns = (first_step <= self.edges) & (self.edges <= last_step)
+        if not columns.any():
+            return ()
+        gains = self.parts[self._owners][:, columns].sum(axis=1)
+        reached = self._lengths >= first_step
+        is_behind = self._pairing.is_first[self._owners] == (difference < 0)
+        has_own = bool((reached & is_behind).any())
+        candidates = np.flatnonzero(reached & is_behind if has_own else reached)
+
+        episodes = self._pairing.league.episodes
+        rows = self._pairing.samples.episode[self._owners]
+        harm = np.round(gains if has_own else -gains, _DECIMALS)
+        worst = heapq.nsmallest(
+            _PLAYS, candidates.tolist(), lambda at: (harm[at], episodes.match_id[rows[at]])
+        )
+        return tuple(
+            StretchPlay(
+                run_id=episodes.run_id[rows[at]],
+                match_id=episodes.match_id[rows[at]],
+                agent=episodes.agent[rows[at]],
+                episode_id=episodes.episode_id[rows[at]],
+                first_step=first_step,
+                last_step=last_step,
+                gain=float(gains[at]),
+            )
+            for at in worst
+        )
 
     def events(self) -> list[EventGap]:
         """The commonest. They come of the matches that SCORE had a win chance for."""

@@ -71,6 +71,18 @@ class EloDifference(msgspec.Struct, kw_only=True, frozen=True):
     ci: Range
 
 
+class StretchPlay(msgspec.Struct, kw_only=True, frozen=True):
+    """An episode that shows a gap in some steps. These count from 1, as a stretch's do."""
+
+    run_id: str
+    match_id: str
+    agent: str
+    episode_id: str
+    first_step: int
+    last_step: int
+    gain: float  # of that agent in those steps: in win chance, or else in reward
+
+
 class Stretch(msgspec.Struct, kw_only=True, frozen=True):
     """Steps count from 1 in each episode. The start, before any step, is 0 to 0."""
 
@@ -78,6 +90,7 @@ class Stretch(msgspec.Struct, kw_only=True, frozen=True):
     last_step: int
     difference: float  # what the agent gains there, less what the baseline does
     ci: Range | None  # a comparison's hold all at once
+    play: StretchPlay | None = None  # where the interval leaves out 0: the plainest case of it
 
 
 class EventGap(msgspec.Struct, kw_only=True, frozen=True):
@@ -112,6 +125,7 @@ class Comparison(msgspec.Struct, kw_only=True, frozen=True):
     waiting: int = 0  # ended matches that wait for earlier ones
     elo: EloDifference | None = None
     where: str = ""  # a sentence on where in the game the gap arises
+    plays: tuple[StretchPlay, ...] = ()  # the plainest cases of that
     split_metric: str | None = None  # the stretches add up to its difference
     stretches: list[Stretch] = []
     events: list[EventGap] = []
@@ -152,6 +166,7 @@ class Drop(msgspec.Struct, kw_only=True, frozen=True):
     first_step: int | None = None  # the stretch of the game in which most of it arose
     last_step: int | None = None
     where: str = ""  # the same, as a sentence
+    plays: tuple[StretchPlay, ...] = ()  # the plainest cases of that
     fell_from: str | None = None  # the earlier checkpoint that had the level `before`
 
 

@@ -64,8 +64,12 @@ def with_stretches(
     if row.verdict in ("better", "worse"):
         if row.plain and _side(row.plain.ci) != np.sign(row.difference or 0.0):
             return comparison  # the stretches are of the plain results, which don't show the gap
-        return replace(comparison, where=_of_a_proven_gap(comparison, split))
-    return replace(comparison, where=_of_one_stretch(comparison, split))
+        place = _place(split, comparison.stretches)
+        where = _of_a_proven_gap(comparison, split, place)
+    else:
+        place = _clear_stretch(comparison, split)
+        where = _of_one_stretch(comparison, split, place) if place else ""
+    return replace(comparison, where=where, plays=split.plays(*place) if place else ())
 
 
 def placed(drop: Drop, league: League, chance: WinChance | None) -> Drop:
@@ -86,7 +90,8 @@ def placed(drop: Drop, league: League, chance: WinChance | None) -> Drop:
     if (place := _place(split, stretches)) is None:
         return drop
     where = f"Most of it arose {place}."
-    return replace(drop, first_step=place.first_step, last_step=place.last_step, where=where)
+    drop = replace(drop, first_step=place.first_step, last_step=place.last_step)
+    return replace(drop, where=where, plays=split.plays(*place))
 
 
 def _later_against_earlier(drop: Drop, league: League) -> Pairing:
@@ -127,11 +132,11 @@ def _place(split: Split, stretches: list[Stretch]) -> _Place | None:
     return _Place(stretches[first].first_step, stretches[last].last_step, shares[first, last] * gap)
 
 
-def _of_a_proven_gap(comparison: Comparison, split: Split) -> str:
+def _of_a_proven_gap(comparison: Comparison, split: Split, place: _Place | None) -> str:
     gap = sum(each.difference for each in comparison.stretches)
     loser, winner = _loser_first(comparison, gap)
     whole, unit = _figure(gap), _unit(split)
-    if place := _place(split, comparison.stretches):
+    if place:
         part = _figure(place.difference)
         if part == whole:
             return f"{loser} loses all of its {whole} {unit} to {winner} {place}."
@@ -150,16 +155,19 @@ def _of_a_proven_gap(comparison: Comparison, split: Split) -> str:
     return f"{sentence}."
 
 
-def _of_one_stretch(comparison: Comparison, split: Split) -> str:
+def _clear_stretch(comparison: Comparison, split: Split) -> _Place | None:
     """Results are noisier than a stretch, so one may be clear first. It is tested strictly."""
     column, most = max(enumerate(comparison.stretches), key=lambda each: abs(each[1].difference))
     error_rate = FINDING_ERROR_RATE / len(comparison.stretches) / 10
     if not column or not _side(split.gap(split.parts[:, column], error_rate)[1]):
-        return ""
-    loser, winner = _loser_first(comparison, most.difference)
-    place = _Place(most.first_step, most.last_step, most.difference)
+        return None
+    return _Place(most.first_step, most.last_step, most.difference)
+
+
+def _of_one_stretch(comparison: Comparison, split: Split, place: _Place) -> str:
+    loser, winner = _loser_first(comparison, place.difference)
     return (
-        f"{loser} loses {_figure(most.difference)} {_unit(split)} to {winner} {place}, though "
+        f"{loser} loses {_figure(place.difference)} {_unit(split)} to {winner} {place}, though "
         "their results are not shown to differ."
     )
 

@@ -90,6 +90,11 @@ class GameView:
         asked = self.summary, self.game
         return bool(words.headline_drop(*asked) and not words.headline_curve(*asked))
 
+    @property
+    def leading(self) -> Comparison | None:
+        """The comparison that the headline is about."""
+        return words.leading_comparison(self.summary, self.game)
+
     def headline(self) -> str:
         is_summarized = any(board.game == self.game for board in self.summary.leaderboards)
         if self.is_live and not is_summarized and not self.drops:

@@ -16,6 +16,7 @@ from gh_stream.outputs.match.mentions import with_mentions_linked
 from gh_stream.outputs.match_links import match_link
 from gh_stream.outputs.page_links import anchor
 from gh_stream.outputs.row_tables import TOO_FEW, row_notes
+from gh_stream.outputs.stretches import play_link
 
 _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
 _RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[ _-]?{_LETTER})*")
@@ -86,6 +87,7 @@ def _environment() -> jinja2.Environment:
         match_link=match_link,
         rating_chart=plots.rating_chart,
         rating_table=league.rating_table,
+        play_link=play_link,
         style_hash=_style_hash,
         too_few=TOO_FEW,
     )

@@ -14,13 +14,19 @@ from gh_stream.outputs.headline import drop_sentence, verdict_line
 from gh_stream.outputs.health import Health
 from gh_stream.outputs.html import render
 from gh_stream.outputs.page_links import LiveLinks
-from gh_stream.outputs.plays import latest_judgements, means_by_match, run_names
+from gh_stream.outputs.plays import (
+    DecisionPlays,
+    decision_plays,
+    latest_judgements,
+    latest_reviews,
+    means_by_match,
+    run_names,
+)
 from gh_stream.outputs.plots import Chart, Mark, history_chart, line_chart
 from gh_stream.outputs.rankings import GameRankings, with_figures_of
 from gh_stream.outputs.row_tables import row_blocks
 from gh_stream.outputs.slices import slice_blocks
 from gh_stream.records.figures import Report, Row
-from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.results import Results, drilldown
 from gh_stream.results.history import AgentHistory
 from gh_stream.scoring.catalog import Catalog
@@ -49,8 +55,10 @@ class LivePage:
         if self.missing:
             return render("missing.html", title="Not found", page=self)
         if self.query.get("view") == "judged":
-            judged = latest_judgements(self.results.episodes(self.game), self.agent)
-            return render("judged.html", title="Judged decisions", page=self, judged=judged)
+            rows = self.results.judged(self.game)
+            judged, reviews = latest_judgements(rows, self.agent), latest_reviews(rows, self.agent)
+            title = "The judge's work"
+            return render("judged.html", title=title, page=self, judged=judged, reviews=reviews)
         if self._row:
             return self._row_html(self._row)
         title = f"{self.agent} · {self.game}" if self.agent else self.game
@@ -202,7 +210,6 @@ class LivePage:
         horizon = next(h for h in self.view.rankings.horizons if h.name == row.horizon)
         has_windows = measures and horizon.noun in ("window", "episode")
         roles = [own for own in self._own_rows if own.role]
-        is_decision = row.horizon == DECISION_HORIZON
         return render(
             "row.html",
             title=f"{row.metric} · {row.agent}",
@@ -216,6 +223,7 @@ class LivePage:
             by_match=self._by_match(row),
             runs=run_names(episodes),
             windows=drilldown.worst_windows(episodes, row.game, measures[0]) if has_windows else [],
-            decisions=drilldown.worst_decisions(episodes, row.metric) if is_decision else [],
-            judged=drilldown.latest_judgements(episodes, row.metric),
+            plays=decision_plays(episodes, row.game, measures[0])
+            if measures
+            else DecisionPlays([], [], []),
         )

@@ -23,6 +23,7 @@ class MatchPlace(NamedTuple):
     step: int | None = None
     last_step: int | None = None  # makes `step` the first of a window
     decision: str = ""  # its id
+    counted: int | None = None  # 1 where the two steps are counted from the first, and are no ids
 
     @property
     def match(self) -> MatchKey:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gh_stream.analysis.leads import best_first, reversals, telling_rows
 from gh_stream.analysis.summary import Leaderboard, Place, Summary
+from gh_stream.outputs.decision_order import telling_first
 from gh_stream.outputs.findings import Finding, reversal_finding
 from gh_stream.outputs.numbers import shared_decimals
 from gh_stream.records.figures import Row
@@ -185,6 +186,7 @@ class GameRankings:
                 if (are_placed and self._decides(rows)) or (by_rating and name in _OUTCOMES):
                     ordered = sorted(by_mean, key=lambda row: self.places.get(row.agent, inf))
                 found.append(MetricRows(ordered, left_out * (name == kept), ordered != by_mean))
+        found.sort(key=lambda metric: telling_first(metric.rows[0]))
         return sorted(found, key=lambda metric: not self._decides(metric.rows))
 
 

@@ -9,10 +9,11 @@ from gh_stream.analysis.findings.row_details import RowDetails
 from gh_stream.outputs.document import Block, retitled
 from gh_stream.outputs.game_view import GameView, Plotted
 from gh_stream.outputs.health import judge_warning
+from gh_stream.outputs.match.review import MatchReview
 from gh_stream.outputs.match.static import render_with_matches
 from gh_stream.outputs.numbers import counted
 from gh_stream.outputs.page_links import FileLinks
-from gh_stream.outputs.plays import latest_judgements, match_count
+from gh_stream.outputs.plays import latest_judgements, latest_reviews, match_count
 from gh_stream.records.figures import Row
 from gh_stream.records.judging import Judgement
 from gh_stream.results.episodes import Episodes
@@ -92,3 +93,5 @@ class ReportPage:
 
 def _of_agents(episodes: Episodes, agents: set[str]) -> Episodes:
     return episodes.take(np.array([agent in agents for agent in episodes.agent], np.bool_))
+    def reviews(self) -> list[MatchReview]:
+        return [each for table in self._tables for each in latest_reviews(table)]

@@ -102,6 +102,11 @@ class CascadeCounts(msgspec.Struct, kw_only=True):
     risk_rates: list[RiskRate] = []
     audits: list[Audit] = []
 
+    @property
+    def has_work(self) -> bool:
+        """Whether the rules or the judge have had anything to score."""
+        return bool(self.decisions or self.matches_reviewed or self.queued or self.failed)
+
 
 class Report(msgspec.Struct, kw_only=True):
     rows: list[Row] = []

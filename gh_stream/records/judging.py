@@ -10,6 +10,7 @@ from gh_stream.records.versioned import Format
 
 DECISION_HORIZON = "decision"
 REVIEW_METRIC = "review_score"
+INVALID_METRIC = "invalid_move_rate"
 EXPERTS = ("strategy", "logic", "persuasion")
 
 Tier = Literal["light", "panel", "match"]
@@ -39,6 +40,7 @@ class ScoredDecision(msgspec.Struct, kw_only=True, omit_defaults=True):
     day: int
     summary: str  # what was done or said, shortened for display
     score: DecisionScore
+    invalid: bool = False  # it counts towards `invalid_move_rate`
 
     @property
     def sequence(self) -> int:

@@ -24,6 +24,12 @@ class DecisionSums(msgspec.Struct, omit_defaults=True):
     open_to_panel: int = 0
     flags: dict[str, int] = {}
     languages: dict[str, int] = {}
+    least_skilled: ScoredDecision | None = None
+    first_invalid: ScoredDecision | None = None
+
+    @property
+    def examples(self) -> list[ScoredDecision]:
+        return [each for each in (self.worst, self.least_skilled, self.first_invalid) if each]
 
 
 class PlayerTotals(msgspec.Struct, omit_defaults=True):

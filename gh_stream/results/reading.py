@@ -156,6 +156,24 @@ class Results:
             rows = table.rows_of_match(match.run_id, match.match_id)
             return table.columns.copy(np.array(rows, np.int64))
 
+    def matches_named(self, match_id: str) -> list[MatchKey]:
+        """Those that have this id, in any game and run."""
+        with self._source.lock:
+            tables = sorted(self._source.tables.items())
+            return [
+                MatchKey(game, run_id, match_id)
+                for game, table in tables
+                for run_id in table.runs_with(match_id)
+            ]
+
+    def judged(self, game: str) -> Episodes:
+        """The game's rows that have a judgement."""
+        with self._source.lock:
+            if (table := self._source.tables.get(game)) is None:
+                return _NONE
+            is_judged = table.columns.judgements[: table.size].astype(np.bool_)
+            return table.columns.copy(np.flatnonzero(is_judged & table.all_rows()))
+
     def rolling(self, game: str, agent: str, by_id: bool = False) -> tuple[Episodes, int | None]:
         """The agent's rolling matches, and `RollingWindow.settled_before`.
 

@@ -22,6 +22,7 @@ from gh_stream.results.cascade import (
     cascade_warnings,
 )
 from gh_stream.results.episodes import Episodes
+from gh_stream.results.judged import Biases, judges_biases
 from gh_stream.results.live_checks import live_warnings
 from gh_stream.results.lost_steps import why_not_whole
 from gh_stream.results.omissions import omission_warnings
@@ -51,6 +52,7 @@ class Reporter:
         self._config = config
         self._catalog = Catalog(config)
         self._figures: dict[AgentKey, _AgentFigures] = {}
+        self._biases: dict[str, Biases] = {}  # by game
 
     def report(self, results: Results) -> Report:
         self._refresh(results)
@@ -76,10 +78,14 @@ class Reporter:
         )
 
     def _refresh(self, results: Results) -> None:
+        # An agent's rows may borrow from the others' judgements, and so change with those.
+        earlier, judged = self._biases, results.games if results.counts.get("verdicts") else []
+        self._biases = {game: judges_biases(results.judged(game)) for game in judged}
         known = {
             key: each
             for key, each in self._figures.items()
             if each.version == results.versions.get(key)
+            if earlier.get(key[0], {}) == self._biases.get(key[0], {})
         }
         due = sorted(key for key in results.versions if key not in known)
         for game, keys in _in_portions(due):
@@ -96,7 +102,8 @@ class Reporter:
     def _begin(
         self, key: AgentKey, version: int, episodes: Episodes, settled_before: int | None
     ) -> tuple[_AgentFigures, list[Draft]]:
-        drafts = agent_drafts(episodes, key[0], self._catalog, settled_before)
+        biases = self._biases.get(key[0], {})
+        drafts = agent_drafts(episodes, key[0], self._catalog, settled_before, biases)
         problems = [*self._problems(key[0], episodes, drafts), *recording_faults(episodes)]
         if settled_before is not None:
             problems.append(

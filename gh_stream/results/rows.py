@@ -2,10 +2,8 @@
 
 from collections import Counter
 from functools import partial
-from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
 from gh_stream.records.figures import Row, WindowLengths
@@ -13,9 +11,10 @@ from gh_stream.records.identity import stable_hash
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.records.totals_batch import Sum
 from gh_stream.results.episodes import Episodes
+from gh_stream.results.judged import Biases, corrected_by_judges
 from gh_stream.results.slices import slices_of
 from gh_stream.scoring.catalog import Catalog, Measure
-from gh_stream.stats.correction import Correction, correct
+from gh_stream.stats.correction import Correction
 from gh_stream.stats.estimate import Estimate
 from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS
 
@@ -31,11 +30,11 @@ class Draft(NamedTuple):
 
 
 def agent_drafts(
-    episodes: Episodes, game: str, catalog: Catalog, settled_before: int | None
+    episodes: Episodes, game: str, catalog: Catalog, settled_before: int | None, biases: Biases
 ) -> list[Draft]:
     """Of episodes in order of id: overall rows, then each role's, then each slice's."""
     played = Counter(filter(None, episodes.role.tolist()))
-    drafts = partial(_drafts, game, catalog, settled_before)
+    drafts = partial(_drafts, game, catalog, settled_before, biases)
     found = drafts(episodes)
     for role in sorted(role for role, _ in played.most_common(MAX_ROLES)):
         own = episodes if played[role] == len(episodes) else episodes.take(episodes.role == role)
@@ -63,7 +62,12 @@ def finished(draft: Draft) -> Row:
 
 
 def _drafts(
-    game: str, catalog: Catalog, settled_before: int | None, episodes: Episodes, role: str = ""
+    game: str,
+    catalog: Catalog,
+    settled_before: int | None,
+    biases: Biases,
+    episodes: Episodes,
+    role: str = "",
 ) -> list[Draft]:
     """One for each metric. `settled_before` is as in `RollingWindow`."""
     settled = episodes if settled_before is None else episodes.take(episodes.turn < settled_before)
@@ -71,18 +75,20 @@ def _drafts(
     for measure in episodes.measures(catalog, game):
         own = settled if measure.whole_episode else episodes
         if measure.definition in own.scored:
-            drafts.append(_draft(own, measure, game, role, catalog))
+            drafts.append(_draft(own, measure, game, role, catalog, biases))
     return drafts
 
 
-def _draft(episodes: Episodes, measure: Measure, game: str, role: str, catalog: Catalog) -> Draft:
+def _draft(
+    episodes: Episodes, measure: Measure, game: str, role: str, catalog: Catalog, biases: Biases
+) -> Draft:
     config, agent = catalog.config, episodes.agent[0]
     sums = episodes.scores[measure.definition].T
     has_value = sums[Sum.WEIGHT] > 0
     corrected: Correction | None = None
     notes: tuple[str, ...] = ()
     if measure.horizon == DECISION_HORIZON:
-        corrected = corrected_by_judges(episodes, measure)
+        corrected = corrected_by_judges(episodes, measure, biases)
         notes = corrected.notes
         if version := catalog.decisions.earlier.get(measure.definition.rpartition(":")[2]):
             notes += (f"scored by version {version} of the Werewolf rules",)
@@ -121,19 +127,3 @@ def _draft(episodes: Episodes, measure: Measure, game: str, role: str, catalog: 
         notes=notes,
     )
     return Draft(row, found, corrected)
-
-
-def corrected_by_judges(episodes: Episodes, measure: Measure) -> Correction:
-    """Scores that no judge corrects, such as costs, come back as they are."""
-    stored = episodes.scores[measure.definition]
-    metric, _, rules = measure.definition.partition(".")[2].rpartition(":")
-    rows, players = [], []
-    for row in np.flatnonzero(stored[:, Sum.WEIGHT]):
-        player = episodes.decisions[row]
-        if player and player.definition == rules and metric in player.sums:
-            judged = (each for each in episodes.judgements[row] if each.decision.metric == metric)
-            rows.append(row)
-            players.append((player.sums[metric], sorted(judged, key=attrgetter("decision.id"))))
-    sums, correction = stored[:, Sum.WEIGHTED_VALUE].copy(), correct(players)
-    sums[rows] = correction.sums
-    return correction._replace(sums=sums)

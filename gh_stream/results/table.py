@@ -55,6 +55,9 @@ class ResultsTable:
             row = int(self._row_before[row])
         return rows[::-1]
 
+    def runs_with(self, match_id: str) -> list[str]:
+        return sorted(run_id for run_id, own in self._last_rows.items() if match_id in own)
+
     def rows_beside(self, rows: Ints) -> tuple[Ints, Ints]:
         """All the rows of the matches that have one of these, and a number for each row's match."""
         chained = np.unique(self._lasts(self.columns.run_id[rows], self.columns.match_id[rows]))

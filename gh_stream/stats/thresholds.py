@@ -132,3 +132,15 @@ MOST = 0.8
 NEARLY_ALL = 0.95
 # A stretch is singled out only if its share of the steps is at most so much of that of the gap.
 CROWDED = 0.7
+
+# The judge's correction
+
+# The fewest judgements that stand for the decisions that were not judged: those of one row, or
+# else those of all agents.
+MIN_JUDGED = 5
+# The spread of one imagined change of a score, without which a few changes that happen to agree
+# would seem certain.
+JUDGED_PRIOR_SPREAD = 0.3
+# The scale of the half-normal prior on how much the judge's mean change differs between agents.
+# It leaves room for an agent that games the rules by 0.4.
+AGENT_BIAS_SPREAD = 0.2

@@ -60,6 +60,9 @@ def test_stretches_and_events_by_hand():
     ]
     events = {each.event: each.difference for each in found.events}
     assert events == pytest.approx({"": 0.25 - 0.75, "fight": -0.75})
+    play = found.stretches[2].play
+    assert (play.match_id, play.agent, play.first_step, play.gain) == ("a0", "A", 2, -0.5)
+    assert found.stretches[1].play is None  # it has no gap
 
 
 @pytest.mark.parametrize("field", ["lead", "win_chance", "reward"])

@@ -68,7 +68,7 @@ def test_a_refusing_judge_is_named_and_its_answers_are_found_from_the_cascade(pa
         judge.default = said(opinions(70).replace("why", SCRIPT))
         with serving_here(tmp_path, config) as evaluator:
             page.goto(evaluator.url)
-            page.locator("#cascade").get_by_text("Read the judged decisions").click()
+            page.locator("#cascade").get_by_text("Read the judge's work").click()
             shows(page, "#judged .answer", f"0.70 {SCRIPT}")
             assert "judge" not in texts(page, ".status")[0] and texts(page, "#notices") == [""]
 

@@ -11,7 +11,7 @@ from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.judging import DecisionScore, Judgement, ScoredDecision
 from gh_stream.records.totals import DecisionSums
 from gh_stream.stats.bootstrap import interval
-from gh_stream.stats.correction import correct
+from gh_stream.stats.correction import TierBiases, correct
 
 EPISODE = EpisodeKey("werewolf", "", "match", "agent", "Ann")
 RULE = 0.4
@@ -46,7 +46,7 @@ def corrected(decisions, verdicts, drawn=None, for_panel=(0, 0), open_to=None):
         open_to_light=decisions if open_to is None else open_to,
         open_to_panel=for_panel[1],
     )
-    return correct([(sums, verdicts)])
+    return correct([(sums, verdicts)], TierBiases.of([verdicts]))
 
 
 def mean(decisions, *arguments, **settings):
@@ -66,11 +66,19 @@ def test_five_judgements_stand_for_all_that_could_have_been_drawn(failed):
     assert note == "corrected by the light judge, which scored 5 of 600 decisions"
 
 
-def test_fewer_count_for_themselves_and_the_interval_allows_for_the_rest():
+def test_with_fewer_in_the_whole_game_a_row_keeps_its_rule_score_and_says_so():
     found = corrected(100, [verdict(0.9, 0.05)] * 4, open_to=54)
-    assert found.sums[0] == pytest.approx(42)
-    assert found.widen(0.42, (0.4, 0.44)) == pytest.approx((0.4 - 0.21, 0.44 + 0.29))
-    assert found.notes[0].startswith("not corrected by the light judge, which scored 4 of 54")
+    assert (found.sums[0], found.widen(RULE, (0.3, 0.5))) == (pytest.approx(40), (0.3, 0.5))
+    assert found.notes[0].startswith("not corrected by the light judge") and not found.is_judged
+
+
+@pytest.mark.parametrize("own", [0, 2, 4])
+def test_an_agent_with_few_judgements_is_put_on_the_scale_of_the_others(own):
+    agents = [[verdict(0.7, 0.05)] * count for count in (own, 6, 9, 3, 7)]
+    sums = DecisionSums(100, 100 * RULE, drawn_for_light=own, open_to_light=100)
+    found = correct([(sums, agents[0])], TierBiases.of(agents))
+    assert found.sums[0] == pytest.approx(70) and found.is_judged
+    assert 0.02 < found.error < 0.2
 
 
 def test_the_error_is_that_of_a_sample_from_a_finite_population():
@@ -103,7 +111,7 @@ def test_a_finished_census_is_the_plain_mean_of_the_final_scores(count):
     ]
     found = corrected(count, verdicts, for_panel=[to_panel.sum()] * 2)
     assert found.sums[0] == pytest.approx(np.where(to_panel, panel, light).sum())
-    assert (found.notes, found.error, found.unknown) == ((), 0, 0)
+    assert (found.notes, found.error) == ((), 0)
 
 
 def test_the_panel_corrects_the_light_score_of_those_of_high_impact():
@@ -119,7 +127,7 @@ def test_a_panel_score_replaces_a_failed_light_call_exactly_once(others):
 
 def test_a_correction_goes_to_its_own_match():
     sums = DecisionSums(decisions=2, rule_score=0.8, drawn_for_light=1, open_to_light=1)
-    found = correct([(sums, [verdict(0.9)]), (sums, [verdict(0.1)])])
+    found = correct([(sums, [verdict(0.9)]), (sums, [verdict(0.1)])], TierBiases())
     assert found.sums == pytest.approx([1.3, 0.5])
 
 
@@ -160,7 +168,9 @@ def simulate(seed, matches, per_match, answered=1.0, panel_bias=0.0, **budgets):
     def ci(sums):
         return interval(sums, np.full(matches, float(per_match)), (0, 1), 0)[:2]
 
-    fixed = correct(found)
+    fixed = correct(found, TierBiases.of([[each for _, own in found for each in own]]))
+    if not fixed.is_judged:
+        return None
     intervals = fixed.widen(fixed.sums.mean() / per_match, ci(fixed.sums)), ci(rule.sum(axis=1))
     return [low <= truth <= high for low, high in intervals]
 
@@ -178,7 +188,29 @@ SCENARIOS = {
 @pytest.mark.slow
 def test_the_interval_covers_what_judging_everything_gives(scenario):
     runs = [simulate(seed, **SCENARIOS[scenario]) for seed in range(300)]
+    runs = [run for run in runs if run]  # the others say that they are not corrected
+    assert len(runs) > 260
     covered, rules_only = np.mean(runs, axis=0)
-    print(f"{scenario}: {covered:.1%} corrected, {rules_only:.1%} on rules alone")
+    print(f"{scenario}, {len(runs)} runs: {covered:.1%} corrected, {rules_only:.1%} on rules alone")
     assert covered >= 0.93
     assert rules_only < 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("spread", "gamed"), [(0, 0), (0.1, 0), (0.05, -0.4)])
+def test_a_borrowed_correction_covers_what_judging_everything_gives(spread, gamed):
+    """Eight agents make 60 decisions each. The judge's bias differs between them by `spread`."""
+    rng, covered, errors = np.random.default_rng(0), [], []
+    for _ in range(200):
+        biases = rng.normal(0.15, spread, 8) + np.eye(8)[0] * gamed
+        scores = np.clip(RULE + biases[:, None] + rng.normal(0, 0.15, (8, 60)), 0, 1)
+        agents = [[verdict(score, 0.05) for score in own[rng.random(60) < 0.05]] for own in scores]
+        of_all = TierBiases.of(agents)
+        for own, verdicts in zip(scores, agents, strict=True):
+            if len(verdicts) < 5:
+                sums = DecisionSums(60, 60 * RULE, drawn_for_light=len(verdicts), open_to_light=60)
+                found = correct([(sums, verdicts)], of_all)
+                covered.append(abs(found.sums[0] / 60 - own.mean()) <= found.error)
+                errors.append(found.error)
+    print(f"{len(covered)} rows: {fmean(covered):.1%} covered, within {fmean(errors):.2f}")
+    assert fmean(covered) >= 0.93 and fmean(errors) < 0.2

@@ -6,7 +6,9 @@ from gh_stream.analysis.findings.row_details import Example
 from gh_stream.analysis.findings.series import Series
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.totals_batch import Sum
-from gh_stream.results.drilldown import worst_first
+from gh_stream.results.drilldown import worst_first, worst_matches
+from gh_stream.results.episodes import Episodes
+from gh_stream.scoring.catalog import Measure
 
 EXAMPLES = 5
 
@@ -17,6 +19,21 @@ def worst(series: Series) -> list[Example]:
     first, last = np.ascontiguousarray(series.sums[:, Sum.WORST_FIRST_STEP :]).view(np.int64).T
     order = worst_first(series.measure, values, series.block_order)
     return _first_of_each(series, order, series.block_episode, first, last, values)
+
+
+def of_matches(episodes: Episodes, game: str, measure: Measure) -> list[Example]:
+    """The worst, on a metric of decisions that keeps no single one, such as a review's."""
+    return [
+        Example(
+            run_id=each.episode.run_id,
+            match_id=each.episode.match_id,
+            episode_id=each.episode.episode_id,
+            first_step=None,
+            last_step=None,
+            value=each.value,
+        )
+        for each in worst_matches(episodes, game, measure, EXAMPLES)
+    ]
 
 
 def typical(series: Series) -> list[Example]:

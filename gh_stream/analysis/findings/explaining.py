@@ -55,6 +55,9 @@ def explain(
             details.wide_interval = wide_interval(row, measures[row.horizon, row.metric], series)
             if series is None:
                 details.worst_decisions = worst_decisions(episodes, row.metric, examples.EXAMPLES)
+                if not details.worst_decisions:
+                    measure = measures[row.horizon, row.metric]
+                    details.worst = examples.of_matches(episodes, row.game, measure)
             else:
                 _describe_windows(details, row, series)
             if series and row.horizon not in whole:

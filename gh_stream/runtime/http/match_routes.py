@@ -42,7 +42,10 @@ class _Routes:
         self._reading = asyncio.Lock()  # so that visitors can't take every thread from scoring
 
     async def scores(self, request: web.Request) -> web.Response:
-        match = _place(request).match
+        match, *others = _meant(request)
+        if others:
+            names = "; ".join(f"game={m.game}&run_id={m.run_id}" for m in (match, *others[:4]))
+            raise refusal(400, f"{len(others) + 1} matches have this id. Name one, as in {names}")
         async with self._reading:
             try:
                 rows = snapshot_of(request).results.of_match(match)
@@ -54,7 +57,12 @@ class _Routes:
         return json_reply(found)
 
     async def page(self, request: web.Request) -> web.Response:
-        place = _place(request)
+        match, *others = _meant(request)
+        place = _place(request)._replace(game=match.game, run_id=match.run_id)
+        if others:
+            places = [place._replace(game=m.game, run_id=m.run_id) for m in (match, *others)]
+            text = render("match_choice.html", title=f"Match {place.match_id}", places=places)
+            return web.Response(text=text, content_type="text/html")
         async with self._reading:
             snapshot = snapshot_of(request)
             rows = snapshot.results.of_match(place.match)
@@ -77,6 +85,23 @@ class _Routes:
 
 async def _style(_: web.Request) -> web.Response:
     return web.Response(text=asset("match.css"), content_type="text/css")
+
+
+def _meant(request: web.Request) -> list[MatchKey]:
+    """The known matches that fit the address, or else just the one that it names.
+
+    `game` and `run_id` may be left out. A match that has their defaults is then the one meant.
+    """
+    named, query = _place(request).match, request.query
+    if "game" in query and "run_id" in query:
+        return [named]
+    fitting = [
+        match
+        for match in snapshot_of(request).results.matches_named(named.match_id)
+        if query.get("game", match.game) == match.game
+        if query.get("run_id", match.run_id) == match.run_id
+    ]
+    return fitting if fitting and named not in fitting else [named]
 
 
 def _place(request: web.Request) -> MatchPlace:
@@ -103,4 +128,5 @@ def _place(request: web.Request) -> MatchPlace:
         step=step("step"),
         last_step=step("last_step"),
         decision=query.get("decision", ""),
+        counted=1 if query.get("counted") == "1" else None,
     )
