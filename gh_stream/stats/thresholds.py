@@ -13,6 +13,11 @@ MIN_WINDOWS = 30
 # With fewer degrees of freedom, clusters such as training runs get Student's test. A confidence
 # sequence would ask for many more of them than anyone has.
 FEW_CLUSTERS = 30
+# In a match of more sides, each is rated against so many of the others. Its share of wins among
+# them is within about a hundredth of that among all, and a battle royale of 100 is rated whole.
+MOST_OPPONENTS = 100
+# Where more pairs of agents have met, only those with `MIN_MATCHES` get a matchup.
+MANY_MATCHUPS = 5_000
 
 # The confidence sequence
 
