@@ -90,8 +90,9 @@ class ReportPage:
     def judged(self) -> list[Judgement]:
         return [each for table in self._tables for each in latest_judgements(table)]
 
+    def reviews(self) -> list[MatchReview]:
+        return [each for table in self._tables for each in latest_reviews(table)]
+
 
 def _of_agents(episodes: Episodes, agents: set[str]) -> Episodes:
     return episodes.take(np.array([agent in agents for agent in episodes.agent], np.bool_))
-    def reviews(self) -> list[MatchReview]:
-        return [each for table in self._tables for each in latest_reviews(table)]
