@@ -96,7 +96,7 @@ class Names:
         return self._own(f"{role}-changelog")
 
 
-def _settings(names: Names) -> dict[str, dict[str, object]]:
+def topic_settings(names: Names) -> dict[str, dict[str, object]]:
     return {
         names.steps: _LOG,
         names.scores: _LOG,
@@ -113,7 +113,7 @@ async def create_topics(
     admin: AIOKafkaAdminClient, names: Names, partitions: int | None, replication: int | None
 ) -> None:
     """Create the topics that are missing, and refuse those that can't work as they are."""
-    found, wanted = await partition_counts(admin), _settings(names)
+    found, wanted = await partition_counts(admin), topic_settings(names)
     if wanted.keys() - found.keys():
         # A new cluster has no groups until enough of its brokers have come up for their replicas.
         await patiently(partial(admin.find_coordinator, names.group("score")))
@@ -205,12 +205,12 @@ async def follow_added_partitions(admin: AIOKafkaAdminClient, names: Names) -> s
 
 async def safety_warning(admin: AIOKafkaAdminClient, names: Names) -> str | None:
     """Of topics that the loss of one broker can harm, where the cluster could do better."""
-    described = await admin.describe_topics(list(_settings(names)))
+    described = await admin.describe_topics(list(topic_settings(names)))
     replicas = {t["topic"]: [each["replicas"] for each in t["partitions"]] for t in described}
     brokers = {broker["node_id"] for broker in (await admin.describe_cluster())["brokers"]}
     brokers.update(node for topic in replicas.values() for nodes in topic for node in nodes)
     faults: dict[str, list[str]] = {}
-    for topic, settings in (await _describe_settings(admin, replicas)).items():
+    for topic, settings in (await describe_settings(admin, replicas)).items():
         fewest = min(map(len, replicas[topic]), default=_SAFE_REPLICAS)
         if fewest < min(len(brokers), _SAFE_REPLICAS):
             fault = f"replication factor {fewest}"
@@ -227,7 +227,7 @@ async def safety_warning(admin: AIOKafkaAdminClient, names: Names) -> str | None
     return f"Kafka may lose accepted steps when one broker fails: {listed}." if faults else None
 
 
-async def _describe_settings(
+async def describe_settings(
     admin: AIOKafkaAdminClient, topics: Iterable[str]
 ) -> dict[str, dict[str, str]]:
     """A user may be allowed to use a topic, and not to see its settings. It is left out then."""
@@ -241,7 +241,7 @@ async def _describe_settings(
 
 
 async def _check_settings(admin: AIOKafkaAdminClient, wanted: dict[str, dict[str, object]]) -> None:
-    for topic, settings in (await patiently(partial(_describe_settings, admin, wanted))).items():
+    for topic, settings in (await patiently(partial(describe_settings, admin, wanted))).items():
         if settings["cleanup.policy"] != (policy := wanted[topic]["cleanup.policy"]):
             raise GhStreamError(
                 f"{topic} has cleanup.policy={settings['cleanup.policy']}, which would lose "
