@@ -79,8 +79,11 @@ def tap(
     from gh_stream.runtime.kafka.tap_service import TapSettings, run_tap
     from gh_stream.sources.registry import open_decoder
 
-    reader = plain_reader(load_config(config_path), game, agent)
-    settings = TapSettings(address, topic, start, session_seconds, stall_seconds)
+    config = load_config(config_path)
+    reader = plain_reader(config, game, agent)
+    settings = TapSettings(
+        address, topic, start, session_seconds, stall_seconds, config.late_seconds
+    )
     decoder = MessageDecoder(open_decoder(schema_registry) if schema_registry else None)
     keep_records_bare()
     run_service(partial(run_tap, settings, decoder, ReorderBuffer(reader, reorder_seconds, sample)))
