@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gh_stream.config.fields import FieldsConfig
+from gh_stream.config.fields import FieldsConfig, MappingsConfig
 from gh_stream.records.batch import Cells
 from gh_stream.records.columns import to_columns
+from gh_stream.records.figures import Better
 from gh_stream.records.identity import OUTCOMES
 from gh_stream.records.spelling import READERS, read_number, value_key
 from gh_stream.records.step import STEP_FIELDS, VALUE_FIELDS
@@ -21,7 +22,8 @@ _SYNONYMS = {
     "agent": "agent_name agent_id policy policy_id model bot player player_id",
     "run_id": "run",
     "match_id": "match game_id mdp_id eps_id battle_id",
-    "episode_id": "episode ep ep_id episode_index episode_idx episode_num episode_number traj_id",
+    "episode_id": "episode ep ep_id episode_index episode_idx episode_num episode_number traj_id "
+    "traj_ids trajectory_id",
     "step_id": "step steps step_index step_idx step_num step_number timestep sequence_number "
     "seq tick frame frame_index turn ply t global_step",
     "timestamp": "tstamp time ts wall_time elapsed datetime t",
@@ -35,7 +37,7 @@ _SYNONYMS = {
     "terminated": "done dones is_done terminal terminals is_terminal terminateds game_over",
     "truncated": "truncateds is_truncated timeout timeouts",
     "optimal_action": "best_action expert_action best_move",
-    "opponent": "opponent_name opponent_id",
+    "opponent": "opponent_name opponent_id opp opp_id",
     "seed": "env_seed",
     "lead": "score_diff",
     "resources": "resource",
@@ -57,43 +59,57 @@ _POSITION = "x y z yaw pitch roll heading pos_x pos_y pos_z vx vy vz"
 _FITTING_SHARE = 0.9
 _CHECKED_VALUES = 100
 _MAX_COLUMNS = 20_000
-_MAX_DEPTH = 3
+_MAX_DEPTH = 4
 
-KNOWN_NAMES = (*STEP_FIELDS, *" ".join(_SYNONYMS.values()).split())
+KNOWN_NAMES = (*STEP_FIELDS, *" ".join([*_SYNONYMS.values(), _OUTCOME_COLUMNS]).split())
+OUTCOME_OF_WORD = {word: ours for ours in OUTCOMES for word in _OUTCOME_WORDS[ours].split()}
 
 
 @dataclass
 class Guesses:
     fields: FieldsConfig = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)  # by field
+    found: set[str] = field(default_factory=set)  # with those that go by our own names
     unused: list[str] = field(default_factory=list)
+    mappings: MappingsConfig = field(default_factory=list)
+    event_rates: dict[str, Better] = field(default_factory=dict)
+    kinds: list[str] = field(default_factory=list)  # of mixed events, each with count and example
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, name: str, origin: Any, reason: str) -> None:
+        self.fields[name], self.reasons[name] = origin, reason
 
 
 def to_columns_by_path(records: Iterable[dict[str, Any]]) -> Columns:
     """The values that are not null, by column or dotted path. Our own records are never mapped."""
     columns: Columns = {}
     for record in records:
-        for name, value in _cells(record) if record.keys().isdisjoint(OUR_KEYS) else ():
+        for name, value in flattened(record) if record.keys().isdisjoint(OUR_KEYS) else ():
             if name in columns or len(columns) < _MAX_COLUMNS:
                 columns.setdefault(name, []).append(value)
     return columns
 
 
-def _cells(record: dict[str, Any], parent: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+def flattened(
+    record: dict[str, Any], parent: str = "", depth: int = 1
+) -> Iterator[tuple[str, Any]]:
+    """Each value that is not null, with its dotted path."""
     for key, value in record.items():
         if value is not None and value == value:  # NaN tells nothing of a column's kind
             yield f"{parent}{key}", value
         # A mapping with numbers for keys is a vector, not a group of fields.
         if isinstance(value, dict) and depth < _MAX_DEPTH:
             named = {k: v for k, v in value.items() if isinstance(k, str) and not k.isdecimal()}
-            yield from _cells(named, f"{parent}{key}.", depth + 1)
+            yield from flattened(named, f"{parent}{key}.", depth + 1)
 
 
 def guess_fields(columns: Columns) -> Guesses:
     guesser = _Guesser(columns)
     guesser.guess_numbered_games()
+    guesser.guess_transitions()
     guesser.take_own_names()
     guesser.guess_by_name()
+    guesser.guess_team_as_agent()
     guesser.guess_vectors()
     guesser.guess_outcome()
     return guesser.finish()
@@ -104,7 +120,7 @@ class _Guesser:
         self._free = dict(columns)
         self._rows = max(map(len, columns.values()), default=0)
         self._guesses = Guesses()
-        self._found: set[str] = set()
+        self._found = self._guesses.found
 
     def guess_numbered_games(self) -> None:
         """Our `game` is the kind of game. A column that counts games holds match ids."""
@@ -114,10 +130,25 @@ class _Guesser:
                 self._take("match_id", [column], column, "guessed: it numbers the games")
                 self._leave_out("game")
 
+    def guess_transitions(self) -> None:
+        """Where a step's reward is under `next`, as TorchRL has it, so is the mark of its end."""
+        if "next.reward" in self._free and "reward" not in self._free:
+            for name in ("reward", "terminated", "truncated"):
+                columns = [f"next.{name}", *(["next.done"] if name == "terminated" else [])]
+                if column := next(filter(self._free.__contains__, columns), None):
+                    self._take(name, [column], column, "guessed: it is what followed the action")
+
+    def guess_team_as_agent(self) -> None:
+        """A table with a team and its opponent in each row has no other agents."""
+        if "opponent" in self._found and "agent" not in self._found:
+            teams = ["team"] if "team" in self._found else self._called("team_name team_id")
+            for column in teams[:1]:
+                self._take("agent", [column], column, "guessed: it is who met the opponent")
+
     def take_own_names(self) -> None:
         for name in STEP_FIELDS:
             for column in self._called(name, nested=False):
-                if name not in self._found and _fits(name, self._free[column]):
+                if name not in self._found and fits(name, self._free[column]):
                     self._take(name, [column], None if column == name else column, "by its name")
                 elif name not in self._found:
                     self._leave_out(name)
@@ -125,7 +156,7 @@ class _Guesser:
     def guess_by_name(self) -> None:
         for name, synonyms in _SYNONYMS.items():
             for column in self._called(f"{name} {synonyms}"):
-                if name not in self._found and _fits(name, self._free[column]):
+                if name not in self._found and fits(name, self._free[column]):
                     self._take(name, [column], column, "guessed from its name")
 
     def guess_vectors(self) -> None:
@@ -143,7 +174,7 @@ class _Guesser:
     def guess_outcome(self) -> None:
         if "outcome" in self._found:
             return
-        meanings = {word: ours for ours in OUTCOMES for word in _OUTCOME_WORDS[ours].split()}
+        meanings = OUTCOME_OF_WORD
         for column in self._called(_OUTCOME_COLUMNS):
             seen = sorted({value_key(value) for value in self._free[column]})
             if not meanings.keys().isdisjoint(seen):
@@ -158,7 +189,7 @@ class _Guesser:
             # With nothing else to go by, an outcome on every step would end an episode at each.
             has_ends = self._found & {"terminated", "match_id", "episode_id"}
             is_rare = len(self._free[column]) <= self._rows / 2
-            if (has_ends or is_rare) and _fits("terminated", self._free[column]):
+            if (has_ends or is_rare) and fits("terminated", self._free[column]):
                 source = {"from": column, "values": {True: "win", False: "loss"}}
                 reason = "guessed from its name"
                 if not is_rare and "terminated" not in self._found:
@@ -185,13 +216,12 @@ class _Guesser:
         return [column for *_, column in sorted(ranked)]
 
     def _take_numbers(self, name: str, columns: list[str], reason: str) -> None:
-        columns = [column for column in columns if _fits("lead", self._free[column])]
+        columns = [column for column in columns if fits("lead", self._free[column])]
         if name not in self._found and len(columns) > 1:
             self._take(name, columns, columns, f"guessed: {reason}")
 
     def _leave_out(self, name: str) -> None:
-        self._guesses.fields[name] = None
-        self._guesses.reasons[name] = "left out: the column of this name holds something else"
+        self._guesses.add(name, None, "left out: the column of this name holds something else")
 
     def _take(self, name: str, columns: list[str], source: Any, reason: str) -> None:
         self._found.add(name)
@@ -199,10 +229,10 @@ class _Guesser:
         for column in [c for c in self._free if c in columns or c.startswith(inside)]:
             del self._free[column]
         if source is not None:
-            self._guesses.fields[name], self._guesses.reasons[name] = source, reason
+            self._guesses.add(name, source, reason)
 
 
-def _fits(name: str, values: list[Any]) -> bool:
+def fits(name: str, values: list[Any]) -> bool:
     """Whether nearly all of these values can be read as this field."""
 
     def read(value: Any) -> None:

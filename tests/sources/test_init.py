@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 from gh_stream.cli import main
-from gh_stream.sources import proposal
+from gh_stream.sources.proposal import sampling
 from tests.support.files import write_lines
 
 
@@ -96,7 +96,7 @@ def test_guesses(tmp_path, name, record, fields):
 
 @pytest.mark.parametrize("words", [("Lost", "Won"), ("L", "W"), ("crashed", "lap_complete")])
 def test_wins_that_come_only_after_the_sample_count(tmp_path, monkeypatch, words):
-    monkeypatch.setattr(proposal, "_ROWS_A_FILE", 3)
+    monkeypatch.setattr(sampling, "_ROWS_A_FILE", 3)
     lines = ["episode,reward,outcome", *(f"{n},1,{words[n >= 3]}" for n in range(10))]
     assert propose_and_report(write_lines(tmp_path / "a.csv", lines))[2]["win_rate"] == 0.7
 

@@ -1,22 +1,26 @@
 """What `init` proposes: a config that suits some sample files."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from gh_stream.config import Config
-from gh_stream.records.batch import Batch
-from gh_stream.sources.files import InputFile
-from gh_stream.sources.guessing import Guesses, guess_fields, to_columns_by_path
+from gh_stream.errors import GhStreamError
+from gh_stream.sources.guessing import Guesses, guess_fields
+from gh_stream.sources.mapping import Mapper, list_names, plain_column
+from gh_stream.sources.proposal.mixed_events import guess_mixed_events
+from gh_stream.sources.proposal.sampling import Sample
 from gh_stream.sources.proposal.survey import Survey
+from gh_stream.sources.proposal.two_sides import guess_two_sides
 from gh_stream.sources.proposal.writing import write_config
 from gh_stream.sources.reading import list_files, read_paths
-from gh_stream.sources.table import TableSource
 
-_FILES = 20
-_ROWS_A_FILE = 5_000
-_CELLS_A_FILE = 200_000
+_BY_HAND = """\
+Write a config that says which is which. For a step a row:
+  fields: {match_id: COLUMN, agent: COLUMN, reward: COLUMN, outcome: COLUMN}
+For a match a row, with `score` or `winner`:
+  mappings:
+    - fields: {agent: COLUMN, score: COLUMN}
+    - fields: {agent: COLUMN, score: COLUMN}"""
 
 
 def propose_config(
@@ -25,34 +29,36 @@ def propose_config(
     game: str | None,
     agent: str | None,
     encoding: str | None = None,
+    next_command: str | None = None,
 ) -> str:
-    """Commented YAML. Its figures come from reading all the files with the guessed `fields`."""
+    """Commented YAML. Its figures come from reading all the files with what was guessed."""
     files = list_files(paths, source)
-    guesses = (
-        guess_fields(to_columns_by_path(_sample(files, encoding)))
-        if source == "table"
-        else Guesses()
-    )
-    survey, reading = (
-        Survey(),
-        read_paths(files, source, Config(fields=guesses.fields), game, agent, encoding=encoding),
-    )
-    for envelope in reading:
-        survey.add(envelope)
-    survey.warnings = reading.warnings
-    return write_config(guesses, survey, source)
+    guesses = _guess(Sample(files, encoding)) if source == "table" else Guesses()
+    survey = Survey()
+    if guesses.mappings or not guesses.kinds:
+        config = Config(fields=guesses.fields, mappings=guesses.mappings)
+        reading = read_paths(files, source, config, game, agent, encoding=encoding)
+        for envelope in reading:
+            survey.add(envelope)
+        survey.warnings = reading.warnings
+    option = "" if source == "table" else f" --source {source}"
+    return write_config(guesses, survey, next_command or f"gh-stream report PATH{option}")
 
 
-def _sample(paths: list[Path], encoding: str | None) -> Iterator[dict[str, Any]]:
-    """The first rows of files from all along the list."""
-    for path in paths[:: -(-len(paths) // _FILES)]:
-        batches = (
-            rows
-            for rows in TableSource().read(InputFile(path, encoding=encoding))
-            if isinstance(rows, Batch)
+def _guess(sample: Sample) -> Guesses:
+    of_events = guess_mixed_events(sample)
+    if of_events and of_events.mappings:
+        return of_events
+    if of_sides := guess_two_sides(sample):
+        return of_sides
+    columns = sample.step_columns()
+    guesses = guess_fields(columns)
+    if of_events and not {"reward", "action", "state", "outcome"} & guesses.found:
+        return of_events
+    step_paths = set(map(plain_column, Mapper(guesses.fields).step_paths))
+    if columns and step_paths.isdisjoint(map(plain_column, columns)):
+        raise GhStreamError(
+            "no column looks like a step's, or like two sides and their result. The columns are "
+            f"{list_names(list(columns))}.\n{_BY_HAND}"
         )
-        cells = 0
-        for record in islice((b.record(r) for b in batches for r in range(b.size)), _ROWS_A_FILE):
-            yield record
-            if (cells := cells + len(record)) > _CELLS_A_FILE:
-                break
+    return guesses

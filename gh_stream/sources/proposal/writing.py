@@ -20,8 +20,14 @@ _WITHOUT_STEPS = (WinRate, MatchScore, EpisodeReturn, EpisodeLength)
 _WIDTH = 100
 
 
-def write_config(guesses: Guesses, survey: Survey, source: str) -> str:
-    sections = [_summary(survey, source), _fields(guesses), _horizons(survey), _zscore(survey)]
+def write_config(guesses: Guesses, survey: Survey, next_command: str) -> str:
+    sections = [
+        _summary(survey, next_command),
+        _kinds(guesses),
+        _fields(guesses),
+        _mappings(guesses),
+    ]
+    sections += [_horizons(survey, are_steps=not guesses.mappings), _zscore(survey)]
     texts = ["\n".join(section) for section in sections]
     return "\n\n".join(filter(None, texts)) + "\n"
 
@@ -42,13 +48,9 @@ def window_lengths(median: int) -> dict[str, int]:
     }
 
 
-def _summary(survey: Survey, source: str) -> Iterator[str]:
-    yield from _comment(
-        f"Proposed by `gh-stream init` from {survey.lengths.total():,} episodes. "
-        "Check the guesses, then run:"
-    )
-    option = "" if source == "table" else f" --source {source}"
-    yield f"#   gh-stream report PATH{option} --config THIS_FILE"
+def _summary(survey: Survey, next_command: str) -> Iterator[str]:
+    yield f"# Proposed from {survey.lengths.total():,} episodes. Check the guesses, then run:"
+    yield f"#   {_printable(next_command)} --config THIS_FILE"
     if survey.rejected:
         yield from _comment(f"{survey.rejected:,} records were rejected; `report` says why.")
     for warning in survey.warnings:
@@ -71,29 +73,52 @@ def _fields(guesses: Guesses) -> Iterator[str]:
         yield from _comment(f"Columns not used: {list_names(guesses.unused)}.")
 
 
-def _horizons(survey: Survey) -> Iterator[str]:
+def _kinds(guesses: Guesses) -> Iterator[str]:
+    if guesses.kinds:
+        yield "# The kinds of event, each with its count and an example:"
+    for kind in guesses.kinds:
+        yield f"#   {_printable(kind)}"
+
+
+def _mappings(guesses: Guesses) -> Iterator[str]:
+    for note in guesses.notes:
+        yield from _comment(note)
+    if guesses.mappings:
+        yield "mappings:"
+    for mapping in guesses.mappings:
+        for at, (key, value) in enumerate(mapping.items()):
+            yield f"  {' ' if at else '-'} {key}: {_inline(value)}"
+    if guesses.event_rates:
+        yield f"event_rates: {_inline(guesses.event_rates)}  # a minute, and which way is better"
+
+
+def _horizons(survey: Survey, are_steps: bool) -> Iterator[str]:
+    """Windows of a few steps mean nothing where the rows are results or events."""
     if not survey.lengths:
         return
     median = survey.median_length
     shortest, longest = min(survey.lengths), max(survey.lengths)
-    if longest:
+    if longest and are_steps:
         yield f"# Episodes have {shortest:,} to {longest:,} steps; the median is {median:,}."
-    yield "horizons:  # each with the metrics that the data can feed"
-    lengths: dict[str, int | str] = {**window_lengths(median), "long": "full"}
+    lengths: dict[str, int | str] = {**window_lengths(median)} if are_steps else {}
+    lengths["long"] = "full"
     has_goals = not survey.flags.keys().isdisjoint(GoalRate().begun)
+    lines = []
     for name, length in lengths.items():
         metrics = [
             metric.name
             for metric in BY_HORIZON[name]
             if not unmet_needs(metric(), survey.fields)
-            and (survey.steps or metric in _WITHOUT_STEPS)
-            and (longest or metric is not EpisodeLength)
+            and ((survey.steps and are_steps) or metric in _WITHOUT_STEPS)
+            and ((longest and are_steps) or metric is not EpisodeLength)
             and (has_goals or metric is not GoalRate)
         ]
         if metrics:
-            yield from (f"  - name: {name}", f"    length: {length}")
-            yield f"    metrics: {_inline(metrics)}"
-    if survey.flags and not has_goals:
+            lines += [f"  - name: {name}", f"    length: {length}"]
+            lines.append(f"    metrics: {_inline(metrics)}")
+    if lines:
+        yield from ["horizons:  # each with the metrics that the data can feed", *lines]
+    if survey.flags and are_steps and not has_goals:
         yield from _comment(
             f"Event flags: {list_names([name for name, _ in survey.flags.most_common()])}. Where "
             "some mark goals, add the metric {name: goal_rate, begun: [...], reached: [...]}."

@@ -8,14 +8,19 @@ from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
+import yaml
 from aiokafka import TopicPartition
+from click.testing import CliRunner
 from confluent_kafka.schema_registry import Schema, SchemaReference
 
+from gh_stream.cli import main
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.envelope import decode_envelope
 from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.kafka import decoding
 from gh_stream.sources.registry import RegistryDownError, open_decoder
+from tests.support import telemetry
+from tests.support.files import write_lines
 from tests.support.registry import (
     Serializers,
     behind_gateway,
@@ -48,6 +53,15 @@ message Events {
     map<string, double> stats = 5;
     oneof payload { Seat joined = 6; string chat = 7; }
   }
+}
+"""
+TELEMETRY_PROTO = """
+syntax = "proto3";
+message Event { string id = 1; string type = 2; int64 time = 3; Data data = 4; }
+message Seat { string account = 1; string team = 2; string bot = 3; string result = 4; }
+message Data {
+  string match = 1; string map = 2; string killer = 3; string victim = 4; string account = 5;
+  string item = 6; repeated Seat roster = 7; repeated Seat results = 8;
 }
 """
 
@@ -208,3 +222,56 @@ def test_a_tap_that_lacks_the_option_names_it_and_skips_nothing(fleet, kafka, se
     assert fleet.committed(f"tap-{kafka.topic('telemetry')}", "telemetry") == 0
     (rejection,) = PlainReader().read(messages[0]).rejections
     assert "--schema-registry" in rejection.reason
+
+
+def telemetry_schema():
+    def list_of(record):
+        return {"type": "array", "items": record}
+
+    seat = record_schema("Seat", account="string", team="string", bot=["null", "string"])
+    result = record_schema("Result", account="string", result="string")
+    payloads = [
+        record_schema("Start", match="string", map="string", roster=list_of(seat)),
+        record_schema("Kill", match="string", killer="string", victim="string"),
+        record_schema("Purchase", match="string", account="string", item="string"),
+        record_schema("End", match="string", results=list_of(result)),
+    ]
+    time = {"type": "long", "logicalType": "timestamp-millis"}
+    return record_schema("Event", id="string", type="string", time=time, data=payloads)
+
+
+def test_mixed_events_on_three_partitions_give_the_figures_of_the_file(
+    fleet, kafka, registry, serializers, tmp_path
+):
+    def run(*arguments):
+        result = CliRunner().invoke(main, list(map(str, arguments)))
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    events = telemetry.events(60)
+    writers = {
+        "avro": serializers.avro(telemetry_schema()),
+        "protobuf": serializers.protobuf(message_type("Event", TELEMETRY_PROTO)),
+    }
+    for name, write in writers.items():
+        kafka.create(name, partitions=3)
+        kafka.produce(name, [(None, write(event), at % 3) for at, event in enumerate(events)])
+        topic = ["--kafka", kafka.servers, "--topic", kafka.topic(name)]
+        proposed = yaml.safe_load(run("init", *topic, "--schema-registry", registry))
+        assert proposed["fields"] == telemetry.CONFIG["fields"]
+        assert all(mapping in proposed["mappings"] for mapping in telemetry.CONFIG["mappings"])
+    assert "--schema-registry" in CliRunner().invoke(main, ["init", *topic]).output
+
+    fleet.configure(telemetry.CONFIG | {"late_seconds": 1})
+    worker = fleet.worker()
+    for name in writers:
+        fleet.tap("--topic", kafka.topic(name), "--game", name, "--schema-registry", registry)
+    log = write_lines(tmp_path / "log.jsonl", events)
+    of_file = json.loads(run("report", log, "--config", fleet.config, "--format", "json"))
+    assert telemetry.means(of_file["rows"]) == pytest.approx(telemetry.expected(events))
+    counts = {name: 2 * of_file["input"][name] for name in ("episodes", "steps", "duplicates")}
+    live = worker.ready().report(**counts, rejected=0, open=0)
+    for name in writers:
+        assert telemetry.means(live["rows"], name) == pytest.approx(
+            telemetry.means(of_file["rows"])
+        )
