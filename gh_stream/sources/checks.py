@@ -76,7 +76,7 @@ _COUNTED = {
     "whole files": (
         "file",
         "There are no episode ids and no end marks in {}, so a file is one episode. If they go by "
-        "other names, `gh-stream init` proposes `fields` for them.",
+        "other names, give those for `episode_id` or `terminated` under `fields` in a config.",
     ),
 }
 # These make a Caution unless they are rare, among the rows or among the episodes.

@@ -1,7 +1,7 @@
 """CSV and TSV, as programs and spreadsheets save them."""
 
 import csv
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -57,19 +57,7 @@ class CsvFile:
         self._blocks = self._numbered_blocks()
         self._ahead: deque[_Line] = deque()
         head = self._look_ahead(_HEADER_LINES)
-        names = set(map(plain_column, expected))
-
-        def likeness(choice: tuple[int, str]) -> tuple[int, int]:
-            cells = [plain_column(cell) for cell in _split(head[choice[0]][1], choice[1])]
-            return len(names.intersection(cells)), sum(cell[:1].isalpha() for cell in cells)
-
-        choices = [
-            (at, delimiter)
-            for at, (_, text) in enumerate(head)
-            for delimiter in _DELIMITERS
-            if delimiter in text or delimiter == ","
-        ]
-        at, self.delimiter = max(choices, key=likeness, default=(-1, ","))
+        at, self.delimiter = _find_header([text for _, text in head], expected)
         self.preamble = [text for _, text in head[:at]]
         self._header_text = head[at][1] if head else ""
         self.header = _split(self._header_text, self.delimiter) if head else []
@@ -150,6 +138,32 @@ class CsvFile:
                         return "\n".join(lines)
                 break
         return text
+
+
+def _find_header(lines: list[str], expected: Iterable[str]) -> tuple[int, str]:
+    """The place of the line that is most like a header, and its delimiter.
+
+    A value may be spelled as a name is, as an agent `bot` or `A` is. So a name counts only if it
+    is not found again in its column, and one letter counts for less than a line with no number.
+    """
+    names = set(map(plain_column, expected))
+    choices = {
+        (at, delimiter): tuple(plain_column(cell) for cell in _split(text, delimiter))
+        for at, text in enumerate(lines)
+        for delimiter in _DELIMITERS
+        if delimiter in text or delimiter == ","
+    }
+    distinct = set(choices.values())
+    seen = Counter((len(cells), *each) for cells in distinct for each in enumerate(cells))
+
+    def likeness(choice: tuple[int, str]) -> tuple[int, bool, int, int]:
+        cells = choices[choice]
+        found = names & {c for place, c in enumerate(cells) if seen[len(cells), place, c] == 1}
+        words = sum(cell[:1].isalpha() for cell in cells)
+        is_all_words = len(cells) > 1 and not any(cell[:1].isdigit() for cell in cells)
+        return sum(len(name) > 1 for name in found), is_all_words, len(found), words
+
+    return max(choices, key=likeness, default=(-1, ","))
 
 
 def _split(text: str, delimiter: str) -> list[str]:
