@@ -8,6 +8,7 @@ import numpy as np
 from gh_stream.analysis.deciding import PLACINGS, result_measure
 from gh_stream.analysis.league import League
 from gh_stream.analysis.moving_agents import learner_steps
+from gh_stream.analysis.opposite_sides import opposite_sides
 from gh_stream.analysis.plain_results import adjusted_scores, where_ratable
 from gh_stream.analysis.samples import Samples
 from gh_stream.analysis.subjects import exported_player, pooled_opponents
@@ -102,9 +103,10 @@ def meetings_of(league: League, learners: Collection[str]) -> Meetings:
     samples = league.samples.take(has_side)
     side = compact(samples.side)
     sides = samples.take(first_rows(side))
-    first, second = _opposite_sides(sides.meeting)
+    payoff = payoff_of(league)
+    first, second, stands_for = opposite_sides(sides.meeting, _standing(sides, payoff))
 
-    if payoff := payoff_of(league):
+    if payoff:
         lead = _leads(samples.plain, payoff, side, (first, second))
     else:
         lead = _outcome_leads(samples, side, first, second, league.primary)
@@ -142,7 +144,9 @@ def meetings_of(league: League, learners: Collection[str]) -> Meetings:
         seat_names=seat_names,
         lead=lead,
         score=score,
-        weight=np.where(is_duel, 1 / repeats, 2 / np.bincount(meeting)[meeting[first]]),
+        weight=np.where(
+            is_duel, 1 / repeats, 2 * stands_for[has_result] / np.bincount(meeting)[meeting[first]]
+        ),
         match=match,
         moment=sides.moment[first],
         distinct_game=sides.distinct_game[first],
@@ -176,16 +180,11 @@ def _adjusted(
     return where_ratable(scores, adjusted_scores(scores, plain, leads), cells)
 
 
-def _opposite_sides(meeting: Ints) -> tuple[Ints, Ints]:
-    """Each two sides of one meeting, whose sides are next to each other."""
-    firsts, seconds = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    first, distance = np.arange(len(meeting)), 1
-    while len(first := first[first + distance < len(meeting)]):
-        first = first[meeting[first] == meeting[first + distance]]
-        firsts.append(first)
-        seconds.append(first + distance)
-        distance += 1
-    return np.concatenate(firsts), np.concatenate(seconds)
+def _standing(sides: Samples, payoff: Measure | None) -> Floats:
+    """A figure by which the sides of a meeting are in order of their results."""
+    if payoff:
+        return sides.plain.sums(payoff)
+    return np.where(np.isnan(sides.rank), -sides.points, sides.rank)
 
 
 def _outcome_leads(

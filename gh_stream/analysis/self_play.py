@@ -17,7 +17,7 @@ from gh_stream.stats.clusters import NONE
 from gh_stream.stats.estimate import estimate, work_out
 from gh_stream.stats.grouping import add_up, compact, crossed, first_rows, rows_by_group
 from gh_stream.stats.ratings import proves_lead
-from gh_stream.stats.thresholds import FLAG_ERROR_RATE, MIN_MATCHES, MOST_RATED
+from gh_stream.stats.thresholds import FLAG_ERROR_RATE, MANY_MATCHUPS, MIN_MATCHES, MOST_RATED
 
 
 class _Results(NamedTuple):
@@ -136,7 +136,10 @@ def _matchups(
 ) -> tuple[list[Matchup], dict[tuple[str, str], tuple[float, float]]]:
     """Each with its mirror image. With them, the wins and losses that count as evidence."""
     results = _results(meetings, is_followed)
-    pairs = rows_by_group(crossed(results.first, results.second))
+    pair = compact(crossed(results.first, results.second))
+    matches = np.bincount(pair)
+    listed = np.flatnonzero(matches[pair] >= (MIN_MATCHES if len(matches) > MANY_MATCHUPS else 1))
+    pairs = [listed[rows] for rows in rows_by_group(pair[listed])]
     bounds = (-np.inf, np.inf) if meetings.payoff else (0.0, 1.0)
     estimates = [
         estimate(
