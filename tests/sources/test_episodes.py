@@ -70,7 +70,7 @@ def test_cuts_do_not_depend_on_blocks(tmp_path, small_blocks):
 def test_one_endless_episode_gets_a_hint(tmp_path):
     log = read(write_lines(tmp_path / "a.jsonl", [{"reward": 1}, "", {"reward": 2}]))
     assert [episode.ids for episode in log.episodes] == [[1, 2]]
-    assert "gh-stream init" in log.said
+    assert "`episode_id` or `terminated`" in log.said
 
 
 def test_shuffled_shards_are_joined_and_sorted(tmp_path, small_blocks, monkeypatch):
