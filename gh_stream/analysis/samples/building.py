@@ -18,7 +18,7 @@ from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.records.totals_batch import Status, Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.forfeits import OUTCOME_METRICS
-from gh_stream.results.rows import corrected_by_judges
+from gh_stream.results.judged import corrected_by_judges, judges_biases
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.correction import Correction
@@ -178,11 +178,13 @@ def _judged_sums(
     """Each row's sum, weight and windows. Where a judge has corrected a sum, the corrected one."""
     sums = {m.definition: episodes.scores[m.definition][:, : Sum.LENGTH] for m in measures}
     corrections = {}
+    has_decisions = any(measure.horizon == DECISION_HORIZON for measure in measures)
+    biases = judges_biases(episodes) if has_decisions else {}
     for measure in measures:
         if measure.horizon == DECISION_HORIZON:
             own = sums[measure.definition] = sums[measure.definition].copy()
             for rows in rows_by_group(agents):
-                correction = corrected_by_judges(episodes.take(rows), measure)
+                correction = corrected_by_judges(episodes.take(rows), measure, biases)
                 own[rows, 0] = correction.sums
                 corrections[int(agents[rows[0]]), measure.definition] = correction
     return sums, corrections
