@@ -22,7 +22,7 @@ from gh_stream.scoring.episode_slots import EpisodeSlots
 from gh_stream.scoring.frame_table import NO_POOL, FrameTable
 from gh_stream.state import State
 from gh_stream.stats.grouping import rows_by_group
-from gh_stream.stats.hashing import Hashes, mix
+from gh_stream.stats.hashing import mix
 
 HASH_MASK = 2**32 - 1
 # The places in a slot's `fingerprint`.
@@ -154,18 +154,24 @@ class FinishedFingerprints:
 
 def _hash_rows(pool: StepPool, rows: Ints) -> Ints:
     """Each from 1 to `HASH_MASK`. An absent value adds nothing, as an absent column does."""
-    sums = mix(pool.ids[rows].view(np.uint64))
+    sums = np.zeros(len(rows), np.uint32)
     for name in set(pool.names) - _NOT_HASHED:
-        values = pool.column(name).reshape(len(pool.ids), -1)[rows, :_NUMBERS_HASHED]
+        values = pool.column(name).reshape(len(pool.ids), -1)[:, :_NUMBERS_HASHED].take(rows, 0)
         with np.errstate(over="ignore", invalid="ignore"):
-            single = values.astype(np.float32) + np.float32(0)  # the sum turns -0 into 0
-        bits = np.where(np.isnan(single), np.uint32(0), ~single.view(np.uint32))
-        sums += bits.astype(np.uint64) @ _weights(name)[: bits.shape[1]]
+            single = values.astype(np.float32, copy=False)
+            single += 0  # which turns -0 into 0
+        is_absent, bits = np.isnan(single), single.view(np.uint32)
+        bits.byteswap(inplace=True)  # in the highest bit, two signs would cancel each other
+        bits += 1
+        bits[is_absent] = 0
+        sums += np.einsum("ij,j->i", bits, _weights(name)[: bits.shape[1]])
     for flag, places in pool.flags_among(rows).items():
         sums[places] += _weights(flag)[0]
-    return np.maximum(mix(sums) & np.uint64(HASH_MASK), 1).astype(np.int64)
+    hashes = mix((pool.ids[rows].view(np.uint64) << np.uint64(32)) | sums)
+    return np.maximum(hashes & np.uint64(HASH_MASK), 1).astype(np.int64)
 
 
 @lru_cache(maxsize=2048)
-def _weights(name: str) -> Hashes:
-    return mix(np.arange(_NUMBERS_HASHED, dtype=np.uint64) + np.uint64(stable_hash(name)))
+def _weights(name: str) -> NDArray[np.uint32]:
+    hashes = mix(np.arange(_NUMBERS_HASHED, dtype=np.uint64) + np.uint64(stable_hash(name)))
+    return hashes.astype(np.uint32) | np.uint32(1)
