@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gh_stream.outputs.numbers import ago, counted
 from gh_stream.records.figures import CAUTION, MUCH, Report
-from gh_stream.results.incidents import Incident
+from gh_stream.results.incidents import REUSES, Incident
 
 STALE_SECONDS = 60
 RECENT_SECONDS = 60  # for so long a loss is a problem
@@ -82,9 +82,10 @@ def health_of(
         ]
     judge = judge_warning(report)
     problems = [trouble, judge and "the judge is failing", *(sign.problem for sign in signs)]
-    cautions = [text for text in report.warnings if text.startswith(CAUTION)]
-    if cautions and not any(problems):
-        problems.append(counted(len(cautions), "caution"))
+    has_reuses = not incidents.keys().isdisjoint(REUSES)
+    cautions = [text for text in report.warnings if has_reuses and text.startswith(CAUTION)]
+    if cautions:
+        problems.append("ids were reused")
     notices = [trouble and f"The evaluator is not well: {trouble}.", judge, *cautions]
     return Health(signs, list(filter(None, problems)), list(filter(None, notices)), last)
 
