@@ -4,6 +4,7 @@ FROM python:3.11-slim AS build
 ARG EXTRAS=""
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
+COPY docs/alerts.md docs/alerts.md
 COPY schemas schemas
 COPY gh_stream gh_stream
 RUN python -m venv /opt/gh-stream \

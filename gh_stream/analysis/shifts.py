@@ -1,85 +1,64 @@
-"""Shifts in the game: changes that befall all the agents that play at the same time.
+"""Shifts in the game: changes that befall all the agents that play at the same time."""
 
-One agent's change is set beside that of the others over the same moments, as a difference in
-differences.
-"""
-
-from collections.abc import Iterator
-from math import hypot, isnan
+from math import isnan
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from gh_stream.analysis.league import League
-from gh_stream.analysis.levels import Movement, Window, contrast_in, most_influential, steps_of
-from gh_stream.analysis.samples import Samples
+from gh_stream.analysis.levels import Step, levels_of, most_influential
+from gh_stream.analysis.peers import Field, Peers
 from gh_stream.analysis.summary import Shift
-from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.dependence import samples_before
-from gh_stream.stats.grouping import add_up, compact
-from gh_stream.stats.thresholds import CONFIRMING_Z, MIN_MATCHES, PERIOD_MATCHES
+from gh_stream.stats.thresholds import RECOVERED_SHARE, SHIFT_NEWS_SECONDS
 
 
-def shifts_of(league: League, measure: Measure) -> Iterator[Shift]:
+class FoundShift(NamedTuple):
+    shift: Shift
+    proven_at: float  # on the aggregator's clock
+
+    def as_of(self, clock: float) -> Shift:
+        is_news = clock - self.proven_at < SHIFT_NEWS_SECONDS
+        return replace(self.shift, active=self.shift.active and is_news)
+
+
+def shifts_of(field: Field) -> list[FoundShift]:
     """The changes in all agents' common level that do not rest on one agent, in order."""
-    if len(league.agents) < 2:
-        return
-    samples = _recorded(league, measure)
-    for step in steps_of(league, samples, measure, league.config.watch.matches_per_false_alarm):
-        whole = contrast_in(league, samples, measure, step.window)
-        assert whole, "a step has like matches on both sides"
-        agent = most_influential(whole, samples.agent)
-        own, others = _movements(league, samples, agent, measure, step.window)
-        if (
-            not own
-            or not others
-            or _differ(own, others)
-            or others.difference / own.difference < 0.5
-        ):
-            continue
+    league, samples = field.league, field.levels.samples
+    if len(league.agents) < 2 and not field.novelty.any():
+        return []
+    all_steps = field.levels.steps(league.config.watch.matches_per_false_alarm)
+    steps = [step for step in all_steps if _is_a_shift(field, step)]
+    found = []
+    for before, step in zip([None, *steps], steps, strict=False):
+        is_since = (samples.moment >= step.window.began) & (samples.moment < step.window.stop)
         first = int(np.argmax(samples.moment == step.window.began))
-        yield Shift(
+        is_undoing = before and RECOVERED_SHARE <= -step.size / before.size <= 1 / RECOVERED_SHARE
+        shift = Shift(
             game=league.game,
-            horizon=measure.horizon,
-            metric=measure.metric,
+            horizon=field.measure.horizon,
+            metric=field.measure.metric,
             began_at=None if isnan(samples.time[first]) else float(samples.time[first]),
             match_id=samples.match_id[first],
             before=step.before,
             after=step.after,
+            matches=samples.take(is_since).match_count,
+            active=step is steps[-1] and not is_undoing,
         )
+        proven_at = samples.changed_at[samples.moment == step.detected].max()
+        found.append(FoundShift(shift, float(proven_at)))
+    return found
 
 
-def is_its_own(league: League, agent: str, measure: Measure, window: Window) -> bool:
-    """Whether the agent moved further than the others did, or hardly any others were playing."""
-    samples = _recorded(league, measure)
-    own, others = _movements(league, samples, league.numbers[agent], measure, window)
-    if not own or not others:
-        return True
-    return _differ(own, others) and others.difference / own.difference < 1
+def _is_a_shift(field: Field, step: Step) -> bool:
+    """Whether the peers of the agent that moved most went with it.
 
-
-def _recorded(league: League, measure: Measure) -> Samples:
-    return league.contested(league.samples.take(league.samples.is_recorded), measure)
-
-
-def _movements(
-    league: League, samples: Samples, agent: int, measure: Measure, window: Window
-) -> tuple[Movement | None, Movement | None]:
-    """That of the agent, and that of all others, if enough of them played before and after.
-
-    The others are weighted to the agent's own periods: it may have played more at a harder time.
+    An agent that has none can't be told from a new value of a condition, and so that is a shift.
     """
-    is_own = samples.agent == agent
-    periods = compact(samples_before(samples.moment) // (PERIOD_MATCHES * len(league.agents)))
-    ratios = add_up(periods, is_own) / np.maximum(add_up(periods, ~is_own), 1)
-    beside = ~is_own & (ratios[periods] > 0)
-    scores = samples.scores[measure.definition][beside] * ratios[periods[beside], None]
-    controls = samples.take(beside).replacing(scores={measure.definition: scores})
-
-    own = contrast_in(league, samples.take(is_own), measure, window)
-    others = contrast_in(league, controls, measure, window)
-    has_enough = others and min(others.matches) >= MIN_MATCHES
-    return own if own and own.difference else None, others if has_enough else None
-
-
-def _differ(own: Movement, others: Movement) -> bool:
-    return abs(own.difference - others.difference) > CONFIRMING_Z * hypot(own.error, others.error)
+    whole = field.levels.movement(step.window)
+    assert whole, "a step has like matches on both sides"
+    peers = Peers(field, most_influential(whole, field.levels.samples.agent))
+    beside = peers.over(step.window)
+    if not beside.is_alone:
+        return bool(beside.is_shared and beside.own and beside.own.is_clear)
+    within = levels_of(field.league, peers.own.samples, field.measure).movement(step.window)
+    return bool(field.novelty.any()) and not (within and within.is_clear)

@@ -1,11 +1,12 @@
 """Past drops and verdicts. The summary has only those that the table's matches still show."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 import msgspec
 from msgspec.structs import replace
 
+from gh_stream.analysis.drops import most_pressing
 from gh_stream.analysis.summary import Comparison, Drop, Summary
 from gh_stream.records.figures import Row
 from gh_stream.results.reading import AgentKey
@@ -43,7 +44,12 @@ class Timeline:
         return list(self._entries.values())
 
     def add(
-        self, summary: Summary, rows: Iterable[Row], agents: Collection[AgentKey], now: float
+        self,
+        summary: Summary,
+        rows: Iterable[Row],
+        agents: Collection[AgentKey],
+        playing: Collection[AgentKey],
+        now: float,
     ) -> None:
         """Entries go with their agent or their baseline, when it is no longer among `agents`."""
         gone, self._agents = self._agents.difference(agents), set(agents)
@@ -53,7 +59,7 @@ class Timeline:
             if (each.game, each.agent) in agents and (each.game, each.agents[-1]) not in gone
         }
         means = {_row_of(row): row.mean for row in rows if row.is_overall}
-        new = _follow_drops(kept, summary.drops, means, now)
+        new = _follow_drops(kept, summary, means, playing, now)
         new += _follow_verdicts(kept, summary.comparisons, now)
         kept.update(enumerate(new, max(self._entries, default=0) + 1))
         current = {(one.game, one.agent, one.baseline) for one in summary.comparisons}
@@ -65,17 +71,17 @@ class Timeline:
                     del kept[number]
         self._entries = kept
 
-    def with_lasting_drops(self, summary: Summary, playing: Collection[AgentKey]) -> Summary:
-        """With playing agents' drops that still hold, though their start has left the table."""
-        shown = {_row_of(drop) for drop in summary.drops}
+    def with_lasting_drops(self, summary: Summary) -> Summary:
+        """With the drops that still hold, though their start has left the table."""
+        drops = {_row_of(drop): drop for drop in summary.drops}
         paged = {(drop.game, drop.agent) for drop in summary.drops if drop.first}
-        lasting = [
-            replace(drop, first=drop.first and (drop.game, drop.agent) not in paged)
-            for entry in self._entries.values()
-            if (drop := entry.drop) and drop.active and _row_of(drop) not in shown
-            if (drop.game, drop.agent) in playing
-        ]
-        return replace(summary, drops=summary.drops + lasting)
+        lasting = (each.drop for each in self._entries.values() if each.drop and each.drop.active)
+        for drop in sorted(lasting, key=most_pressing):
+            row, agent = _row_of(drop), (drop.game, drop.agent)
+            if row not in drops or not drops[row].active:
+                drops[row] = replace(drop, first=not drop.diagnostic and agent not in paged)
+                paged.add(agent)
+        return replace(summary, drops=list(drops.values()))
 
     def save(self) -> None:
         old, self._saved = self._saved, self._entries
@@ -92,29 +98,66 @@ def _row_of(of: Row | Drop) -> tuple[str, ...]:
 
 def _follow_drops(
     entries: dict[int, TimelineEntry],
-    drops: list[Drop],
+    summary: Summary,
     means: dict[tuple[str, ...], float],
+    playing: Collection[AgentKey],
     now: float,
 ) -> list[TimelineEntry]:
-    """Bring `entries` up to date, and give the new ones: an agent's most pressing drop at most."""
-    latest = {_row_of(each.drop): (n, each.drop) for n, each in entries.items() if each.drop}
-    new, seen = [], set()
-    for drop in drops:
-        number, known = latest.pop(_row_of(drop), (0, None))
-        if known and (known.active or drop.began_at_match <= known.detected_at_match):
-            ended_at = None if drop.active else entries[number].ended_at or now
-            entries[number] = replace(entries[number], drop=drop, ended_at=ended_at)
-        elif (drop.game, drop.agent) not in seen:
-            entry = TimelineEntry(game=drop.game, agent=drop.agent, time=now, drop=drop)
-            new.append(entry if drop.active else replace(entry, ended_at=now))
-        seen.add((drop.game, drop.agent))
+    """Bring `entries` up to date, and give the new ones.
+
+    Of an agent's metrics that fell together, only the most pressing gets an entry.
+    """
+    unseen: defaultdict[tuple[str, ...], dict[int, Drop]] = defaultdict(dict)
+    for number, entry in entries.items():
+        if entry.drop:
+            unseen[_row_of(entry.drop)][number] = entry.drop
+    new, listed = [], list[Drop]()
+    for drop in sorted([*summary.earlier_drops, *summary.drops], key=most_pressing):
+        known = unseen[_row_of(drop)]
+        if number := next((n for n, old in known.items() if _overlap(old, drop)), 0):
+            del known[number]
+            entries[number] = _updated(entries[number], drop, now)
+        elif not any(_fell_together(drop, other) for other in listed):
+            new.append(
+                _updated(TimelineEntry(game=drop.game, agent=drop.agent, time=now), drop, now)
+            )
+        listed.append(drop)
+
     # A drop leaves the summary with the matches before it. It is over only if the level is back.
-    for row, (number, drop) in latest.items():
-        level = means.get(row, drop.before)
-        if drop.active and abs(level - drop.before) < abs(level - drop.after):
-            over = replace(drop, active=False, first=False)
-            entries[number] = replace(entries[number], drop=over, ended_at=now)
-    return new
+    levels = means | {_row_of(drop): drop.before for drop in summary.drops if drop.active}
+    for row, known in unseen.items():
+        for number, drop in known.items():
+            level = levels.get(row, drop.before)
+            if drop.active or drop.stopped:
+                is_low = abs(level - drop.before) >= abs(level - drop.after)
+                is_playing = (drop.game, drop.agent) in playing
+                lasting = replace(
+                    drop,
+                    active=is_low and is_playing,
+                    stopped=is_low and not is_playing,
+                    first=drop.first and is_low and is_playing,
+                )
+                entries[number] = _updated(entries[number], lasting, now)
+    return sorted(new, key=lambda entry: entry.drop.began_at_match if entry.drop else 0)
+
+
+def _updated(entry: TimelineEntry, drop: Drop, now: float) -> TimelineEntry:
+    return replace(entry, drop=drop, ended_at=None if drop.active else entry.ended_at or now)
+
+
+def _overlap(one: Drop, other: Drop) -> bool:
+    """Whether they share a match. The estimate of where a fall began moves as more are played."""
+    lasts = (
+        max(each.detected_at_match, each.began_at_match + each.matches - 1) for each in (one, other)
+    )
+    return max(one.began_at_match, other.began_at_match) <= min(lasts)
+
+
+def _fell_together(one: Drop, other: Drop) -> bool:
+    """Whether each of an agent's two falls had begun by the time that the other was caught."""
+    is_one_agent = (one.game, one.agent) == (other.game, other.agent)
+    began = max(one.began_at_match, other.began_at_match)
+    return is_one_agent and began <= min(one.detected_at_match, other.detected_at_match)
 
 
 def _follow_verdicts(

@@ -31,7 +31,7 @@ class SliceTest(NamedTuple):
     found: WeakSlice
 
 
-class _Gap(NamedTuple):
+class Gap(NamedTuple):
     """A slice against the rest, on the samples that the figures are of."""
 
     samples: Samples
@@ -78,7 +78,7 @@ def _tests(
             slices.append(labels)
     strata = league.strata(own, blind_to=names)
     everywhere = np.ones(len(own), np.bool_)
-    gaps = [_gap(own, measure, strata, place == at, everywhere) for at in range(len(slices))]
+    gaps = [gap_of(own, measure, strata, place == at, everywhere) for at in range(len(slices))]
     scores = np.array([_z_score(gap, measure) for gap in gaps])
 
     # A few outstanding slices must not make all others weak, so each is also set beside the others.
@@ -86,7 +86,7 @@ def _tests(
     if 0 < 2 * len(outstanding) < len(slices):
         ordinary = ~np.isin(place, outstanding)
         for at in np.flatnonzero(scores < 0):
-            among_ordinary = _gap(own, measure, strata, place == at, ordinary)
+            among_ordinary = gap_of(own, measure, strata, place == at, ordinary)
             scores[at] = max(scores[at], _z_score(among_ordinary, measure))
 
     for labels, gap, score in zip(slices, gaps, scores.tolist(), strict=True):
@@ -109,20 +109,20 @@ def _tests(
         yield SliceTest(float(ndtr(score)), found)
 
 
-def _gap(own: Samples, measure: Measure, strata: Ints, inside: Bools, among: Bools) -> _Gap | None:
+def gap_of(own: Samples, measure: Measure, strata: Ints, inside: Bools, among: Bools) -> Gap | None:
     """As in a verdict, a gap that has changed is taken from that change on."""
     design = Design(inside, strata, own.memberships, np.zeros(len(own), np.bool_))
 
-    def of(rows: Ints) -> _Gap | None:
+    def of(rows: Ints) -> Gap | None:
         samples = own.take(rows)
         evidence = Evidence.of(design.take(rows), samples.sums(measure), samples.weights(measure))
-        return _Gap(samples, evidence) if evidence else None
+        return Gap(samples, evidence) if evidence else None
 
     gap = of(np.flatnonzero(among))
     since = last_change(gap.evidence, is_timed=False) if gap else None
     return gap if since is None else of(np.flatnonzero(among & (own.moment >= since)))
 
 
-def _z_score(gap: _Gap | None, measure: Measure) -> float:
+def _z_score(gap: Gap | None, measure: Measure) -> float:
     """Below 0 where the slice is worse."""
     return measure.merit * gap.evidence.z_score if gap else 0.0

@@ -26,20 +26,20 @@ def spans(timeline):
 def test_a_drop_outlasts_its_matches_and_a_restart_and_ends_when_the_level_is_back():
     state = State()
     timeline, low = Timeline(state), [replace(ROW, mean=0.25)]
-    twin = replace(DROP, metric="match_score", first=False)
-    timeline.add(Summary(drops=[DROP, twin]), low, AGENTS, 1)
-    timeline.add(Summary(drops=[replace(DROP, began_at_match=104), twin]), low, AGENTS, 2)
+    twin = replace(DROP, metric="episode_return", first=False)
+    timeline.add(Summary(drops=[DROP, twin]), low, AGENTS, AGENTS, 1)
+    timeline.add(Summary(drops=[replace(DROP, began_at_match=104), twin]), low, AGENTS, AGENTS, 2)
     timeline.save()
     timeline = Timeline(State(state.everything()))
-    timeline.add(Summary(), low, AGENTS, 3)
+    timeline.add(Summary(), low, AGENTS, AGENTS, 3)
     assert spans(timeline) == [(1, None)]
     assert timeline.entries[0].drop.began_at_match == 104
 
-    timeline.add(Summary(), [replace(ROW, mean=0.7)], AGENTS, 4)
+    timeline.add(Summary(), [replace(ROW, mean=0.7)], AGENTS, AGENTS, 4)
     again = replace(DROP, began_at_match=9000, detected_at_match=9030)
-    timeline.add(Summary(drops=[again]), low, AGENTS, 5)
+    timeline.add(Summary(drops=[again]), low, AGENTS, AGENTS, 5)
     assert spans(timeline) == [(1, 4), (5, None)]
-    timeline.add(Summary(), [], set(), 6)
+    timeline.add(Summary(), [], set(), set(), 6)
     assert timeline.entries == []
 
 
@@ -47,7 +47,7 @@ def test_each_change_of_a_verdict_is_listed_up_to_a_limit():
     def add(verdict, now):
         names = {"game": ROW.game, "agent": "a", "baseline": "b"}
         found = Comparison(**names, configured=False, verdict=verdict, rows=[])
-        timeline.add(Summary(comparisons=[found]), [], AGENTS, now)
+        timeline.add(Summary(comparisons=[found]), [], AGENTS, AGENTS, now)
 
     timeline = Timeline(State())
     for now, verdict in enumerate(["undecided", "better", "better", "undecided", "worse"]):
