@@ -53,16 +53,19 @@ def has_false_verdict_by_ratings(rng: Rng) -> bool:
     return any(is_decided_after(look, returns, ("rating",), labels=labels) for look in looks)
 
 
+def first_decided(is_decided_at: Callable[[int], bool], most: int) -> int:
+    """Of looks at every 2% more, or else `most`. A verdict stands, so halving finds the first."""
+    looks = np.geomspace(100, most, round(math.log(most / 100, 1.02))).round().astype(int).tolist()
+    return looks[bisect_left(looks, True, hi=len(looks) - 1, key=is_decided_at)]
+
+
 def matches_to_decide(rng: Rng) -> list[float]:
-    """With no luck, useless luck and good luck, on the same matches. A look at every 2% more."""
+    """With no luck, useless luck and good luck, on the same matches."""
     luck = rng.normal(size=SIZE)
     returns = luck + rng.normal(0.15 * IS_FIRST, NOISE)
-    looks = np.unique((200 * 1.02 ** np.arange(198) / 2).astype(int) * 2).tolist()
 
-    def needed(logged: np.ndarray) -> float:
-        # A verdict stands once it is reached, so the first can be found by halving.
-        at = bisect_left(looks, True, key=lambda n: is_decided_after(n, returns, luck=logged))
-        return looks[at] / 2 if at < len(looks) else math.inf
+    def needed(logged: np.ndarray) -> int:
+        return first_decided(lambda n: is_decided_after(2 * n, returns, luck=logged), SIZE // 2)
 
     return [needed(logged) for logged in (np.full(SIZE, np.nan), rng.normal(size=SIZE), luck)]
 
@@ -73,7 +76,7 @@ def luck(trials: Trials) -> None:
         print(f"luck that is {kind}: a false verdict in {false.sum()} of {len(false)} runs")
     false = trials(400, has_false_verdict_by_ratings)
     print(f"uneven opponents, with a covariate: a false verdict in {false.sum()} of {len(false)}")
-    none, useless, good = np.minimum(trials(200, matches_to_decide), SIZE / 2).mean(axis=0)
+    none, useless, good = trials(200, matches_to_decide).mean(axis=0)
     print(
         f"a lead of 0.15 takes {none:,.0f} matches a side with no luck, {useless / none - 1:+.1%} "
         f"with useless luck, and {good:,.0f} with good luck"
