@@ -181,7 +181,8 @@ def _comparison(
         comparison, feedback = analysis.compare(*names, rule)
         summary.comparisons.append(comparison)
         summary.drops.extend(analysis.drops(agents=list(names)))
-        summary.shifts.extend(analysis.shifts)
+        summary.shifts.extend(analysis.shifts())
+        summary.shares.extend(analysis.shares())
         if board := analysis.leaderboard:
             places = [place for place in board.places if place.agent in names]
             summary.leaderboards.append(replace(board, places=places, subjects=names, pooled=0))

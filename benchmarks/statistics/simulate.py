@@ -15,8 +15,9 @@ from scipy import stats
 
 from benchmarks.statistics.leagues import PARTS as LEAGUE_PARTS
 from benchmarks.statistics.luck import luck
+from benchmarks.statistics.paging import canaries, paging
 from benchmarks.statistics.situations import SITUATIONS, wins
-from gh_stream.analysis.drops import own_drops, own_steps
+from gh_stream.analysis.drops import DropDetector
 from gh_stream.stats.estimate import estimate
 from tests.support.leagues import head_to_head, in_turns, is_decided, league_of
 from tests.support.matches import match, seat, summary_after
@@ -112,7 +113,7 @@ def like_with_like(trials: Trials) -> None:
 
 def drop_after(results: np.ndarray) -> Any:
     league = league_of(True, results)
-    return next(own_drops(league, "A", own_steps(league, "A")), None)
+    return next(iter(DropDetector(league).drops_of("A").latest), None)
 
 
 def delay_of_a_drop(before: int, rng: Rng) -> tuple[float, float, float]:
@@ -189,6 +190,8 @@ PARTS = {
         power,
         like_with_like,
         drops,
+        paging,
+        canaries,
         cycles,
         luck,
     )

@@ -8,6 +8,7 @@ from gh_stream.analysis.samples import Samples
 from gh_stream.config import Config
 from gh_stream.config.mistakes import suggest
 from gh_stream.errors import ConfigError
+from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.records.judging import REVIEW_METRIC
 from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.scoring.catalog import Catalog, Measure
@@ -99,6 +100,7 @@ def one_test_each(measures: Sequence[Measure], sides: Sequence[Samples]) -> dict
 def check_names(catalog: Catalog) -> None:
     """Refuse a primary metric, a guardrail or a margin that names no metric."""
     known = [(h.name, metric.name) for h in catalog.horizons for metric in h.metrics]
+    known += ((h.name, UNFINISHED_RATE) for h in catalog.horizons if h.config.is_whole_episode)
     names = [metric for _, metric in known] + [".".join(name) for name in known]
     margins = (name for rule in catalog.config.comparisons for name in rule.margins)
     for name in (*named_metrics(catalog.config), *margins):

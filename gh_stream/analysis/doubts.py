@@ -12,6 +12,7 @@ from gh_stream.analysis.deciding import PLACINGS
 from gh_stream.analysis.levels import steps_of
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.summary import Doubt
+from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.scoring.catalog import Measure
@@ -92,7 +93,7 @@ def _missing_as_losses(
 ) -> Iterator[_Alternative]:
     """A loss is the worst value that the metric can have, or else the worst that it has had."""
     samples, measure = pairing.samples, plain.measure
-    if not measure.whole_episode or not measure.merit:
+    if not measure.whole_episode or not measure.merit or measure.is_named(UNFINISHED_RATE):
         return
     own_play = crossed(samples.match, pairing.is_first)
     has_value = add_up(own_play, samples.weights(measure))[own_play] > 0

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
+from gh_stream.analysis.balance import imbalances_of
+from gh_stream.analysis.canaries import current_pairs, stall_of, traffic_shares
 from gh_stream.analysis.checkpoint_names import fits, learners
 from gh_stream.analysis.comparison import comparison_of
-from gh_stream.analysis.deciding import RESULT_METRICS
-from gh_stream.analysis.drops import checkpoint_drop, own_drops, own_steps
+from gh_stream.analysis.drops import DropDetector, OwnDrops, checkpoint_drop, most_pressing
 from gh_stream.analysis.leaderboard import leaderboard_of
 from gh_stream.analysis.league import League
 from gh_stream.analysis.learning.curves import LearningCurve
@@ -27,19 +28,30 @@ from gh_stream.analysis.matchmaking import forecast_of
 from gh_stream.analysis.meetings import payoff_of
 from gh_stream.analysis.moving_agents import has_own_curve, training_in
 from gh_stream.analysis.self_play import best_rivals, self_play_of
-from gh_stream.analysis.shifts import shifts_of
+from gh_stream.analysis.shifts import FoundShift, shifts_of
 from gh_stream.analysis.subjects import (
     best_two,
     exported_player,
     pooled_opponents,
     subjects_of,
 )
-from gh_stream.analysis.summary import Comparison, Drop, Forecast, Leaderboard, Shift, WinChance
+from gh_stream.analysis.summary import (
+    Comparison,
+    Drop,
+    Forecast,
+    Imbalance,
+    Leaderboard,
+    Shift,
+    Stall,
+    TrafficShare,
+    WinChance,
+)
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.analysis.weak_slices import SliceTest, slice_tests
 from gh_stream.analysis.where import placed, with_stretches
 from gh_stream.analysis.win_chance import win_chance_of
 from gh_stream.config.comparisons import ComparisonConfig
+from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.records.feedback import Feedback
 from gh_stream.results.episodes import Episodes
 from gh_stream.stats.thresholds import MIN_MATCHES, RECOVERED_SHARE
@@ -66,6 +78,7 @@ class GameAnalysis:
         self._with_early_training = with_early_training(league, early_training)
         self._known: dict[Hashable, Any] = {}
         self._known_before = before._known if before else {}
+        self._detector, self._drops = DropDetector(league), dict[str, OwnDrops]()
 
         self._player = exported_player(league)
         self._pooled = pooled_opponents(league, self._player)
@@ -111,14 +124,38 @@ class GameAnalysis:
                 board = replace(board, places=[second, first, *rest])
         return replace(board, subjects=self._subjects, pooled=len(self._pooled))
 
+    def shifts(self, clock: float = 0.0) -> list[Shift]:
+        """In the metric that ranks the agents, and in the share of unfinished matches."""
+        return [each.as_of(clock) for each in self._shifts]
+
     @cached_property
-    def shifts(self) -> list[Shift]:
-        """In the metric that ranks the agents."""
+    def _shifts(self) -> list[FoundShift]:
         board = self._by_strength
-        measures = (
-            m for m in self.league.measures if board and m[:2] == (board.horizon, board.metric)
+        ranking = (board.horizon, board.metric) if board else None
+        watched = (
+            m for m in self.league.measures if m[:2] == ranking or m.is_named(UNFINISHED_RATE)
         )
-        return [shift for measure in measures for shift in shifts_of(self.league, measure)]
+        return [shift for m in watched for shift in shifts_of(self._detector.field(m))]
+
+    @cached_property
+    def imbalances(self) -> list[Imbalance]:
+        return imbalances_of(self.league)
+
+    def shares(self, clock: float = 0.0) -> list[TrafficShare]:
+        return list(
+            traffic_shares(self.league, current_pairs(self.league, self._configured, clock))
+        )
+
+    def stalls(self, clock: float) -> list[Stall]:
+        pairs = current_pairs(self.league, self._configured, clock)
+        found = (
+            stall_of(self.league, self.compare(*pair, pairs[pair])[0], clock) for pair in pairs
+        )
+        return list(filter(None, found))
+
+    def follows(self, rule: ComparisonConfig) -> bool:
+        """Whether this comparison of the config fits any two agents of the game."""
+        return rule in self.league.rules and bool(self._configured_pairs(rule))
 
     @cached_property
     def win_chance(self) -> WinChance | None:
@@ -198,15 +235,21 @@ class GameAnalysis:
         primaries = (rule.primary for rule in self.league.rules if rule.primary)
         return replace(_DEFAULT_RULE, primary=next(primaries, None))
 
-    def _own_drops(self, agent: str) -> list[Drop]:
-        """Only that an agent is steady is remembered, since its drops depend on the others too."""
+    def _own_drops(self, agent: str) -> OwnDrops:
+        """Only that an agent is steady outlasts the league, as its drops depend on the others."""
         key = "steady", agent, self.league.fingerprint(agent)
         if self._known.get(key) or self._known_before.get(key):
             self._known[key] = True
-            return []
-        steps = own_steps(self.league, agent)
-        self._known[key] = not any(steps.values())
-        return list(own_drops(self.league, agent, steps))
+            return OwnDrops([], [], True)
+        if agent not in self._drops:
+            self._drops[agent] = self._detector.drops_of(agent)
+        self._known[key] = self._drops[agent].is_steady
+        return self._drops[agent]
+
+    def earlier_drops(self) -> list[Drop]:
+        """The falls before those that `drops` gives."""
+        found = (drop for agent in self.agents for drop in self._own_drops(agent).earlier)
+        return sorted(found, key=most_pressing)
 
     def drops(self, clock: float = 0.0, agents: list[str] | None = None) -> Iterator[Drop]:
         """Of each agent's active drops, one in results is `first`, or else the earliest."""
@@ -216,17 +259,16 @@ class GameAnalysis:
             for drop in self._learner_drops(names, clock)
         }
         for agent in sorted(self.agents if agents is None else agents):
-            own = self._own_drops(agent)
-            found = {
-                (each.horizon, each.metric): replace(each, active=False)
-                if self._is_quiet([agent], clock)
-                else each
-                for each in own
-            }
+            own = self._own_drops(agent).latest
+            if own and self._is_quiet([agent], clock):
+                own = list(map(_stopped, own))
+            found = {(each.horizon, each.metric): each for each in own}
             drop = of_learners.get(agent)
             if drop and (drop.active or (drop.horizon, drop.metric) not in found):
                 found[drop.horizon, drop.metric] = drop
-            for place, drop in enumerate(sorted(found.values(), key=_most_pressing)):
+            for place, drop in enumerate(
+                sorted(found.values(), key=lambda each: (not each.active, most_pressing(each)))
+            ):
                 is_first = drop.active and not place and not drop.diagnostic
                 yield replace(self._placed(drop), first=is_first)
 
@@ -305,7 +347,7 @@ class GameAnalysis:
                 drops[-1] = replace(drops[-1], active=False)
             drops += [drop] if drop else []
         if drops and self._is_quiet(names, clock):
-            drops[-1] = replace(drops[-1], active=False)
+            drops[-1] = _stopped(drops[-1])
         return drops
 
     def _has_recovered(self, agent: str, drop: Drop) -> bool:
@@ -337,8 +379,5 @@ class GameAnalysis:
         return self._known[key]
 
 
-def _most_pressing(drop: Drop) -> tuple[bool, bool, int, int]:
-    rank = (
-        RESULT_METRICS.index(drop.metric) if drop.metric in RESULT_METRICS else len(RESULT_METRICS)
-    )
-    return not drop.active, drop.diagnostic, rank, drop.began_at_match
+def _stopped(drop: Drop) -> Drop:
+    return replace(drop, active=False, stopped=drop.active)

@@ -126,11 +126,12 @@ class League:
             np.zeros(len(samples), np.int64), *self.conditions(samples, blind_to).values()
         )
 
-    def strata_within_runs(self, samples: Samples) -> Ints:
+    def strata_within_runs(self, samples: Samples, blind_to: Sequence[str] = ()) -> Ints:
         """The same, for an agent beside its own past. A new run is not set beside an old one."""
         is_long = count_distinct(crossed(samples.agent, samples.run), samples.match) >= MIN_MATCHES
         is_long &= ~np.isin(samples.run, self._sessions)
-        return crossed(samples.agent, self.strata(samples), np.where(is_long, samples.run, NONE))
+        runs = np.where(is_long, samples.run, NONE)
+        return crossed(samples.agent, self.strata(samples, blind_to), runs)
 
     @cached_property
     def is_timed(self) -> bool:

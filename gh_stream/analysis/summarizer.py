@@ -6,7 +6,7 @@ from gh_stream.analysis.deciding import check_names
 from gh_stream.analysis.game_analysis import GameAnalysis
 from gh_stream.analysis.game_table import GameTable, live_table, table_of
 from gh_stream.analysis.league import League
-from gh_stream.analysis.summary import Summary
+from gh_stream.analysis.summary import Stall, Summary
 from gh_stream.analysis.weak_slices import SliceTest, weak_slices
 from gh_stream.results import Results
 from gh_stream.scoring.catalog import Catalog
@@ -34,7 +34,11 @@ class Summarizer:
         return Summary(
             comparisons=[comparison for comparison, _ in compared],
             drops=[drop for each in analyses for drop in each.drops(clock)],
-            shifts=[shift for each in analyses for shift in each.shifts],
+            earlier_drops=[drop for each in analyses for drop in each.earlier_drops()],
+            shifts=[shift for each in analyses for shift in each.shifts(clock)],
+            shares=[share for each in analyses for share in each.shares(clock)],
+            stalls=self._stalls(analyses, clock),
+            imbalances=[found for each in analyses for found in each.imbalances],
             self_play=[each.self_play for each in analyses if each.self_play],
             feedback=[feedback for _, feedback in compared if feedback],
             leaderboards=[each.leaderboard for each in analyses if each.leaderboard],
@@ -53,7 +57,10 @@ class Summarizer:
             analysis = self.analysis(results, game)
             summary.comparisons.extend(analysis.leading_comparisons())
             summary.drops.extend(analysis.drops())
-            summary.shifts.extend(analysis.shifts)
+            summary.shifts.extend(analysis.shifts())
+            summary.earlier_drops.extend(analysis.earlier_drops())
+            summary.shares.extend(analysis.shares())
+            summary.imbalances.extend(analysis.imbalances)
             summary.self_play.extend(filter(None, [analysis.self_play]))
             summary.leaderboards.extend(filter(None, [analysis.leaderboard]))
             summary.luck.extend([analysis.league.luck] if analysis.league.luck.checks else [])
@@ -65,6 +72,19 @@ class Summarizer:
 
     def analysis(self, results: Results, game: str) -> GameAnalysis:
         return self._analysis(game, self._table(results, game), results.clock)
+
+    def _stalls(self, analyses: list[GameAnalysis], clock: float) -> list[Stall]:
+        unused = (
+            Stall(
+                game=rule.game,
+                agent=rule.agent,
+                baseline=rule.baseline or "",
+                reason="no_such_agents",
+            )
+            for rule in self._catalog.config.comparisons
+            if analyses and not any(each.follows(rule) for each in analyses)
+        )
+        return [*dict.fromkeys(unused), *(s for each in analyses for s in each.stalls(clock))]
 
     def _table(self, results: Results, game: str) -> GameTable:
         if self._is_live:

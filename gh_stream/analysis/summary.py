@@ -12,6 +12,7 @@ from gh_stream.records.frame import Range
 from gh_stream.stats.win_chance_model import WinChanceModel
 
 Verdict = Literal["better", "worse", "different", "equivalent", "undecided"]
+StallReason = Literal["no_such_agents", "one_stopped", "no_metric", "no_common_ground", "in_doubt"]
 Trend = Literal["rising", "flat", "falling", "unknown"]
 
 
@@ -146,7 +147,7 @@ class Comparison(msgspec.Struct, kw_only=True, frozen=True):
 
 
 class Drop(msgspec.Struct, kw_only=True, frozen=True):
-    """The latest fall of one metric. Matches are counted from the agent's first."""
+    """A fall of one metric. Matches are counted from the agent's first."""
 
     game: str
     agent: str
@@ -158,6 +159,8 @@ class Drop(msgspec.Struct, kw_only=True, frozen=True):
     detected_at_match: int
     before: float
     after: float
+    matches: int = 0  # that it has lasted
+    stopped: bool = False  # the agent has gone quiet, and had not recovered
     began_at: float | None = None  # Unix time, where the log or a live evaluator knows it
     detected_at: float | None = None
     run_id: str = ""  # these two name the match at which it began
@@ -180,6 +183,42 @@ class Shift(msgspec.Struct, kw_only=True, frozen=True):
     match_id: str  # of the match at which it began
     before: float
     after: float
+    matches: int = 0  # of all agents, at the new level
+    active: bool = False  # it is the latest, is recent, and does not just undo the one before
+
+
+class TrafficShare(msgspec.Struct, kw_only=True, frozen=True):
+    """An agent's share of its own and its baseline's latest matches."""
+
+    game: str
+    agent: str
+    baseline: str
+    expected: float
+    share: float
+    matches: int  # of the two together
+    strays: bool
+
+
+class Stall(msgspec.Struct, kw_only=True, frozen=True):
+    """A configured comparison that more of the same play would not decide."""
+
+    game: str  # with `no_such_agents`, these three are as the config has them
+    agent: str
+    baseline: str
+    reason: StallReason
+
+
+class Imbalance(msgspec.Struct, kw_only=True, frozen=True):
+    """A value of a label of `watch.balance` whose `match_score` is proven outside the band."""
+
+    game: str
+    label: str
+    value: str
+    mean: float  # in like matches
+    sequence_ci: Range
+    overall: float  # the game's mean, which the band lies around
+    band: float
+    matches: int
 
 
 class Matchup(msgspec.Struct, kw_only=True, frozen=True):
@@ -297,7 +336,11 @@ class WeakSlice(msgspec.Struct, kw_only=True, frozen=True):
 class Summary(msgspec.Struct, kw_only=True, frozen=True):
     comparisons: list[Comparison] = []  # one for each game, agent and baseline
     drops: list[Drop] = []  # one at most for each game, agent, horizon and metric
-    shifts: list[Shift] = []  # in each game's result, oldest first
+    earlier_drops: list[Drop] = []  # the falls before those, which are all over
+    shifts: list[Shift] = []  # in each game's result and its unfinished matches, oldest first
+    shares: list[TrafficShare] = []  # for the comparisons with an `expected_share`
+    stalls: list[Stall] = []
+    imbalances: list[Imbalance] = []
     self_play: list[SelfPlay] = []  # one for each game with outcomes between agents
     feedback: list[Feedback] = []  # one at most for each comparison
     leaderboards: list[Leaderboard] = []  # one for each game with a metric that has a say

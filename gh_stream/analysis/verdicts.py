@@ -22,6 +22,7 @@ from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.plain_results import plain_result, slope_error
 from gh_stream.analysis.summary import ComparisonRow, Doubt, PlainResult, Verdict
 from gh_stream.config.comparisons import ComparisonConfig
+from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.results.rows import row_seed
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NONE
@@ -144,7 +145,7 @@ class HeadToHead:
         """The verdict of the whole comparison, and the metric that gave it."""
         for measure, row in self.rows.items():
             is_tolerated = abs(row.difference or 0.0) < (self._given_margin(measure) or 0.0)
-            is_guardrail = any(map(measure.is_named, self.rule.guardrails))
+            is_guardrail = any(map(measure.is_named, [*self.rule.guardrails, UNFINISHED_RATE]))
             if is_guardrail and row.verdict == "worse" and not is_tolerated:
                 return "worse", measure
 

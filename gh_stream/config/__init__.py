@@ -20,7 +20,7 @@ class LimitsConfig(Section):
     open_episodes: Count = 100_000  # for each partition
     held_rows: Count = 500_000  # of matches that wait to be joined, for each partition
     finished_episodes: Count = 200_000  # remembered, so that a replay can't count them again
-    # Of each agent, for verdicts, drops and ratings. All agents share 20 times as many.
+    # Of each agent, for verdicts, drops and ratings. See `results/memory.py`.
     kept_matches: Count = 5_000
     series: Count = 10_000  # of scores, differences and matchups, in one scrape of /metrics
     agents: Count = 1_000  # pairs of game and agent; the one that has been quiet longest retires
@@ -57,7 +57,8 @@ class Config(Section):
 
     @property
     def labels_in_use(self) -> list[str]:
-        return [*self.slices, *self.watch.conditions, *self.watch.covariates]
+        watch = self.watch
+        return [*self.slices, *watch.conditions, *watch.covariates, *watch.balance]
 
     def __post_init__(self) -> None:
         for game, (low, high) in self.reference_scores.items():

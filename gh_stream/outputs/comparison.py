@@ -111,6 +111,7 @@ class ComparisonReport(Shown):
                     "rows": [row for one in self._comparisons() for row in one.rows],
                     "drops": summary.drops,
                     "shifts": summary.shifts,
+                    "shares": summary.shares,
                     "self_play": summary.self_play,
                     "feedback": summary.feedback,
                     "win_chances": summary.win_chances,

@@ -138,7 +138,10 @@ class FullReport:
             said |= {"leaderboards": summary.leaderboards, "comparisons": summary.comparisons}
             said |= {
                 "drops": summary.drops,
+                "earlier_drops": summary.earlier_drops,
                 "shifts": summary.shifts,
+                "shares": summary.shares,
+                "imbalances": summary.imbalances,
                 "self_play": summary.self_play,
             }
             said |= {"win_chances": summary.win_chances, "luck": summary.luck}

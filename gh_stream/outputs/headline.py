@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gh_stream.analysis.deciding import RESULT_METRICS
 from gh_stream.analysis.learning.curves import LearningCurve
 from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
+from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.outputs.document import Block, Paragraph, Table, TableColumn
 from gh_stream.outputs.league import (
     leading_curve,
@@ -19,6 +20,7 @@ from gh_stream.outputs.learning import learning_headline, learning_sentence
 from gh_stream.outputs.numbers import clock, counted, first_few, number, span, with_interval
 from gh_stream.outputs.plain_results import plain_sentence
 from gh_stream.outputs.slices import weak_sentence
+from gh_stream.outputs.watching import comparison_troubles, imbalance_sentence
 from gh_stream.records.frame import Range
 from gh_stream.stats.thresholds import MIN_MATCHES
 
@@ -140,6 +142,10 @@ def _verdict_reasons(summary: Summary, game: str) -> list[str]:
     first = (d for d in summary.drops if d.first and (d.game, d.agent, d.metric) not in told)
     drops = [drop_sentence(drop) for drop in first if drop.game == game]
     drops += shift_sentences(summary, game)
+    drops += comparison_troubles(summary, game)
+    drops += [imbalance_sentence(one) for one in summary.imbalances if one.game == game][
+        :_MOST_SAID
+    ]
     board = next((each for each in summary.leaderboards if each.game == game), None)
     if board is None:
         return drops
@@ -220,7 +226,7 @@ def verdict_reason(comparison: Comparison, first: str | None = None) -> str:
     sure = f" (95% interval {ci})" if row.ci else ""
     text = f"By {row.metric} in like matches: {means}, "
     text += f"a difference of {difference}{sure}, over {count}."
-    if elo := comparison.elo:
+    if (elo := comparison.elo) and row.metric != UNFINISHED_RATE:  # Elo lacks those matches
         gap, ci = (
             number(sign * elo.difference, 0, signed=True),
             span(turned(elo.ci), 0, signed=True),
@@ -244,7 +250,10 @@ def drop_sentence(drop: Drop) -> str:
     if drop.began_at:
         text += f", at {clock(drop.began_at)}"
     state = " This metric raises no alert." if drop.diagnostic else ""
-    state = state if drop.active else " That is over."
+    if not drop.active:
+        state = (
+            " It had not recovered when it stopped playing." if drop.stopped else " That is over."
+        )
     text = f"{text}. {drop.where}".strip()
     return f"{text} It was caught at its match {drop.detected_at_match:,}.{state}"
 

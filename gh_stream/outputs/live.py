@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gh_stream.analysis.summary import Summary
+from gh_stream.analysis.summary import Drop, Summary
 from gh_stream.analysis.timeline import TimelineEntry
 from gh_stream.outputs.document import Block, retitled
 from gh_stream.outputs.game_view import GameView, Plotted
@@ -172,7 +172,7 @@ class LivePage:
                 continue
             drop, verdict = entry.drop, entry.comparison
             if drop and drop.horizon == row.horizon and drop.metric in metrics:
-                marks.append(Mark(entry.time, drop_sentence(drop), "bad"))
+                marks.append(_drop_mark(entry.time, drop))
             elif verdict and verdict.decided_on == row.horizon and verdict.decided_by in metrics:
                 marks.append(Mark(entry.time, verdict_line(verdict)))
         return sorted(marks, key=lambda mark: mark.tone == "bad")  # drops are drawn on top
@@ -197,7 +197,7 @@ class LivePage:
         if len(points) < 2:
             return None
         marks = [
-            Mark(drop.began_at_match, drop_sentence(drop), "bad")
+            _drop_mark(drop.began_at_match, drop)
             for entry in self.entries
             if (drop := entry.drop) and not drop.fell_from and drop.horizon == row.horizon
             if self.view.rankings.row(row.agent, drop.horizon, drop.metric) == row
@@ -227,3 +227,10 @@ class LivePage:
             if measures
             else DecisionPlays([], [], []),
         )
+
+
+def _drop_mark(at: float, drop: Drop) -> Mark:
+    """A fall in a diagnostic metric raises no alert, and is not drawn as one that does."""
+    return (
+        Mark(at, drop_sentence(drop)) if drop.diagnostic else Mark(at, drop_sentence(drop), "bad")
+    )

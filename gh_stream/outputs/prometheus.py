@@ -10,10 +10,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from gh_stream.analysis.learning.curves import LearningCurve
-from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Summary, Trend, WeakSlice
+from gh_stream.analysis.summary import Comparison, SelfPlay, Summary, Trend, WeakSlice
+from gh_stream.analysis.timeline import TimelineEntry
+from gh_stream.outputs.alert_series import alert_series
+from gh_stream.outputs.slices import slice_name
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import CascadeCounts, InputCounts, Report, Row
 from gh_stream.records.frame import Range
+from gh_stream.results.memory import LiveCounts
 
 Labels = Sequence[str]
 
@@ -22,10 +26,17 @@ _PAIR = ("game", "agent", "baseline")
 
 
 def render_figures(
-    report: Report, summary: Summary, last_data_at: float | None, left_out: int = 0
+    report: Report,
+    summary: Summary,
+    last_data_at: float | None,
+    left_out: int = 0,
+    timeline: Sequence[TimelineEntry] = (),
+    counts: LiveCounts | None = None,
 ) -> bytes:
     """Made afresh from these figures alone, so that whatever has retired is gone."""
-    return generate_latest(_FigureCollector(report, summary, last_data_at, left_out))
+    return generate_latest(
+        _FigureCollector(report, summary, last_data_at, left_out, timeline, counts)
+    )
 
 
 def lag_gauge(registry: CollectorRegistry) -> Gauge:
@@ -40,8 +51,15 @@ def lag_gauge(registry: CollectorRegistry) -> Gauge:
 
 class _FigureCollector(Collector):
     def __init__(
-        self, report: Report, summary: Summary, last_data_at: float | None, left_out: int
+        self,
+        report: Report,
+        summary: Summary,
+        last_data_at: float | None,
+        left_out: int,
+        timeline: Sequence[TimelineEntry],
+        counts: LiveCounts | None,
     ) -> None:
+        self._timeline, self._counts = timeline, counts
         self._left_out = left_out
         self._report = report
         self._summary = summary
@@ -54,7 +72,8 @@ class _FigureCollector(Collector):
         yield from _input(self._report.input)
         yield from _cascade(self._report.cascade)
         yield from _comparisons(self._summary.comparisons)
-        yield from _drops(self._summary.drops)
+        yield from (_gauge(*each) for each in alert_series(self._summary, self._timeline))
+        yield from _agents(self._counts) if self._counts else ()
         yield from _self_play(self._summary.self_play)
         yield from _rating_curves(self._summary.self_play)
         yield from _feedback(self._summary.feedback)
@@ -83,10 +102,11 @@ def _scores(rows: list[Row]) -> Iterator[Metric]:
 
 def _slices(rows: list[Row], summary: Summary) -> Iterator[Metric]:
     by = list(rows[0].labels) if rows else []
-    names = (*_ROW, *(_label_name(name, at) for at, name in enumerate(by, 1)))
+    names = (*_ROW, "slice", *(_label_name(name, at) for at, name in enumerate(by, 1)))
 
     def labels(of: Row | WeakSlice) -> Labels:
-        return of.game, of.agent, of.horizon, of.metric, *(of.labels.get(name, "") for name in by)
+        values = (of.labels.get(name, "") for name in by)
+        return of.game, of.agent, of.horizon, of.metric, slice_name(of.labels), *values
 
     samples = [(labels(row), row) for row in rows]
     yield from _estimate(
@@ -103,7 +123,9 @@ def _slices(rows: list[Row], summary: Summary) -> Iterator[Metric]:
 
 def _label_name(name: str, place: int) -> str:
     """The user's name for a label, or `label_1` and so on where Prometheus can't have it."""
-    is_taken = name in (*_ROW, "job", "instance", "le", "quantile") or name.startswith("label_")
+    is_taken = name in (*_ROW, "slice", "job", "instance", "le", "quantile") or name.startswith(
+        "label_"
+    )
     return (
         name if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) and not is_taken else f"label_{place}"
     )
@@ -211,19 +233,14 @@ def _pair(comparison: Comparison) -> Labels:
     return comparison.game, comparison.agent, comparison.baseline
 
 
-def _drops(drops: list[Drop]) -> Iterator[Metric]:
-    yield _gauge(
-        "drop_began_timestamp_seconds",
-        "When a metric's latest drop probably began.",
-        _ROW,
-        [((d.game, d.agent, d.horizon, d.metric), d.began_at) for d in drops],
-    )
-    yield _gauge(
-        "drop",
-        "1 while a metric has dropped, and 0 once that is over.",
-        (*_ROW, "first"),
-        [((d.game, d.agent, d.horizon, d.metric, _flag(d.first)), d.active) for d in drops],
-    )
+def _agents(live: LiveCounts) -> Iterator[Metric]:
+    names, counts = ("game", "agent"), live.matches.items()
+    played = [(key, own.played) for key, own in counts]
+    yield _counter("matches", "Matches that an agent has begun.", names, played)
+    text = "Agents that keep fewer matches than `limits.kept_matches`, for want of room."
+    yield _gauge("agents_short_of_memory", text, (), [((), live.short_of_memory)])
+    text = "Agents that play and are past `watch.agents_per_game`, so that no drop of theirs shows."
+    yield _gauge("agents_unwatched", text, (), [((), live.unwatched)])
 
 
 def _self_play(games: list[SelfPlay]) -> Iterator[Metric]:

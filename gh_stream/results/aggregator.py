@@ -26,6 +26,7 @@ from gh_stream.results.early_training import EarlyTraining
 from gh_stream.results.episodes import COLUMNS, Episodes
 from gh_stream.results.forfeits import lift_forfeits, mark_forfeits
 from gh_stream.results.lost_steps import void_partial_episodes
+from gh_stream.results.memory import matches_to_keep
 from gh_stream.results.migration import Version1Names, migrate
 from gh_stream.results.reading import Results
 from gh_stream.results.removal import idle_agents, rows_to_remove, without_opponent
@@ -37,7 +38,6 @@ from gh_stream.stats.grouping import rows_by_group
 
 logger = logging.getLogger(__name__)
 
-_AGENTS_KEPT_IN_FULL = 20
 _MOST_PARTS = 1_024
 _COPIED = [name for name in NUMBERS.names or () if name in COLUMNS and name != "whole"]
 
@@ -328,10 +328,10 @@ class Aggregator:
             self.on_change(table, changed)
 
         if self.is_live and table.size >= self._sweep_at.get(table.game, 0):
-            kept = self.config.limits.kept_matches
-            kept = min(kept, kept * _AGENTS_KEPT_IN_FULL // len(self._quietest_first))
+            kept = matches_to_keep(self.tables, table.game, self.config, self._clock)
             if len(surplus := surplus_rows(table, self.config.rolling_matches, kept)):
-                self.early_training.add(table.game, table.columns.copy(surplus), kept // 4)
+                size = min(self.config.limits.kept_matches, max(kept.values())) // 4
+                self.early_training.add(table.game, table.columns.copy(surplus), size)
                 self.remove(table.game, surplus)
             self._sweep_at[table.game] = table.size * 11 // 10 + 16
 

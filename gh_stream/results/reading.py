@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gh_stream.records.frame import Ints
+from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.identity import MatchKey
 from gh_stream.records.totals import Progress
 from gh_stream.records.totals_batch import Status
 from gh_stream.results.chunks import unpack
 from gh_stream.results.episodes import Episodes
+from gh_stream.results.memory import LiveCounts, live_counts
 from gh_stream.results.rolling import rolling_window
 from gh_stream.results.selection import Selection
 from gh_stream.results.table import ResultsTable
+from gh_stream.results.unfinished import with_unfinished
 
 if TYPE_CHECKING:
     from gh_stream.results.aggregator import Aggregator
@@ -110,9 +112,24 @@ class Results:
             if agents is not None and not table.rows_of_agent.keys() <= set(agents):
                 own = [match[table.rows_of_agent.get(agent, slice(0))] for agent in agents]
                 wanted &= np.isin(match, np.concatenate(own))
+            unfinished, everything = self._unfinished(table), slice(table.size)
             if not self._source.is_live and wanted.all():
-                return table.columns.take(slice(table.size))
-            return table.columns.copy(np.flatnonzero(wanted))
+                return with_unfinished(table.columns.take(everything), unfinished, everything)
+            rows = np.flatnonzero(wanted)
+            return with_unfinished(table.columns.copy(rows), unfinished, rows)
+
+    def has_unfinished(self, game: str) -> bool:
+        """Whether the game has the metric `unfinished_rate`."""
+        with self._source.lock:
+            table = self._source.tables.get(game)
+            return table is not None and self._unfinished(table) is not None
+
+    def live_counts(self) -> LiveCounts:
+        with self._source.lock:
+            return live_counts(self._source.tables, self._source.config, self.clock)
+
+    def _unfinished(self, table: ResultsTable) -> Floats | None:
+        return table.unfinished(self._source.config.abandon_after_seconds)
 
     def quiet_seconds(self) -> dict[AgentKey, float]:
         """How long ago each agent's newest match last changed, in order of arrival."""
@@ -189,9 +206,14 @@ class Results:
             if (table := self._source.tables.get(game)) is None:
                 return [(_NONE, None)] * len(agents)
             windows = [self._rolling_rows(table, agent, by_id) for agent in agents]
+            unfinished = self._unfinished(table)
             if not self._source.is_live:
-                return [(table.columns.take(rows), None) for rows, _ in windows]
-            copy = table.columns.copy(np.concatenate([rows for rows, _ in windows]))
+                return [
+                    (with_unfinished(table.columns.take(rows), unfinished, rows), None)
+                    for rows, _ in windows
+                ]
+            all_rows = np.concatenate([rows for rows, _ in windows])
+            copy = with_unfinished(table.columns.copy(all_rows), unfinished, all_rows)
         spans = pairwise(accumulate((len(rows) for rows, _ in windows), initial=0))
         return [
             (copy.take(slice(*span)), settled_before)

@@ -29,7 +29,12 @@ from gh_stream.results.omissions import omission_warnings
 from gh_stream.results.reading import AgentKey, Results
 from gh_stream.results.recording_faults import recording_faults
 from gh_stream.results.rows import Draft, agent_drafts, finished
-from gh_stream.results.slices import left_out, unknown_conditions, unknown_covariates
+from gh_stream.results.slices import (
+    left_out,
+    unknown_conditions,
+    unknown_covariates,
+    unknown_labels,
+)
 from gh_stream.results.table import MAX_EPISODES_IN_MATCH
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.stats.estimate import work_out
@@ -53,6 +58,7 @@ class Reporter:
         self._catalog = Catalog(config)
         self._figures: dict[AgentKey, _AgentFigures] = {}
         self._biases: dict[str, Biases] = {}  # by game
+        self._with_unfinished: set[str] = set()  # the games that have that metric
 
     def report(self, results: Results) -> Report:
         self._refresh(results)
@@ -81,11 +87,14 @@ class Reporter:
         # An agent's rows may borrow from the others' judgements, and so change with those.
         earlier, judged = self._biases, results.games if results.counts.get("verdicts") else []
         self._biases = {game: judges_biases(results.judged(game)) for game in judged}
+        had_unfinished = self._with_unfinished
+        self._with_unfinished = set(filter(results.has_unfinished, results.games))
         known = {
             key: each
             for key, each in self._figures.items()
             if each.version == results.versions.get(key)
             if earlier.get(key[0], {}) == self._biases.get(key[0], {})
+            if (key[0] in had_unfinished) == (key[0] in self._with_unfinished)
         }
         due = sorted(key for key in results.versions if key not in known)
         for game, keys in _in_portions(due):
@@ -131,6 +140,7 @@ class Reporter:
         yield from left_out(episodes, self._config.slices, self._config.limits.slices)
         yield from unknown_conditions(episodes, self._config.watch.conditions)
         yield from unknown_covariates(episodes, self._config.watch.covariates)
+        yield from unknown_labels(episodes, "watch.balance", self._config.watch.balance)
         if episodes.forfeit.any():
             yield "Matches that another player won, and that have no result here, count as forfeits"
         if game not in self._config.zscore and any(m == "idle_ratio" for _, m in scored):
@@ -162,6 +172,8 @@ class Reporter:
                 f"Episodes were left out: a match had over {MAX_EPISODES_IN_MATCH} of one agent. "
                 "Give each game played a `match_id` of its own."
             )
+        if results.is_live:
+            yield from results.live_counts().warnings()
         if retired := int(results.counts.get("retired", 0)):
             limit = self._config.limits.agents
             yield f"Quiet agents have retired ({retired} so far), as `limits.agents` is {limit}."

@@ -1,5 +1,6 @@
 """Which of an agent's matches its live rows cover, and which are kept at all."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -32,13 +33,14 @@ def rolling_window(columns: Episodes, rows: Ints, size: int) -> RollingWindow:
     return RollingWindow(min(open_turns) - size, min(open_turns))
 
 
-def surplus_rows(table: ResultsTable, rolling_matches: int, kept_matches: int) -> Ints:
-    """Rows of the matches that are too old for every one of their agents."""
+def surplus_rows(table: ResultsTable, rolling_matches: int, kept: Mapping[str, int]) -> Ints:
+    """Rows of the matches that are too old for every one of their agents. `kept` is by agent."""
     columns, wanted = table.columns, np.zeros(table.size, np.bool_)
-    for rows in map(np.array, table.rows_of_agent.values()):
+    for agent, own in table.rows_of_agent.items():
+        rows = np.array(own)
         turns = columns.turn[rows]
         window = rolling_window(columns, rows, rolling_matches)
-        wanted[rows] = (turns >= window.first_turn) | (turns > turns.max() - kept_matches)
+        wanted[rows] = (turns >= window.first_turn) | (turns > turns.max() - kept[agent])
     present = table.all_rows()
     if not (present & ~wanted).any():
         return np.empty(0, np.int64)

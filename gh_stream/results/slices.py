@@ -1,6 +1,6 @@
 """Split episodes by their labels, such as by map."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -82,6 +82,14 @@ def number_in(label: str) -> float:
     except BadRecordError:
         return nan
     return number if abs(number) < LARGEST else nan
+
+
+def unknown_labels(episodes: Episodes, key: str, names: Iterable[str]) -> Iterator[str]:
+    """A warning for each of the labels that this key of the config names, and no episode has."""
+    for name in names:
+        if not label_column(episodes, name).any():
+            hint = label_hint(episodes, name)
+            yield f"`{key}` names `{name}`, and no episode has that label{hint}"
 
 
 def label_hint(episodes: Episodes, name: str, built_in: Sequence[str] = _BUILT_IN) -> str:

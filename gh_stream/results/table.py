@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import count, repeat
 from operator import attrgetter
 from sys import intern
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.spans import objects
 from gh_stream.records.totals_batch import Sum
 from gh_stream.results.episodes import COLUMNS, Episodes, blank_column
+from gh_stream.results.unfinished import unfinished_of
 from gh_stream.stats.grouping import compact, first_rows, group, rows_by_group, turn_in_group
 
 CHUNK_ROWS = 64  # stored under one key, by their `order`
@@ -24,6 +25,13 @@ _NAMES = ("run_id", "match_id", "agent", "episode_id")
 _PLACE = ("run_id", "match_id", "block", "agent")
 AreGone = Callable[..., Bools]  # whether rows were removed for good, given the columns of `_PLACE`
 _versions = count(1)
+
+
+class MatchCounts(NamedTuple):
+    """Of one agent."""
+
+    played: int
+    kept: int
 
 
 class ResultsTable:
@@ -41,12 +49,24 @@ class ResultsTable:
         self._next_order = int(rows.order[-1]) + 1 if self.size else 0
         self.rows_of_agent: dict[str, array[int]] = {}
         self._turns: dict[str, int] = {}  # each agent's latest
+        self._unfinished: tuple[object, Floats | None] = None, None  # with what it was read from
         # A match's rows are a chain, which takes half the memory of a list for each.
         self._last_rows: dict[str, dict[str, int]] = {}  # by run and match
         self._row_before = np.full(self.size, NO_ROW)
         present = np.flatnonzero(~rows.removed)
         self._add_to_agents(present)
         self._link(present, np.full(len(present), NO_ROW))
+
+    def match_counts(self, agent: str) -> MatchCounts:
+        played, first = self._turns[agent], self.rows_of_agent[agent][0]
+        return MatchCounts(played, played - int(self.columns.turn[first]) + 1)
+
+    def unfinished(self, patience: float) -> Floats | None:
+        """What `unfinished_of` gives for all rows. It is worked out once for each change."""
+        state = self.size, *self.versions.values()
+        if self._unfinished[0] != state:
+            self._unfinished = state, unfinished_of(self.columns.take(slice(self.size)), patience)
+        return self._unfinished[1]
 
     def rows_of_match(self, run_id: str, match_id: str) -> list[int]:
         rows, row = [], self._last_rows.get(run_id, {}).get(match_id, NO_ROW)

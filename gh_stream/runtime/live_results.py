@@ -212,10 +212,10 @@ class _Session:
         self._summary_as_of = began
         self._summarized, self._summarized_at = results, time.monotonic()
         latest = max((own.times[-1] for own in self._history.agents.values()), default=time.time())
-        self._timeline.add(summary, rows, results.versions, float(latest))
         patience = self.aggregator.config.watch.drop_quiet_seconds
         playing = {key for key, quiet in results.quiet_seconds().items() if quiet < patience}
-        summary = self._timeline.with_lasting_drops(summary, playing)
+        self._timeline.add(summary, rows, results.versions, playing, float(latest))
+        summary = self._timeline.with_lasting_drops(summary)
         with self.lock:
             old, timeline = self.snapshot, self._timeline.entries
             before = old.summary, old.timeline, old.summarized_episodes

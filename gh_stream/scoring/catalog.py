@@ -16,6 +16,7 @@ from gh_stream.metrics.event_rate import PER_MINUTE
 from gh_stream.metrics.extra_mean import EXTRAS
 from gh_stream.metrics.lookup import make_metric
 from gh_stream.metrics.metric import Metric, unmet_needs
+from gh_stream.metrics.unfinished import UNFINISHED_DEFINITION, UNFINISHED_RATE
 from gh_stream.records.figures import Better
 from gh_stream.records.frame import Range
 from gh_stream.records.identity import stable_hash
@@ -119,6 +120,12 @@ class Catalog:
             for m, definition in zip(h.metrics, h.definitions, strict=True)
             if definition in scored and not unmet_needs(m, fields)
         ]
+        whole = [h.name for h in self.horizons if h.config.is_whole_episode]
+        if whole and UNFINISHED_DEFINITION in scored:
+            names = whole[-1], UNFINISHED_RATE, UNFINISHED_DEFINITION
+            of_windows.append(
+                Measure(*names, "share", better="lower", diagnostic=True, whole_episode=True)
+            )
         return of_windows + [Measure(**each) for each in self.decisions.among(scored)]
 
     def warnings(self) -> list[str]:

@@ -73,8 +73,26 @@ MATCHES_PER_FALSE_RESTART = 3_000_000
 MOST_CHANGES = 2
 # The level of the test that a change stands out of such wandering.
 WANDERING_TEST_LEVEL = 0.001
-# The z-score at which like matches bear out a change, and at which it is one agent's own.
+# The z-score at which like matches bear out a change.
 CONFIRMING_Z = 3.0
+# The z-score at which a fall is one agent's own. Every patch and weekend is tested, at every look.
+OWN_FALL_Z = 3.5
+# The z-score at which the hours of the day differ, or an agent's peers have fallen with it. It is
+# lenient, since either, if it is only imagined, costs no more than some delay.
+HINT_Z = 2.0
+# Peers that play under this share of an agent's matches are not waited for: it plays alone.
+LEAST_PEER_SHARE = 0.02
+# More peers' matches than this, for each of the agent's own, would cost time and add little.
+PEERS_PER_MATCH = 16
+# The fewest matches in which an agent's own fall can show beside its peers.
+SHORTEST_HISTORY = 200
+# An agent's test is more lenient until it has so many matches. It passes through them only once.
+NEWCOMER_MATCHES = 2_000
+# A newcomer, or an agent that plays less than its peers, has at most so many times as many false
+# drops in one match as `watch.matches_per_false_alarm` says.
+MOST_LENIENCY = 10
+# A shift is news for so long after the match that proved it.
+SHIFT_NEWS_SECONDS = 6 * 3600.0
 # A fall is over once this share of it is won back.
 RECOVERED_SHARE = 0.75
 # What the test of one checkpoint is charged, of `watch.matches_per_false_alarm`.
@@ -114,8 +132,19 @@ GROUP_ELO = 400
 # The share of a learner's opponents that is chosen for how little it has met them of late.
 EXPLORING_SHARE = 0.1
 
+# A canary's share of the matches
+
+# It is taken over a span in which the side with the smaller share should have so many matches.
+SHARE_MATCHES = 200
+# It may be off by this part of the smaller share, as no matchmaker is exact.
+SHARE_TOLERANCE = 0.1
+# The level of the test, which is low because a live evaluator looks again and again.
+SHARE_ERROR_RATE = 1e-5
+
 # Findings
 
+# The chance that a hero or a faction inside its band is ever called out of balance, in one game.
+BALANCE_ERROR_RATE = 0.05
 # The chance of any false cycle or forgetting in a game.
 FLAG_ERROR_RATE = 0.05
 # The chance of any false weak slice, stretch or event, of each kind.

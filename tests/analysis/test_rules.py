@@ -132,6 +132,8 @@ def test_results_that_go_missing_on_one_side_withhold_its_verdict(run, rng):
         rows.append(row | {"outcome": None, "event_flag": "start"})
         if row["agent"] == "B" or row["outcome"] == "win" or rng.random() < 0.5:
             rows.append(row | {"step_id": 1})
+        else:
+            rows.append(row | {"step_id": 1, "outcome": None, "terminated": True})
     found = run.compare(rows)
     assert (found["verdict"], kinds(found)) == ("undecided", ["missing_results"])
     run.text("compare", "A", "B", "--fail-if", "not-better", log=rows)

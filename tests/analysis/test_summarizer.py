@@ -43,6 +43,7 @@ def timeless(summary):
     return replace(
         summary,
         drops=drops,
+        earlier_drops=[replace(d, began_at=None, detected_at=None) for d in summary.earlier_drops],
         shifts=[replace(s, began_at=None) for s in summary.shifts],
         comparisons=[replace(c, notes=()) for c in summary.comparisons],
     )
@@ -61,7 +62,7 @@ def test_restarts_and_a_summarizer_that_keeps_its_work_change_nothing(rules):
         undisturbed.apply(totals_of(results[start:stop]))
         summary, start = summarizer.summarize(undisturbed.results()), stop
     assert timeless(summary) == timeless(summary_of(restarted))
-    assert summary.comparisons and summary.shifts
+    assert summary.comparisons and summary.drops
 
 
 def test_state_stops_growing_with_checkpoints_seeds_and_opponents():

@@ -10,13 +10,10 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from gh_stream.analysis import Summarizer
-from gh_stream.analysis.summary import Comparison, Drop, SelfPlay, Shift, Summary
-from gh_stream.analysis.timeline import TimelineEntry
+from gh_stream.analysis.summary import Summary
 from gh_stream.errors import GhStreamError
 from gh_stream.outputs.prometheus import render_figures
 from gh_stream.outputs.series_limit import within_limit
-from gh_stream.records.feedback import Feedback
-from gh_stream.records.figures import Row
 from gh_stream.records.plain import PlainReader
 from gh_stream.results import Reporter, Results
 from gh_stream.results.selection import Selection
@@ -38,7 +35,7 @@ from gh_stream.runtime.http.page import add_page
 from gh_stream.runtime.http.trainer_routes import add_trainer_routes
 from gh_stream.runtime.live_results import LiveResults, Snapshot
 
-T = TypeVar("T", Row, Comparison, Drop, Shift, SelfPlay, Feedback, TimelineEntry)
+T = TypeVar("T")
 
 _PARAMETERS = {"game", "agent", "baseline", "since", "until", "where"}
 
@@ -100,7 +97,8 @@ async def _comparisons(request: web.Request) -> web.Response:
     summary, counted = await _summary(request)
     comparisons, drops = _chosen(request, summary.comparisons), _chosen(request, summary.drops)
     shifts = _chosen(request, summary.shifts)
-    return _figures(counted, comparisons=comparisons, drops=drops, shifts=shifts)
+    watched = {n: _chosen(request, getattr(summary, n)) for n in ("shares", "stalls", "imbalances")}
+    return _figures(counted, comparisons=comparisons, drops=drops, shifts=shifts, **watched)
 
 
 async def _self_play(request: web.Request) -> web.Response:
@@ -205,4 +203,11 @@ def _render(snapshot: Snapshot | None, limit: int) -> bytes:
         return b""
     quiet = snapshot.results.quiet_seconds()
     report, summary, left_out = within_limit(snapshot.report, snapshot.summary, quiet, limit)
-    return render_figures(report, summary, snapshot.last_data_at, left_out)
+    return render_figures(
+        report,
+        summary,
+        snapshot.last_data_at,
+        left_out,
+        snapshot.timeline,
+        snapshot.results.live_counts(),
+    )

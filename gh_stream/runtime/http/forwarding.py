@@ -12,7 +12,7 @@ from gh_stream.runtime.http.guards import PROBES
 _SESSION = web.AppKey("session", ClientSession)
 _PASSED_ON = "Gh-Stream-Passed-On"  # only once, so that a stale address can't make a loop
 _KEPT_HEADERS = ("Content-Type", "Content-Security-Policy", "Retry-After")
-_OWN_ROUTES = ("/metrics", *PROBES)
+_OWN_ROUTES = ("/metrics", "/runbook", "/static/style.css", *PROBES)
 
 
 async def keep_session(app: web.Application) -> AsyncIterator[None]:

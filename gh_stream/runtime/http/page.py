@@ -11,6 +11,7 @@ from gh_stream.outputs.health import health_of
 from gh_stream.outputs.html import asset
 from gh_stream.outputs.live import LivePage
 from gh_stream.outputs.match.mentions import linking_mentions
+from gh_stream.outputs.runbook import runbook_html
 from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, refusal, snapshot_of
 
 _ASSETS = {"style.css": "text/css", "live.js": "text/javascript"}
@@ -23,6 +24,7 @@ def add_page(app: web.Application, store_options: Sequence[str]) -> None:
     # One page at a time, so that visitors can't take every thread from storing steps.
     app[_RENDERING] = asyncio.Lock()
     app.add_routes([web.get("/", _page), web.get("/static/{name}", _asset)])
+    app.add_routes([web.get("/runbook", _runbook)])
 
 
 async def _page(request: web.Request) -> web.Response:
@@ -54,6 +56,10 @@ async def _page(request: web.Request) -> web.Response:
         return web.Response(
             text=text, status=404 if page.missing else 200, content_type="text/html"
         )
+
+
+async def _runbook(request: web.Request) -> web.Response:
+    return web.Response(text=runbook_html(), content_type="text/html")
 
 
 async def _asset(request: web.Request) -> web.Response:
