@@ -102,8 +102,8 @@ def head_to_head(league, matches=None, unit=None):
     return HeadToHead(league, *NAMES, ComparisonConfig(unit=unit, error_rate=0.045), pairing)
 
 
-def is_decided(league, matches=None, unit=None):
-    return head_to_head(league, matches, unit).verdict()[0] in ("better", "worse")
+def is_decided(league, matches=None, unit=None, verdicts=("better", "worse")):
+    return head_to_head(league, matches, unit).verdict()[0] in verdicts
 
 
 def in_turns(size):
