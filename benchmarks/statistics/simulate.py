@@ -14,6 +14,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.statistics.leagues import PARTS as LEAGUE_PARTS
+from benchmarks.statistics.leduc import leduc
 from benchmarks.statistics.luck import luck
 from benchmarks.statistics.paging import canaries, paging
 from benchmarks.statistics.situations import SITUATIONS, wins
@@ -194,6 +195,7 @@ PARTS = {
         canaries,
         cycles,
         luck,
+        leduc,
     )
 }
 PARTS |= LEAGUE_PARTS
