@@ -19,6 +19,7 @@ from gh_stream.records.results_of_sides import settle
 _TIME_COLUMN = (Column("timestamp", "<f8", 1),)
 _FRAME_STEPS = MAX_FRAME_VALUES // MAX_VECTOR_WIDTH
 _time_of, _step_id_of = attrgetter("time"), attrgetter("step_id")
+_event_id_of, _key_of = attrgetter("event_id"), attrgetter("event_id", "place", "player")
 
 
 @dataclass(slots=True)
@@ -48,8 +49,9 @@ class _Seat:
 
     def inherit(self, shared: "_Seat") -> None:
         self._learn(shared.facts)
-        self.result = shared.result | self.result
-        self.ended_at = shared.ended_at if self.ended_at is None else self.ended_at
+        if shared.result:
+            self.result = shared.result | self.result
+            self.ended_at = shared.ended_at if self.ended_at is None else self.ended_at
         if shared.steps:
             self.steps = _by_time(self.steps + shared.steps)
 
@@ -68,7 +70,7 @@ class JoinedMatch:
         self.omissions = Omissions()
         self.event_ids: set[str] = set()
         rows = _by_time(self._without_copies(match.rows))
-        times = [row.time for row in rows if row.time is not None]
+        times = set(map(_time_of, rows)) - {None}
         self._span = (min(times), max(times)) if times else (None, None)
         self._seats = self._seats_of(rows)
         self._placed = [seat for seat in self._seats if "agent" in seat.facts]
@@ -87,42 +89,40 @@ class JoinedMatch:
 
     def frames(self, unended: End | None) -> list[Frame]:
         """Each episode whole. One that no row ends gets the end `unended`."""
-        sides = [(seat.player, seat.facts, seat.result) for seat in self._seats]
-        if unknown := settle(sides):
+        if unknown := settle([(seat.player, seat.facts, seat.result) for seat in self._seats]):
             self.omissions.untranslated = {unknown: 1}
         has_steps = any(seat.steps for seat in self._placed)
         return [frame for seat in self._placed for frame in self._frames(seat, unended, has_steps)]
 
     def _without_copies(self, rows: list[MatchRow]) -> list[MatchRow]:
         """The rows of an event are told apart by their player and their place."""
+        self.event_ids = set(map(_event_id_of, rows)) - {""}
+        keys = list(map(_key_of, rows))
+        if len(set(keys)) == len(keys):
+            return rows
         kept, seen = [], set()
         first_keys: dict[str, tuple[Any, ...]] = {}
-        for row in rows:
-            if row.event_id:
-                key = row.event_id, row.place, row.player
-                if key in seen:
-                    self.omissions.duplicates += first_keys[row.event_id] == key
-                    continue
+        for row, key in zip(rows, keys, strict=True):
+            if row.event_id and key in seen:
+                self.omissions.duplicates += first_keys[row.event_id] == key
+            else:
                 seen.add(key)
                 first_keys.setdefault(row.event_id, key)
-            kept.append(row)
-        self.event_ids.update(first_keys)
+                kept.append(row)
         return kept
 
     def _seats_of(self, rows: list[MatchRow]) -> list[_Seat]:
         seats: dict[object, _Seat] = {}
         shared: dict[tuple[Any, Any], _Seat] = {}  # by the team and the episode id that they name
         for row in rows:
-            facts = row.facts or {}
-            if row.player:
-                key: Any = row.player
-                among: dict[Any, _Seat] = seats
-            elif "agent" in facts:
-                key, among = (facts["agent"], facts.get("episode_id")), seats
-            else:
-                key, among = (facts.get("team"), facts.get("episode_id")), shared
+            key: Any = row.player
+            among: dict[Any, _Seat] = seats
+            if not key:
+                facts = row.facts or {}
+                among = seats if "agent" in facts else shared
+                key = facts.get("agent", facts.get("team")), facts.get("episode_id")
             if (seat := among.get(key)) is None:
-                seat = among[key] = _Seat(row.player)
+                seat = among[key] = _Seat(row.player, {}, {}, [])
             seat.add(row)
 
         default = self._match.default_agent
@@ -151,13 +151,15 @@ class JoinedMatch:
         whole.began_at = self._span[0] if seat.joined_at is None else seat.joined_at
         whole.ended_at = self._span[1] if seat.ended_at is None else seat.ended_at
 
-        steps = seat.steps
-        if all(row.step_id is not None for row in steps):
+        if not (steps := seat.steps):
+            yield whole
+            return
+        if None not in map(_step_id_of, steps):
             steps = sorted(steps, key=_step_id_of)
             ids = array("q", map(_step_id_of, steps))
         else:
             ids = array("q", range(len(steps)))
-        last = max(len(steps) - 1, 0) // _FRAME_STEPS * _FRAME_STEPS
+        last = (len(steps) - 1) // _FRAME_STEPS * _FRAME_STEPS
         for start in range(0, last, _FRAME_STEPS):
             span, head = slice(start, start + _FRAME_STEPS), replace(whole, end=None, outcome=None)
             yield _with_steps(head, steps[span], ids[span])
@@ -166,18 +168,15 @@ class JoinedMatch:
 
 def _by_time(rows: list[MatchRow]) -> list[MatchRow]:
     """Rows without a time come first. If one of those is a step, all stay as they came."""
-    untimed = [row for row in rows if row.time is None]
-    if not untimed:
+    if None not in map(_time_of, rows):
         return sorted(rows, key=_time_of)
-    if any(row.is_step for row in untimed):
+    if any(row.is_step and row.time is None for row in rows):
         return rows
     return sorted(rows, key=lambda row: -inf if row.time is None else row.time)
 
 
 def _with_steps(frame: Frame, steps: list[MatchRow], ids: "array[int]") -> Frame:
     """Steps that are only events lose their times: the gap between two kills is no latency."""
-    if not steps:
-        return frame
     frame.step_ids, frame.flags = ids.tobytes(), {}
     for at, row in enumerate(steps):
         for flag in row.flags:

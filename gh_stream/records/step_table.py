@@ -22,6 +22,7 @@ from gh_stream.records.spelling import (
     VECTOR_FIELDS,
     read_name,
     read_number,
+    read_plain_names,
     unix_unit,
 )
 from gh_stream.records.step import JOIN_FIELDS, STEP_FIELDS, VALUE_FIELDS, VERSION, VERSION_KEY
@@ -177,7 +178,8 @@ class StepTable:
     def _read(self, field: str, read: Callable[[Any], Any], is_vital: bool = False) -> None:
         if (cells := self.batch.cells(field, field)) is None:
             return
-        values, codes = cells = cells.map(read)
+        names = read_plain_names(cells.values) if read is read_name else None
+        values, codes = cells = cells.map(read) if names is None else Cells(names, cells.codes)
         kinds = set(map(type, values))
         if BadRecordError in kinds:
             is_bad = np.array([type(value) is BadRecordError for value in values])

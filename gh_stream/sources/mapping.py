@@ -375,9 +375,19 @@ class MappedBatch(Batch):
         return Cells(values, codes[self._order])
 
     def numbers(self, path: str) -> Floats | None:
-        if not self._is_unchanged:
+        """The quick way serves where all rows take the field alike, from their record."""
+        origins = [part.mapping.origins.get(path) for part in self._parts]
+        if not origins or len(self._nest.levels) > 1 or origins.count(origins[0]) < len(origins):
             return None
-        if (origin := self._parts[0].mapping.origins.get(path)) is None:
+        paths = (path, *origins[0].paths) if origins[0] else (path,)
+        items = (level for part in self._parts for level in part.nest.levels[1:])
+        if any(level.cells(each, "") for level in items for each in paths):
+            return None
+        array = self._numbers_of_records(path, origins[0])
+        return array if array is None or self._is_unchanged else array[self._sources]
+
+    def _numbers_of_records(self, path: str, origin: Origin | None) -> Floats | None:
+        if origin is None:
             return self._batch.numbers(path)
         arrays = [a for each in origin.paths if (a := self._batch.numbers(each)) is not None]
         is_plain = origin.values is None and origin.default is None

@@ -6,8 +6,12 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import yaml
+from click.testing import CliRunner
 from msgspec import to_builtins
 
+import gh_stream
+from gh_stream.cli import main
 from gh_stream.config.loading import parse_config
 from gh_stream.errors import ConfigError, GhStreamError
 from gh_stream.records.envelope import decode_envelope, encode_envelope
@@ -19,6 +23,8 @@ from tests.support import telemetry
 from tests.support.files import unpack, write_lines
 from tests.support.play import Pipeline
 from tests.support.serve import json_lines, serving_here
+from tests.support.services import ROOT
+from tests.test_docs import blocks
 
 EVENTS = telemetry.events(80)
 RIGHT = pytest.approx(telemetry.expected(EVENTS))
@@ -317,3 +323,36 @@ def test_a_mapping_that_misses_is_explained(tmp_path, mapping, message):
 def test_a_wrong_mapping_is_explained(mapping, message):
     with pytest.raises(ConfigError, match=message):
         parse_config({"mappings": [mapping]})
+
+
+def test_the_guide_goes_from_events_to_a_canarys_verdict(tmp_path):
+    guide = ROOT / "docs/telemetry.md"
+    (config,), (shown,) = blocks(guide, "yaml"), blocks(guide, "json")
+    (tmp_path / "telemetry.yaml").write_text(config)
+    config = yaml.safe_load(config)
+    assert {name: config[name] for name in telemetry.CONFIG} == telemetry.CONFIG
+    found = means(report_of(write_lines(tmp_path / "shown.jsonl", shown.splitlines()), config))
+    assert (found["v8", "kill_per_minute"], found["human", "win_rate"]) == (0.2, 0)
+
+    path = write_lines(tmp_path / "events.jsonl", telemetry.events(600))
+    arguments = ["compare", "v8", "v7", str(path), "--config", str(tmp_path / "telemetry.yaml")]
+    failed = CliRunner().invoke(main, [*arguments, "--fail-if", "worse"])
+    assert failed.exit_code == 1 and "worse" in failed.output.splitlines()[0]
+
+
+def test_matches_against_one_person_are_a_cluster(tmp_path):
+    """Each bot meets 12 people of its own, 40 times each. Only the people differ in skill."""
+    rng, rows = random.Random(0), []
+    chances = [0.1, 0.9, 0.9] * 4 + [0.1, 0.9] * 6
+    for match in range(960):
+        person = match % 24
+        bot = "v8" if person < 12 else "v7"
+        winner = bot if rng.random() < chances[person] else "human"
+        players = [{"agent": bot, "player": bot}, {"agent": "human", "player": person}]
+        rows.append({"match_id": match, "winner": winner, "players": players})
+    path = write_lines(tmp_path / "a.jsonl", rows)
+    verdicts = [
+        gh_stream.compare("v8", "v7", path, {"fields": {"player": player}}).verdict
+        for player in ("player", None)
+    ]
+    assert verdicts == ["undecided", "better"]
