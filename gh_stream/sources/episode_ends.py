@@ -8,7 +8,7 @@ import numpy as np
 from gh_stream.records.batch import first_alike
 from gh_stream.records.frame import Frame, Ints
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.records.step_table import KEY_FIELDS, StepTable
+from gh_stream.records.step_table import KEY_FIELDS, TOTAL_FIELDS, StepTable
 from gh_stream.sources.cautions import caution
 from gh_stream.sources.episode_ids import UNCUT
 
@@ -92,6 +92,27 @@ def rows_after_results(table: StepTable) -> Ints:
     # An outcome may be written on each step of its episode.
     later = np.flatnonzero(is_step & ~is_result & (steps > ends[episodes]))
     return later[np.unique(episodes[later], return_index=True)[1]]
+
+
+def second_results(table: StepTable) -> Ints:
+    """Among rows that wait to be joined, one for each player who gets two different results."""
+    is_result = table.kept & table.joined & table.has("outcome", "rank", *TOTAL_FIELDS)
+    if not is_result.any():
+        return np.zeros(0, np.int64)
+    keys = [
+        table.cells[name].distinct()
+        for name in (*KEY_FIELDS, "player", "team")
+        if name in table.cells
+    ]
+    players, differs = first_alike(keys, table.size), np.zeros(table.size, bool)
+    is_result &= table.bare_rows()  # a step may carry a running total
+    for name in {"outcome", "rank", *TOTAL_FIELDS} & table.cells.keys():
+        rows = np.flatnonzero(is_result & table.has(name))
+        values = table.cells[name].distinct().codes[rows]
+        _, firsts, places = np.unique(players[rows], return_index=True, return_inverse=True)
+        differs[rows] |= values != values[firsts][places]
+    rows = np.flatnonzero(differs)
+    return np.sort(rows[np.unique(players[rows], return_index=True)[1]])
 
 
 class StatedTotals:

@@ -18,6 +18,7 @@ class _Episode:
     first_step: int
     last_step: int
     has_ended: bool = False
+    follows_an_end: bool = False  # its step ids go on from those of an episode that had ended
 
 
 class EpisodeCutter:
@@ -30,12 +31,22 @@ class EpisodeCutter:
         self.episodes = 0
         self.saw_end_mark = False
         self._restarts = self._rows_cut_alone = 0
+        self._paddings = 0
         self._latest: dict[EpisodeKey, _Episode] = {}  # for each game, run and agent
 
     @property
     def cuts_every_row(self) -> bool:
         """Whether end marks divide what the step ids show to be longer episodes."""
         return self._restarts > 0 and self._rows_cut_alone > self.episodes / 2
+
+    @property
+    def paddings(self) -> int:
+        """How many episodes seem to be the padding of the one before.
+
+        Their ids run on after its end, in a log whose ids otherwise start again, and they are one
+        step long or have no end.
+        """
+        return self._paddings if self._restarts > 1 else 0
 
     def cut(self, frame: Frame) -> Iterator[Frame]:
         if frame.episode.episode_id != UNCUT:
@@ -67,10 +78,13 @@ class EpisodeCutter:
         if before := self._latest.get(uncut):
             self._restarts += step < before.last_step
             self._rows_cut_alone += before.first_step == before.last_step < step
+            is_bare = before.first_step == before.last_step or not before.has_ended
+            self._paddings += before.follows_an_end and is_bare
         key = msgspec.structs.replace(
             uncut, match_id=str(self.episodes), episode_id=str(self.episodes)
         )
         episode = self._latest[uncut] = _Episode(key, step, step)
+        episode.follows_an_end = bool(before and before.has_ended and step > before.last_step)
         return episode
 
 

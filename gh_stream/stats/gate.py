@@ -86,7 +86,7 @@ class Gate:
         lower, upper = self.bounds
         return "promote" if llr >= upper else "reject" if llr <= lower else "continue"
 
-    def llr_of(self, scores: Floats, counts: Floats, games: float) -> float:
+    def llr_of(self, scores: Floats, counts: Floats, games: float = 1) -> float:
         """The log-likelihood ratio of these mean scores of `games` games, each seen `counts` times.
 
         Each hypothesis takes the likeliest distribution that has its Elo (Van den Bergh's

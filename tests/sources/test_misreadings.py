@@ -146,3 +146,23 @@ def test_recordings_with_no_name(tmp_path):
     assert returns(tmp_path) == {("default", "Before"): 1, ("default", "after"): 3}
     assert returns(tmp_path, agent="v7", game="pong") == {("pong", "v7"): 2}
     assert returns(tmp_path / "after.jsonl") == {("default", "default"): 3}
+
+
+def test_a_players_second_total_is_named(tmp_path):
+    rows = [
+        {"match_id": match, "player": player, "agent": "a", "episode_return": total}
+        for match, player, total in [(1, "x", 3), (1, "y", 4), (2, "x", 5), (1, "x", 6)]
+    ]
+    cautions = evaluate(tmp_path / "a.jsonl", rows)[1]
+    assert "differ in 1 episode" in cautions and "a.jsonl line 4" in cautions
+
+
+@pytest.mark.parametrize("ends", [{4}, {4, 5, 6, 7}])
+def test_padding_in_a_log_without_ids_is_a_caution(tmp_path, ends):
+    rows = [{"step_id": n, "reward": 1, "terminated": n in ends} for n in [*range(8)] * 5]
+    assert "If they are padding" in evaluate(tmp_path / "a.jsonl", rows)[1]
+
+
+def test_a_count_of_steps_that_runs_through_episodes_is_no_padding(tmp_path):
+    rows = [{"step_id": n, "reward": 1, "terminated": n % 4 == 3} for n in [*range(40)] * 3]
+    assert not read(write_lines(tmp_path / "a.jsonl", rows)).warnings
