@@ -55,6 +55,20 @@ def read_name(value: Any) -> str | None:
     return (as_name(value, "it") or None) if value == value else None
 
 
+def read_plain_names(values: list[Any]) -> list[str | None] | None:
+    """As `read_name` of each, many times quicker, if all are short ASCII text or absent.
+
+    >>> read_plain_names([" a", None, ""]), read_plain_names(["a", 1])
+    (['a', None, None], None)
+    """
+    if not set(map(type, values)) <= {str, type(None)}:
+        return None
+    texts = list(filter(None, values))
+    if max(map(len, texts), default=0) > MAX_NAME_CHARS or not "".join(texts).isascii():
+        return None
+    return [(value.strip() or None) if value else None for value in values]
+
+
 def read_flags(value: Any) -> tuple[str, ...] | None:
     """
     >>> read_flags([" Win", 2.0, "", "hit"]), read_flags(False)

@@ -25,7 +25,6 @@ from gh_stream.sources.episode_ranks import ranks_from_one
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.guessing import guess_fields, to_columns_by_path
 from gh_stream.sources.mapping import EVENT_IDS, OUR_KEYS, MappedBatch, Mapper, plain_column
-from gh_stream.sources.trainer_progress import RETURN_COLUMNS
 
 WIN, LOSS = 1, 2  # in `EpisodeIndex.outcome`
 
@@ -122,6 +121,8 @@ class LogChecks:
 
     def check_columns(self, file: InputFile, batch: MappedBatch, is_first: bool) -> None:
         """JSON has no header, and one shard may lack a rare key, so `finish` has the last word."""
+        from gh_stream.sources.trainer_progress import RETURN_COLUMNS  # a server needs no Arrow
+
         self._path = file.path
         self._unseen -= batch.found(self._unseen)
         self._fitted.update(batch.fitted)
