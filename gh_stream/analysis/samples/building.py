@@ -7,6 +7,7 @@ import numpy as np
 
 from gh_stream.analysis.checkpoint_names import is_surely_a_checkpoint
 from gh_stream.analysis.samples.copies import distinct_games
+from gh_stream.analysis.samples.people import person_met
 from gh_stream.analysis.samples.seating import LineUps, Seats, line_ups_of, sides_of
 from gh_stream.analysis.samples.table import Samples
 from gh_stream.analysis.samples.timing import moments_of
@@ -111,6 +112,9 @@ def samples_of(
     is_forfeit = episodes.forfeit[rows] & is_recorded
     changed_at = np.zeros(len(episodes))
     np.maximum.at(changed_at, match_of, episodes.changed_at)
+    pooled_opponent = np.where(is_pooled, line_ups.opponent, NONE)
+    players = np.where(is_recorded, _numbered(episodes.player)[1][0][rows], NONE)
+    person = person_met(seats.meeting, agent, players)
     samples = Samples(
         order=episodes.order[first_rows(match_of)][match],
         episode=rows,
@@ -127,7 +131,7 @@ def samples_of(
         labels=episodes.labels[rows],
         distinct_game=distinct_games(match, crossed(agent, role), seats.seed, moves, points),
         seed=seats.seed,
-        player=np.where(is_pooled, line_ups.opponent, NONE),
+        player=np.where(person != NONE, len(agents) + person, pooled_opponent),
         run=_numbered(episodes.run_id)[1][0][rows],
         moment=moments_of(episodes, match_of, is_in_order)[rows],
         time=episodes.time[rows],

@@ -44,7 +44,7 @@ class Samples(Selectable):
     # The clusters: what it may share its luck with
     distinct_game: Ints  # the match, but the same for copies of one game
     seed: Ints
-    player: Ints  # its opponent, if that is of the pool
+    player: Ints  # the person whom it met, or else its opponent, if that is of the pool
     run: Ints
 
     # Time
