@@ -17,7 +17,12 @@ from gh_stream.records.step import VALUE_FIELDS, VERSION_KEY
 from gh_stream.records.step_table import KEY_FIELDS, TOTAL_FIELDS, StepTable
 from gh_stream.results.live_checks import played_apart, spelled_alike
 from gh_stream.sources.cautions import caution, caution_if_several
-from gh_stream.sources.episode_ends import EndMarks, StatedTotals, rows_after_results
+from gh_stream.sources.episode_ends import (
+    EndMarks,
+    StatedTotals,
+    rows_after_results,
+    second_results,
+)
 from gh_stream.sources.episode_holes import Holes
 from gh_stream.sources.episode_ids import EpisodeCutter
 from gh_stream.sources.episode_names import RecordingNames
@@ -57,6 +62,11 @@ _COUNTED = {
         "Steps go on after an outcome in {}. They all count, and the last outcome stands. If they "
         "are new episodes, add their number to `episode_id`.",
     ),
+    "padding": (
+        "episode",
+        "Step ids run on after an end mark, and those steps count as {} of their own. If they are "
+        "padding, add a column for `episode_id`, or remove them.",
+    ),
     "copies": (
         "row",
         "Copies of earlier rows count as steps, as when events are sent twice: {}. Map a column "
@@ -79,7 +89,16 @@ _COUNTED = {
     ),
 }
 # These make a Caution unless they are rare, among the rows or among the episodes.
-_GRAVE = ("results", "collisions", "clashes", "copies", "nameless", "after results", "reward")
+_GRAVE = (
+    "results",
+    "collisions",
+    "clashes",
+    "copies",
+    "nameless",
+    "after results",
+    "padding",
+    "reward",
+)
 _RESULT_FIELDS = ("outcome", "rank", "score", "winner", "terminated", "truncated", *TOTAL_FIELDS)
 _NO_NAMES = ("?", "unknown", "anonymous")
 
@@ -185,6 +204,7 @@ class LogChecks:
         """Once the table's ids are filled in."""
         self._counts["rows"] += table.size
         self.end_marks.note(table)
+        self._count("results", second_results(table), table)
         self._count("after results", rows_after_results(table), table)
         for field, faults in table.faults.items():
             if not (rows := {row: why for row, why in faults.items() if table.kept[row]}):
@@ -203,6 +223,8 @@ class LogChecks:
                 "row ends an episode. Map `terminated` or `episode_id`, or give the outcome on "
                 "last rows only."
             )
+        else:
+            self._counts["padding"] += cutter.paddings
 
     def check_ends(self, ends: list[Frame]) -> None:
         """For the pieces of one episode that each end it."""
