@@ -11,7 +11,7 @@ from pyarrow.csv import write_csv
 
 import gh_stream
 from gh_stream.analysis import Summarizer, Summary
-from gh_stream.analysis.drops import own_drops, own_steps
+from gh_stream.analysis.drops import DropDetector
 from gh_stream.api import run_gate
 from gh_stream.config import Config
 from gh_stream.outputs.html import render
@@ -117,8 +117,8 @@ def test_a_drop_shows_through_the_luck(rng):
     plain, adjusted = (
         league_of(True, returns, "episode_return", **c) for c in ({}, {"luck": luck})
     )
-    assert list(own_drops(plain, "A", own_steps(plain, "A"))) == []
-    (drop,) = own_drops(adjusted, "A", own_steps(adjusted, "A"))
+    assert not DropDetector(plain).drops_of("A").latest
+    (drop,) = DropDetector(adjusted).drops_of("A").latest
     assert drop.after - drop.before == pytest.approx(-0.3, abs=0.1)
 
 
