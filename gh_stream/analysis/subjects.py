@@ -25,7 +25,8 @@ def exported_player(league: League) -> str | None:
 def pooled_opponents(league: League, player: str | None) -> set[str]:
     """Those of the pool who recorded nothing, and in the export of a `player` all of its pool."""
     samples = league.played(player) if player else league.samples.take(league.samples.is_recorded)
-    pooled = {league.names[number] for number in np.unique(samples.player) if number != NONE}
+    opponents = np.unique(samples.opponent[samples.line_up == NONE])
+    pooled = {league.names[number] for number in opponents if number != NONE}
     if not player:
         pooled -= league.agents
     # A few rare names are no crowd, and are shown as themselves.
