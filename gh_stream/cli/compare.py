@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gh_stream.cli.judge_options import judge_options
 from gh_stream.cli.options import (
     config_options,
     file_options,
@@ -40,6 +41,7 @@ _FAILING = {"worse": {"worse"}, "not-better": {"worse", "different", "equivalent
 @selection_options
 @file_options
 @config_options
+@judge_options
 def compare(
     candidate: str,
     baseline: str,

@@ -197,20 +197,28 @@ def test_the_interval_covers_what_judging_everything_gives(scenario):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("spread", "gamed"), [(0, 0), (0.1, 0), (0.05, -0.4)])
-def test_a_borrowed_correction_covers_what_judging_everything_gives(spread, gamed):
-    """Eight agents make 60 decisions each. The judge's bias differs between them by `spread`."""
+@pytest.mark.parametrize(("spread", "gamed", "slope"), [(0, 0, 1), (0.1, 0, 1), (0.05, -0.4, 1), (0, 0, 0)])
+def test_a_borrowed_correction_covers_what_judging_everything_gives(spread, gamed, slope):
+    """Eight agents make 60 decisions each. The judge's bias differs between them by `spread`.
+
+    With a `slope` of 0, the judge's scores have nothing to do with those of the rules.
+    """
     rng, covered, errors = np.random.default_rng(0), [], []
     for _ in range(200):
         biases = rng.normal(0.15, spread, 8) + np.eye(8)[0] * gamed
-        scores = np.clip(RULE + biases[:, None] + rng.normal(0, 0.15, (8, 60)), 0, 1)
-        agents = [[verdict(score, 0.05) for score in own[rng.random(60) < 0.05]] for own in scores]
+        rules = np.where(rng.random((8, 60)) < rng.uniform(0.2, 0.6, (8, 1)), 0.7, 0.3)
+        noise = rng.normal(0, 0.15, (8, 60))
+        scores = np.clip(RULE + slope * (rules - RULE) + biases[:, None] + noise, 0, 1)
+        agents = [
+            [verdict(scores[a, at], 0.05, rule=rules[a, at]) for at in np.flatnonzero(drawn)]
+            for a, drawn in enumerate(rng.random((8, 60)) < 0.05)
+        ]
         of_all = TierBiases.of(agents)
-        for own, verdicts in zip(scores, agents, strict=True):
+        for own, by_rules, verdicts in zip(scores, rules.sum(axis=1), agents, strict=True):
             if len(verdicts) < 5:
-                sums = DecisionSums(60, 60 * RULE, drawn_for_light=len(verdicts), open_to_light=60)
+                sums = DecisionSums(60, by_rules, drawn_for_light=len(verdicts), open_to_light=60)
                 found = correct([(sums, verdicts)], of_all)
                 covered.append(abs(found.sums[0] / 60 - own.mean()) <= found.error)
                 errors.append(found.error)
     print(f"{len(covered)} rows: {fmean(covered):.1%} covered, within {fmean(errors):.2f}")
-    assert fmean(covered) >= 0.93 and fmean(errors) < 0.2
+    assert fmean(covered) >= 0.93 and fmean(errors) < 0.25
