@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard, Row
+from grafana_foundation_sdk.builders.table import Panel
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from parts import band, choice, estimate, lines, listing, live_page, number, page, quantiles, rate
 
@@ -76,6 +77,99 @@ def agents() -> Dashboard:
         live.with_panel(panel.span(6).height(6).links([live_page(OF_AGENT)]))
     matches = {"{{horizon}}": f"max by (horizon) (gh_stream_score_matches{{{AGENT}}})"}
     return live.with_panel(lines("Matches behind these", "short", matches).span(6).height(6))
+
+
+def canary() -> Dashboard:
+    """It needs no more than results. Its metrics are whichever the two agents have."""
+    pair = f'{GAME}, agent="$agent", baseline="$baseline"'
+    both = f'{GAME}, agent=~"$agent|$baseline"'
+    compared = "gh_stream_comparison_verdict"
+    means = {"{{agent}}": f'max by (agent) (gh_stream_score{{{both}, metric="$metric"}})'}
+    played = {"{{agent}}": f"3600 * {rate(f'gh_stream_matches_total{{{both}}}', 'agent')}"}
+    share = {
+        "share": f"max(gh_stream_share{{{pair}}})",
+        "expected": f"max(gh_stream_share_expected{{{pair}}})",
+    }
+    return (
+        page("canary", "Canary", OF_AGENT)
+        .time("now-24h", "now")
+        .with_variable(choice("game", compared))
+        .with_variable(choice("agent", f"{compared}{{{GAME}}}"))
+        .with_variable(choice("baseline", f'{compared}{{{GAME}, agent="$agent"}}'))
+        .with_variable(choice("metric", f"gh_stream_difference{{{pair}}}"))
+        .with_panel(
+            listing(
+                "Verdict",
+                "verdict, decided_by, unit",
+                {
+                    "rests on": f"gh_stream_comparison_units{{{pair}}} "
+                    f"* on (game, agent, baseline) group_left (verdict) {compared}{{{pair}}}"
+                },
+                "From a confidence sequence: safe to act on whenever you look.",
+            )
+        )
+        .with_panel(
+            listing(
+                "Each metric, minus the baseline's",
+                "horizon, metric",
+                estimate("difference", "gh_stream_difference", pair),
+                "Event rates and unfinished_rate are here too, where the game has them.",
+            )
+        )
+        .with_panel(lines("$metric", "short", means, "What moves both is a shift in the game."))
+        .with_panel(
+            band(
+                "$metric, minus the baseline's",
+                "short",
+                "gh_stream_difference",
+                f'{pair}, metric="$metric"',
+            )
+        )
+        .with_panel(lines("Matches", "suffix: /h", played))
+        .with_panel(lines("Share of the matches", "percentunit", share, "With `expected_share`."))
+        .with_panel(_changes("Drops", "drop", "agent, horizon, metric", both).span(8))
+        .with_panel(_changes("The latest shift", "shift", "horizon, metric", GAME).span(8))
+    )
+
+
+def _changes(title: str, kind: str, by: str, labels: str) -> Panel:
+    columns = {
+        name: f"gh_stream_{kind}_{name}{{{labels}}}" for name in ("before", "after", "matches")
+    }
+    return listing(title, by, columns | {"active": f"gh_stream_{kind}{{{labels}}}"})
+
+
+def slices() -> Dashboard:
+    own = f'{GAME}, agent="$agent"'
+    chosen = f'{own}, metric="$metric"'
+    scores = {"{{slice}}": f"max by (slice) (gh_stream_slice_score{{{chosen}}})"}
+    weak = {name: f"gh_stream_weak_slice_{name}{{{GAME}}}" for name in ("score", "elsewhere")}
+    balance = {
+        "score": f"gh_stream_imbalance{{{GAME}}}",
+        "game's mean": f"gh_stream_imbalance_overall{{{GAME}}}",
+        "matches": f"gh_stream_imbalance_matches{{{GAME}}}",
+    }
+    return (
+        page("slices", "Slices", OF_AGENT)
+        .time("now-24h", "now")
+        .with_variable(choice("game", "gh_stream_matches_total"))
+        .with_variable(choice("agent", f"gh_stream_slice_score{{{GAME}}}"))
+        .with_variable(choice("metric", f"gh_stream_slice_score{{{own}}}"))
+        .with_panel(
+            listing("Weak slices", "agent, slice, metric", weak, "Of the config's `slices`.")
+        )
+        .with_panel(listing("Out of balance", "label, value", balance, "Of `watch.balance`."))
+        .with_panel(
+            listing(
+                "$metric of $agent",
+                "slice",
+                estimate("mean", "gh_stream_slice_score", chosen)
+                | {"matches": f"gh_stream_slice_matches{{{chosen}}}"},
+                "Over the agent's rolling matches.",
+            )
+        )
+        .with_panel(lines("$metric by slice", "short", scores).span(12))
+    )
 
 
 def self_play() -> Dashboard:
@@ -204,7 +298,7 @@ def pipeline() -> Dashboard:
 
 def write_all(folder: Path) -> None:
     encoder = JSONEncoder(sort_keys=True, indent=1)
-    for make in (agents, self_play, judge, pipeline):
+    for make in (agents, canary, slices, self_play, judge, pipeline):
         path = folder / f"{make.__name__.replace('_', '-')}.json"
         live = make().build()
         for panel_id, panel in enumerate(live.panels or [], 1):

@@ -1,6 +1,9 @@
 global:
   scrape_interval: 5s
   evaluation_interval: 15s
+  external_labels:
+    # Alerts link to this address. Give the one at which a phone reaches the live page.
+    live_page: http://127.0.0.1:8700
 
 rule_files: [alerts.yml]
 

@@ -63,7 +63,7 @@ def matches_to_keep(
         for agent in table.rows_of_agent:
             is_first[name, agent] = _plays(table, agent, config, clock) or agent in baselines
             most = wanted[agent] if name == game else config.limits.kept_matches
-            claim = max(min(table.match_counts(agent).kept, most) - config.rolling_matches, 0)
+            claim = max(min(table.match_counts(agent).played, most) - config.rolling_matches, 0)
             claims[is_first[name, agent]].append(claim)
 
     room = AGENTS_KEPT_IN_FULL * config.limits.kept_matches

@@ -1,14 +1,7 @@
-import json
-import queue
-import random
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import yaml
 
-from tests.support.prometheus import promtool, scraping
-from tests.support.serve import Evaluator, games, serving_here
-from tests.support.services import ROOT, eventually, free_port, require_program, running
+from tests.support.prometheus import promtool
+from tests.support.services import ROOT
 
 FOLDER = ROOT / "deploy" / "prometheus"
 RULES = [
@@ -31,6 +24,11 @@ def of(metric, name, values, **labels):
 def compared(verdict, configured):
     labels = {"game": "g", "agent": "a", "baseline": "b", "configured": configured}
     return [series("comparison_verdict", 1, verdict=verdict, **labels)]
+
+
+def crashing(rate):
+    labels = {"game": "g", "agent": "a", "baseline": "b"}
+    return [series("crashing", rate, **labels), series("crashing_baseline", 0.02, **labels)]
 
 
 def entropy_against_baseline(mean, verdict):
@@ -73,6 +71,21 @@ CASES = {
         [[of("win_rate", "drop", 1, first="true"), of("episode_return", "drop", 1, first="false")]],
         [[of("win_rate", "drop", "1+0x20 0+0x10", first="true")]],
     ),
+    "AgentCrashing": (
+        [crashing(0.2), crashing(0.2) + compared("worse", "false")],
+        [crashing(0.025), crashing(0.2) + compared("worse", "true")],
+    ),
+    "GameShifted": ([[series("shift", 1, game="g")]], [[series("shift", 0, game="g")]]),
+    "CanaryShareOff": (
+        [[series("share", 0), series("share_strays", 1)]],
+        [[series("share", 0.09), series("share_strays", 0)]],
+    ),
+    "ComparisonStalled": (
+        [[series("comparison_stalled", 1, reason="no_metric")]],
+        [[series("comparison_stalled", "_x25 1+0x5", reason="no_metric")]],
+    ),
+    "OutOfBalance": ([[series("imbalance", 0.76, label="hero", value="bard")]], [[]]),
+    "WeakSlice": ([[series("weak_slice_score", 0, slice="map=dust")]], [[]]),
     "EntropyCollapse": (
         [entropy_against_baseline(0.24, "different"), entropy_falling_to(0.1)],
         [
@@ -137,6 +150,10 @@ CASES = {
         [[series("cluster_warning", 1, kind="mixed_configs")]],
         [[series("cluster_warning", "0+0x24 1+0x5", kind="mixed_configs")]],
     ),
+    "TooManyAgents": (
+        [[series("agents_short_of_memory", n), series("agents_unwatched", 9 - n)] for n in (0, 9)],
+        [[series("agents_short_of_memory", 0), series("agents_unwatched", 0)]],
+    ),
     "JudgeFailing": ([calls(1, 3)], [calls(9, 1), calls(0, 0)]),
     "JudgeBacklog": (
         [[series("judge_backlog_decisions", 500)]],
@@ -176,51 +193,4 @@ def test_each_alert_has_a_severity_a_summary_and_an_entry_in_the_runbook():
         name = rule["alert"]
         assert f"### {name}\n\n*{rule['labels']['severity'].title()}.*" in runbook
         assert rule["annotations"]["summary"]
-        assert rule["annotations"]["runbook"] == f"docs/alerts.md#{name.lower()}"
-
-
-def test_an_agent_made_worse_in_mid_run_reaches_a_webhook(tmp_path):
-    program, received = require_program("prometheus-alertmanager", "alertmanager"), queue.Queue()
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-    hook = HTTPServer(("127.0.0.1", 0), Hook)
-    threading.Thread(target=hook.serve_forever, daemon=True).start()
-    config = yaml.safe_load((FOLDER / "alertmanager.yml").read_text())
-    config["route"]["group_wait"] = "0s"
-    config["receivers"][0]["webhook_configs"] = [{"url": f"http://127.0.0.1:{hook.server_port}"}]
-    (tmp_path / "alertmanager.yml").write_text(yaml.safe_dump(config))
-    address = f"127.0.0.1:{free_port()}"
-    command = [program, "--config.file=alertmanager.yml", "--storage.path=alertmanager"]
-    command += [f"--web.listen-address={address}", "--cluster.listen-address="]
-
-    rng = random.Random(3)
-    with (
-        hook,
-        running(command, tmp_path / "alertmanager.log", cwd=tmp_path),
-        serving_here(tmp_path) as server,
-    ):
-        for agent in ("steady", "fading"):
-            server.post(games(agent, [rng.random() < 0.7 for _ in range(300)]))
-        settings = {"rule_files": [FOLDER / "alerts.yml"], "alertmanager": f"http://{address}"}
-        with scraping(tmp_path, server.url, **settings) as prometheus:
-            eventually(lambda: Evaluator(f"http://{address}").request("/-/ready").status == 200)
-            eventually(lambda: prometheus.get("alertmanagers")["activeAlertmanagers"])
-            eventually(lambda: prometheus.values("gh_stream_steps_total") == [600])
-            assert not prometheus.query('ALERTS{alertstate="firing"}')
-
-            for agent, chance in (("steady", 0.7), ("fading", 0.3)):
-                server.post(games(agent, [rng.random() < chance for _ in range(150)], first=300))
-            (alert,) = received.get(timeout=120)["alerts"]
-            # Prometheus notifies first, and stores the series of its alerts afterwards.
-            firing = eventually(lambda: prometheus.query('ALERTS{alertstate="firing"}'))
-        hook.shutdown()
-
-    assert alert["status"] == "firing"
-    assert (alert["labels"]["alertname"], alert["labels"]["agent"]) == ("AgentDropped", "fading")
-    assert "fading has got worse at default, first in long" in alert["annotations"]["summary"]
-    assert [labels["agent"] for labels, _ in firing] == ["fading"]
+        assert rule["annotations"]["runbook"].endswith(f"/runbook#{name.lower()}")

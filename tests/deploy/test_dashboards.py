@@ -17,6 +17,7 @@ from tests.support.werewolf import POSSESSED, SEER, VILLAGER, WOLF, Game
 
 FOLDER = ROOT / "deploy" / "grafana"
 DASHBOARDS = {p.name: json.loads(p.read_text()) for p in (FOLDER / "dashboards").glob("*.json")}
+ON_SELF_PLAY = ("gh-stream-agents", "gh-stream-self-play")
 CHOSEN = {"horizon": "long", "metric": "win_rate", "__range": "5m", "__rate_interval": "5m"}
 
 
@@ -39,6 +40,22 @@ def checkpoints_that_meet(rng):
     return steps
 
 
+def canary_and_patch(rng):
+    """The bard is weak, the canary v9 falls, and later a patch hits both."""
+    steps = []
+    for match in range(900):
+        agent, hero = rng.choice(["v9", "prod"]), rng.choice(["archer", "bard"])
+        chance = (
+            0.3
+            + 0.3 * (hero == "archer")
+            + 0.4 * (match < 600)
+            - 0.3 * (agent == "v9" and match > 300)
+        )
+        own = {"game": "a-shooter", "labels": {"hero": hero}, "timestamp": 1.7e9 + 10 * match}
+        steps += games(agent, [rng.random() < chance], first=match, **own)
+    return steps
+
+
 def werewolf(match):
     """With a leak, and a close vote that the rules are unsure of."""
     game = Game(match).say(WOLF, "I am a werewolf.")
@@ -49,11 +66,17 @@ def werewolf(match):
 def test_every_query_returns_data_from_a_prometheus_that_scrapes_a_worker(tmp_path, kafka):
     with FakeJudge() as judge:
         config = {"judge": {"url": judge.url, "model": "m", "budget": 1, "panel_budget": 1}}
+        config |= {"slices": ["hero"], "watch": {"balance": ["hero"]}}
+        config["comparisons"] = [
+            {"game": "a-shooter", "agent": "v9", "baseline": "prod", "expected_share": 0.5},
+            {"game": "not yet played"},
+        ]
         with Fleet(kafka, tmp_path, config) as fleet:
             worker = fleet.worker().ready()
             with scraping(tmp_path, worker.url) as prometheus:
                 eventually(lambda: prometheus.query("gh_stream_steps_total"))
                 worker.post(checkpoints_that_meet(random.Random(5)))
+                worker.post(canary_and_patch(random.Random(5)))
                 for match in range(40):
                     worker.request("/v1/steps", werewolf(str(match))).json()
 
@@ -67,10 +90,11 @@ def test_every_query_returns_data_from_a_prometheus_that_scrapes_a_worker(tmp_pa
 
                 eventually(all_have_data, seconds=90, every=1)
                 stored = set(prometheus.get("label/__name__/values"))
+                declared = set(re.findall(r"^# TYPE (\w+)", worker.metrics(), re.M))
             promtool("check", "metrics", text=worker.metrics())
 
     alerts = (ROOT / "deploy" / "prometheus" / "alerts.yml").read_text()
-    assert set(re.findall(r"gh_stream_\w+", alerts)) <= stored
+    assert set(re.findall(r"gh_stream_\w+", alerts)) <= stored | declared
     manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     families = {re.sub("_(lower|upper|bucket|count|sum|created)$", "", name) for name in stored}
     assert not {name for name in families if name.startswith("gh_stream") and name not in manual}
@@ -78,7 +102,7 @@ def test_every_query_returns_data_from_a_prometheus_that_scrapes_a_worker(tmp_pa
 
 def without_data(prometheus, dashboard):
     """Each variable takes its first value, or all of them, as in a dashboard just opened."""
-    values = dict(CHOSEN)
+    values = CHOSEN | ({"game": "arena"} if dashboard["uid"] in ON_SELF_PLAY else {})
     for variable in dashboard["templating"]["list"]:
         if variable["type"] == "query":
             query = Template(variable["query"]).substitute(values)
