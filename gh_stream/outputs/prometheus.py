@@ -119,6 +119,12 @@ def _slices(rows: list[Row], summary: Summary) -> Iterator[Metric]:
     yield _gauge("slice_matches", "The matches behind gh_stream_slice_score.", names, matches)
     weak = [(labels(each), 1) for each in summary.weak_slices if by]
     yield _gauge("weak_slice", "1 where an agent does worse than elsewhere.", names, weak)
+    for name, field, text in (
+        ("score", "mean", "The agent's mean in a weak slice."),
+        ("elsewhere", "elsewhere", "Its mean outside that slice, in like matches."),
+    ):
+        levels = [(labels(each), getattr(each, field)) for each in summary.weak_slices if by]
+        yield _gauge(f"weak_slice_{name}", text, names, levels)
 
 
 def _label_name(name: str, place: int) -> str:

@@ -197,7 +197,9 @@ def test_the_interval_covers_what_judging_everything_gives(scenario):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("spread", "gamed", "slope"), [(0, 0, 1), (0.1, 0, 1), (0.05, -0.4, 1), (0, 0, 0)])
+@pytest.mark.parametrize(
+    ("spread", "gamed", "slope"), [(0, 0, 1), (0.1, 0, 1), (0.05, -0.4, 1), (0, 0, 0)]
+)
 def test_a_borrowed_correction_covers_what_judging_everything_gives(spread, gamed, slope):
     """Eight agents make 60 decisions each. The judge's bias differs between them by `spread`.
 

@@ -31,7 +31,7 @@ class Prometheus:
 
 
 @contextmanager
-def scraping(folder, *urls, rule_files=(), alertmanager=None):
+def scraping(folder, *urls, rule_files=(), alertmanager=None, live_page=None):
     """Prometheus, once it has scraped each of the URLs as the job `gh-stream`."""
     program = require_program("prometheus")
     folder = Path(folder) / "prometheus"
@@ -42,6 +42,8 @@ def scraping(folder, *urls, rule_files=(), alertmanager=None):
         "scrape_configs": [{"job_name": "gh-stream", "static_configs": targets}],
         "rule_files": [str(path) for path in rule_files],
     }
+    if live_page:
+        config["global"]["external_labels"] = {"live_page": live_page}
     if alertmanager:
         receivers = [{"targets": [urlsplit(alertmanager).netloc]}]
         config["alerting"] = {"alertmanagers": [{"static_configs": receivers}]}
