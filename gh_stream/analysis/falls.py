@@ -17,7 +17,7 @@ from gh_stream.analysis.peers import Field, Peers
 from gh_stream.analysis.seasons import DAY, WEEK, against_same_hours, without_daily_cycle
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NONE
-from gh_stream.stats.thresholds import FEW_CLUSTERS, RECOVERED_SHARE
+from gh_stream.stats.thresholds import FEW_CLUSTERS, LEAD_PATIENCE, RECOVERED_SHARE
 
 
 class Fall(NamedTuple):
@@ -51,7 +51,8 @@ class FallFinder:
         falls = self._falls(without_daily_cycle(self._own).steps(patience), self._is_its_own)
         if not by_lead or not self._field().has_changed:
             return falls
-        in_lead = self._falls(self._peers.steps(patience), self._is_no_gain_of_others)
+        steps = self._peers.steps(patience * LEAD_PATIENCE)
+        in_lead = self._falls(steps, self._is_no_gain_of_others)
         apart = (
             fall
             for fall in falls
