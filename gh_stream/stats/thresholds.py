@@ -80,6 +80,9 @@ OWN_FALL_Z = 3.5
 # The z-score at which the hours of the day differ, or an agent's peers have fallen with it. It is
 # lenient, since either, if it is only imagined, costs no more than some delay.
 HINT_Z = 2.0
+# An agent's lead over its peers is a second chance of a false drop, and so is tested as if
+# `watch.matches_per_false_alarm` were so many times higher. The simulation of pages set it.
+LEAD_PATIENCE = 10
 # Peers that play under this share of an agent's matches are not waited for: it plays alone.
 LEAST_PEER_SHARE = 0.02
 # More peers' matches than this, for each of the agent's own, would cost time and add little.
