@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 import gh_stream
+from benchmarks.statistics.spiel_league import rank_correlation_with_a_round_robin
 from gh_stream.analysis.matchmaking import forecast_of, next_matches
 from gh_stream.analysis.meetings import meetings_of
 from gh_stream.analysis.ratings import MEAN_ELO, ratings_of
 from gh_stream.analysis.summary import Rating
 from tests.support.leagues import duels, is_decided, rated, self_play_league, won
 from tests.support.serve import serving_here
-from tests.support.spiel_league import rank_correlation_with_a_round_robin
 
 Rng = np.random.Generator
 Trials = Callable[..., np.ndarray]
@@ -50,7 +50,7 @@ def learner_trial(name: str, rng: Rng) -> list[float]:
 
 def learners(trials: Trials) -> None:
     for name in COURSES:
-        ratings, points, rising, flat, falling = trials(100, learner_trial, name).mean(axis=0)
+        ratings, points, rising, flat, falling = trials(60, learner_trial, name).mean(axis=0)
         print(
             f"{name}: intervals cover {ratings:.0%} of ratings and {points:.0%} of points; "
             f"rising {rising:.0%}, flat {flat:.0%}, falling {falling:.0%}"
@@ -87,7 +87,7 @@ def _is_found(ratings: list[Rating], truth: dict[str, float]) -> bool:
 def adaptive_trial(rng: Rng) -> list[float]:
     truth = _field(rng)
     leagues, ratings = chosen_league(truth, 2000, rng)
-    found = [_is_found(_ratings(leagues[at]).ratings, truth) for at in (4, 7, 9, 14, 19)]
+    found = [_is_found(_ratings(leagues[at]).ratings, truth) for at in (7, 9, 11, 19)]
     return [coverage_of(ratings, truth), *found]
 
 
@@ -98,23 +98,29 @@ def equal_leaders_trial(rng: Rng) -> bool:
 
 
 def round_robin_trial(rng: Rng) -> list[bool]:
-    truth, pairs = _field(rng), list(combinations(FIELD, 2)) * 24
+    truth, pairs = _field(rng), list(combinations(FIELD, 2)) * ROUNDS[-1]
     scores = won(rng, [truth[a] - truth[b] for a, b in pairs])
     leagues = (duels(*zip(*pairs[: 435 * n], strict=True), scores[: 435 * n]) for n in ROUNDS)
     return [_is_found(_ratings(league).ratings, truth) for league in leagues]
 
 
-ROUNDS = (4, 6, 8, 10, 12, 16, 24)
+ROUNDS = (6, 8, 10, 12)
 
 
 def pairing(trials: Trials) -> None:
-    covered, *found = trials(100, adaptive_trial).mean(axis=0)
+    covered, *found = trials(40, adaptive_trial).mean(axis=0)
     print(f"chosen matches: intervals cover {covered:.0%} of ratings after 2,000 games")
-    for games, share in zip((500, 800, 1000, 1500, 2000), found, strict=True):
+    for games, share in zip((800, 1000, 1200, 2000), found, strict=True):
         print(f"chosen matches: the best of 30 in {share:.0%} of leagues after {games:,} games")
+
+
+def equal_leaders(trials: Trials) -> None:
+    print(f"two equal leaders: a false verdict in {trials(20, equal_leaders_trial).mean():.0%}")
+
+
+def round_robin(trials: Trials) -> None:
     for rounds, share in zip(ROUNDS, trials(200, round_robin_trial).mean(axis=0), strict=True):
         print(f"round robin: the best of 30 in {share:.0%} after {435 * rounds:,} games")
-    print(f"two equal leaders: a false verdict in {trials(50, equal_leaders_trial).mean():.0%}")
 
 
 def served_trial(games: int, rng: Rng) -> bool:
@@ -134,12 +140,12 @@ def served_trial(games: int, rng: Rng) -> bool:
 
 
 def served_pairing(trials: Trials) -> None:
-    found = trials(10, served_trial, 1200)
+    found = trials(20, served_trial, 1200)
     print(f"through the routes: the best of 30 in {found.sum()} of {len(found)} after 1,200 games")
 
 
 def real_game(trials: Trials) -> None:
-    print(f"rank correlations: {trials(3, rank_correlation_with_a_round_robin).round(3)}")
+    print(f"rank correlations: {trials(5, rank_correlation_with_a_round_robin).round(3)}")
 
 
 def fit_times(_: Trials) -> None:
@@ -159,4 +165,7 @@ def fit_times(_: Trials) -> None:
             print(f"{size:,} agents that meet {kind}: {time.process_time() - began:.2f} s")
 
 
-PARTS = {p.__name__: p for p in (learners, pairing, served_pairing, real_game, fit_times)}
+PARTS = {
+    p.__name__: p
+    for p in (learners, pairing, equal_leaders, round_robin, served_pairing, real_game, fit_times)
+}

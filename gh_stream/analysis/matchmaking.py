@@ -48,8 +48,10 @@ def next_matches(
 ) -> list[tuple[str, str]]:
     """The pairings that would soonest settle which of two or more different agents is best.
 
-    Each is of the top two in one draw from the ratings' distribution: Thompson sampling. Agents
-    with fewer than `MIN_MATCHES` come first, until they would have so many. Seats are by chance.
+    Each is of the top two in one draw from the ratings' distribution: Thompson sampling. But an
+    agent first plays the top one until it has the square root of all the matches, which is the
+    forced exploration of Garivier and Kaufmann. Else one that began badly would stay underrated,
+    and all intervals would miss too often. Seats are by chance.
     """
     place = {agent: at for at, agent in enumerate(forecast.agents)}
     known = np.frombuffer(forecast.draws, "<f4").reshape(-1, RATING_DRAWS)
@@ -59,11 +61,11 @@ def next_matches(
         if agent in place:
             draws[at], played[at] = known[place[agent]], forecast.matches[place[agent]]
 
-    matches = []
+    matches, enough = [], max(MIN_MATCHES, np.sqrt(played.sum() / 2))
     for draw in rng.integers(RATING_DRAWS, size=count):
         order = np.argsort(-draws[:, draw])
         newest = order[played[order].argmin()]
-        first = newest if played[newest] < MIN_MATCHES else order[0]
+        first = newest if played[newest] < enough else order[0]
         pair = rng.permutation([first, order[order != first][0]])
         played[pair] += 1
         matches.append((among[pair[0]], among[pair[1]]))

@@ -1,7 +1,7 @@
 """A self-play league: a learner of tic-tac-toe, its snapshots, and opponents from the client."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import exp
 
 from gh_stream.client import Client
@@ -11,6 +11,7 @@ GAME = "league"
 LEARNER = "learner"
 MATCHES_PER_SNAPSHOT = 500
 MATCHES_PER_QUESTION = 100
+SNAPSHOT_MATCHES = 20  # between snapshots, for each so many of the learner's
 
 Board = str  # nine cells, each `x`, `o` or a space
 Values = dict[Board, float]  # what a board is worth to the player that has just moved
@@ -18,13 +19,13 @@ Values = dict[Board, float]  # what a board is worth to the player that has just
 _LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 _TURNS = [(0, 1, 2, 3, 4, 5, 6, 7, 8), (6, 3, 0, 7, 4, 1, 8, 5, 2)]
 _TURNS += [turn[::-1] for turn in _TURNS]
-_TEMPERATURE = 0.1
-_LEARNING_RATE = 0.1
+_TEMPERATURE = 0.2
+_LEARNING_RATE = 0.04
 _SEATS = ("x", "o")
 
 
 def play_matches(recorder: Recorder, live: Client | None, rng: random.Random) -> Iterator[None]:
-    """Train for one more match each time this is advanced.
+    """Play one more match each time this is advanced.
 
     With no evaluator to ask, as when it plays into a file, all snapshots are equally likely.
     """
@@ -37,6 +38,13 @@ def play_matches(recorder: Recorder, live: Client | None, rng: random.Random) ->
             pool[f"ckpt-{len(pool)}"] = values.copy()
         if step % MATCHES_PER_QUESTION == 0:
             weights = live.opponents(GAME, LEARNER, among=pool) if live else dict.fromkeys(pool, 1)
+            for pair in (
+                live.next_matches(GAME, SNAPSHOT_MATCHES, among=pool)
+                if live and len(pool) > 1
+                else ()
+            ):
+                _record(recorder, pair, play_game([pool[name] for name in pair], rng), step)
+                yield
         (opponent,) = rng.choices(list(weights), list(weights.values()))
         names = rng.sample([LEARNER, opponent], 2)
         boards = play_game([values if name == LEARNER else pool[name] for name in names], rng)
@@ -67,7 +75,7 @@ def learn(values: Values, boards: list[Board]) -> None:
         result = -result
 
 
-def _record(recorder: Recorder, names: list[str], boards: list[Board], step: int) -> None:
+def _record(recorder: Recorder, names: Sequence[str], boards: list[Board], step: int) -> None:
     winner = (len(boards) - 1) % 2 if _is_won(boards[-1]) else None
     match = recorder.match()
     for seat, name in enumerate(names):

@@ -28,6 +28,14 @@ def play(game, players, rng):
     return state.returns(), reached
 
 
+def _play_snapshots(game, pool, live, recorder, rng):
+    live.wait_for(recorder)
+    for names in live.next_matches("breakthrough", 100, among=pool) if len(pool) > 1 else ():
+        returns, _ = play(game, [pool[name] for name in names], rng)
+        episode = recorder.episode(agent=names[0], opponent=names[1], role=0)
+        episode.end(outcome="win" if returns[0] > 0 else "loss")
+
+
 def rank_correlation_with_a_round_robin(generator, snapshots=12, every=500, games_a_pair=400):
     """Of the checkpoints' ratings from the league's own games, with their scores in new games."""
     rng, game = random.Random(int(generator.integers(2**31))), pyspiel.load_game(GAME)
@@ -38,7 +46,7 @@ def rank_correlation_with_a_round_robin(generator, snapshots=12, every=500, game
             for step in range(snapshots * every):
                 if step % every == 0:
                     pool[f"ckpt-{len(pool)}"] = values.copy()
-                    live.wait_for(recorder)
+                    _play_snapshots(game, pool, live, recorder, rng)
                     weights = live.opponents("breakthrough", "learner", among=pool)
                 (opponent,) = rng.choices(list(weights), list(weights.values()))
                 names = rng.sample(["learner", opponent], 2)
