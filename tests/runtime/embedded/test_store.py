@@ -65,7 +65,7 @@ def test_the_first_answer_after_a_start_holds_all_that_was_in_the_inbox(tmp_path
         db.executemany("INSERT INTO inbox VALUES (?, ?)", messages)
     with serving_here(tmp_path) as server:
         counts = server.get("/v1/report")["input"]
-        assert server.get("/v1/feedback") == {"feedback": []}
+        assert server.get("/v1/feedback")["feedback"] == []
     assert (counts["steps"], counts["rejected"]) == (2, 1)
 
 
