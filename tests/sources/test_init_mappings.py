@@ -325,3 +325,8 @@ def test_it_never_sends_the_user_back_to_itself(tmp_path, records, exit_code, sa
     assert result.exit_code == exit_code
     assert said in result.output
     assert "gh-stream init" not in result.output
+
+
+def test_a_table_with_only_its_header(tmp_path):
+    result = CliRunner().invoke(main, ["init", str(write_lines(tmp_path / "a.csv", ["home,away"]))])
+    assert (result.exit_code, "no rows" in result.output) == (2, True)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from gh_stream.errors import GhStreamError
 from gh_stream.records.batch import Batch, Cells
 from gh_stream.records.plain import LISTED
 from gh_stream.records.spelling import value_key
@@ -28,7 +29,11 @@ class Sample:
 
     def __init__(self, paths: list[Path], encoding: str | None) -> None:
         self._paths, self._encoding = paths, encoding
-        records = _unwrapped(list(self._first_records(None)))
+        records = list(self._first_records(None))
+        if not records and len(paths) <= _FILES:
+            where = paths[0] if len(paths) == 1 else f"any of the {len(paths)} files"
+            raise GhStreamError(f"there are no rows that can be read in {where}")
+        records = _unwrapped(records)
         self.records = [record for record in records if record.keys().isdisjoint(OUR_KEYS)]
         self.size = len(self.records)
 
