@@ -105,7 +105,7 @@ def paging(trials: "Trials") -> None:
         ("the same with no cycles or patches", 0.5, True),
         ("one bot alone", 1.0, False),
     ):
-        found = trials(20, false_pages, *situation)
+        found = trials(3, false_pages, *situation)
         drops, verdicts, shifts = found.mean(axis=0)
         print(
             f"{name}, {len(found)} runs: in ten weeks, {drops:.2f} drops, {verdicts:.2f} `worse`, "
@@ -115,7 +115,7 @@ def paging(trials: "Trials") -> None:
 
 def canaries(trials: "Trials") -> None:
     for is_steady in (False, True):
-        delays = trials(100, canary_delay, is_steady)
+        delays = trials(60, canary_delay, is_steady)
         print(
             f"a canary loses 15 points, steady game {is_steady}, {len(delays)} runs: median delay "
             f"{np.median(delays)}, caught within 600 in {np.isfinite(delays).mean():.0%}"
