@@ -28,15 +28,30 @@ _FAILING = {"worse": {"worse"}, "not-better": {"worse", "different", "equivalent
 @click.argument("candidate", metavar="A")
 @click.argument("baseline", metavar="B")
 @paths_argument
-@option("--primary", metavar="METRIC", help="The metric that decides, such as win_rate.")
-@option("--guardrails", metavar="METRIC,...", help="A is worse if it is worse on one of these.")
+@option("--primary", metavar="METRIC", help="Decide by this metric, such as win_rate.")
+@option(
+    "--guardrails",
+    metavar="METRIC,...",
+    help="Call A worse if it is worse on any of these metrics, whatever the primary one says.",
+)
 @option(
     "--unit",
     type=click.Choice(["match", "run"]),
-    help="What was repeated. By default the run, where runs differ beyond chance.",
+    help="Treat each match, or each whole run, as one independent sample. By default the "
+    "unit is chosen from the data, and the output names it.",
 )
-@option("--by", default="", metavar="LABEL,...", help="Also compare in each slice, as by map.")
-@option("--fail-if", type=click.Choice(list(_FAILING)), help="Exit with 1 if A is that.")
+@option(
+    "--by",
+    default="",
+    metavar="LABEL,...",
+    help="Also compare for each value of these labels, such as each map.",
+)
+@option(
+    "--fail-if",
+    type=click.Choice(list(_FAILING)),
+    help="Exit with status 1 if A is worse than B (worse), or unless A is shown to be better "
+    "(not-better).",
+)
 @format_option
 @selection_options
 @file_options

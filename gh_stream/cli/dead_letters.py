@@ -17,14 +17,28 @@ if TYPE_CHECKING:
 
 @click.command()
 @data_dir_option
-@option("--kafka", metavar="HOST:PORT,...", help="Read the workers' topic instead of a store.")
-@option("--topic-prefix", metavar="NAME", help="Of our topics; else gh-stream.")
-@click.option("--reason", default="", metavar="TEXT", help="Only those whose reason has this text.")
+@option(
+    "--kafka",
+    metavar="HOST:PORT,...",
+    help="Read the workers' dead letters from these Kafka servers, instead of from --data-dir.",
+)
+@option(
+    "--topic-prefix",
+    metavar="NAME",
+    help="Give the workers' --topic-prefix, if it is not the default, gh-stream.",
+)
+@click.option(
+    "--reason",
+    default="",
+    metavar="TEXT",
+    help="Take only the records whose reason for rejection contains this text.",
+)
 @click.option(
     "--since",
     type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ"]),
     metavar="TIME",
-    help="Only those from this UTC day or time on, written as the list writes it.",
+    help="Take only the records rejected since this UTC day or time, such as 2025-03-01 or "
+    "2025-03-01T12:00:00Z.",
 )
 @click.option(
     "--format",
@@ -32,9 +46,14 @@ if TYPE_CHECKING:
     type=click.Choice(["text", "json", "records"], case_sensitive=False),
     default="text",
     show_default=True,
-    help="`json` is one object a line. `records` is the records alone, to correct and send.",
+    help="Choose how to list them. `json` writes one object a line, and `records` writes only "
+    "the original records, for you to correct and send.",
 )
-@click.option("--resend", metavar="URL", help="Read them again with --config, and send them there.")
+@click.option(
+    "--resend",
+    metavar="URL",
+    help="Read the records again with --config, and send them to the evaluator at this URL.",
+)
 @config_options
 @label_options
 def dead_letters(

@@ -25,23 +25,32 @@ _EXIT_STATUS = {"promote": 0, "reject": 1, "continue": 3}  # 2 is an error, as i
 @click.argument("candidate", metavar="A")
 @click.argument("baseline", metavar="B")
 @paths_argument
-@option("--primary", metavar="METRIC", help="The metric that decides, such as episode_return.")
-@option("--elo0", default=0.0, help="A lead, in Elo, that should be rejected.")
-@option("--elo1", default=10.0, help="A lead that should be promoted.")
+@option("--primary", metavar="METRIC", help="Decide by this metric, such as episode_return.")
+@option("--elo0", default=0.0, help="Reject A if its true lead over B is this many Elo or fewer.")
+@option("--elo1", default=10.0, help="Promote A if its true lead over B is this many Elo or more.")
 @option(
     "--model",
     type=click.Choice(["logistic", "normalized"], case_sensitive=False),
     default="logistic",
-    help="The kind of Elo. The bounds of fishtest and fastchess are normalized.",
+    help="Choose the Elo scale of --elo0 and --elo1. Use normalized for bounds from fishtest or "
+    "fastchess.",
 )
-@option("--alpha", default=0.05, help="The chance of promoting at elo0.")
-@option("--beta", default=0.05, help="The chance of rejecting at elo1.")
+@option(
+    "--alpha",
+    default=0.05,
+    help="Accept this chance of wrongly promoting A when its true lead is --elo0.",
+)
+@option(
+    "--beta",
+    default=0.05,
+    help="Accept this chance of wrongly rejecting A when its true lead is --elo1.",
+)
 @option(
     "--format",
     "output_format",
     type=click.Choice(["table", "markdown", "json"], case_sensitive=False),
     default="table",
-    help="How to write the result.",
+    help="Write the result in this format.",
 )
 @selection_options
 @file_options
@@ -63,9 +72,9 @@ def gate(
     config: "Config",
     **selection: Any,
 ) -> None:
-    """Should A replace B? A sequential test on their games against each other.
+    """Decide whether A should replace B, by a sequential test on their games against each other.
 
-    Exits with 0 to promote, 1 to reject and 3 if it takes more games.
+    It exits with 0 to promote A, 1 to reject it, and 3 if more games are needed.
 
     \b
     Example:

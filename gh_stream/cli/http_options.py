@@ -33,15 +33,27 @@ listening_options = combine(
         "--host",
         default="127.0.0.1",
         metavar="ADDRESS",
-        help="Where to listen. Off loopback, set GH_STREAM_TOKEN.",
+        help="Listen on this address. For one that other machines can reach, set "
+        "GH_STREAM_TOKEN to a secret that clients must send.",
     ),
-    option("--port", type=click.IntRange(0, 65535), default=8700, help="0 takes any free one."),
-    option("--no-token", is_flag=True, help="Listen off loopback without a token."),
+    option(
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=8700,
+        help="Listen on this port, or give 0 for any free one.",
+    ),
+    option(
+        "--no-token",
+        is_flag=True,
+        help="Let other machines connect without a token. Anyone who can reach the port then "
+        "has full access.",
+    ),
     option(
         "--allow-host",
         multiple=True,
         metavar="NAME",
-        help="A DNS name of this server. Only one without a token needs it.",
+        help="Accept requests that address this server by this DNS name. Only a server without "
+        "a token needs this. It may be repeated.",
     ),
 )
 

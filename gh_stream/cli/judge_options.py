@@ -47,22 +47,30 @@ def _into_config(command: Command) -> Command:
 
 # They go below `config_options`, whose `config` they change.
 judge_options = combine(
-    option("--judge-rubric", metavar="NAME", help="Review whole matches by this rubric: werewolf."),
+    option(
+        "--judge-rubric",
+        metavar="NAME",
+        help="Have the judge rank each match's players by this rubric. The built-in one is "
+        "werewolf.",
+    ),
     option(
         "--judge-calls",
         type=click.IntRange(min=1),
         metavar="N",
-        help="Make this many calls, in place of the budgets.",
+        help="Make this many calls to the judge, instead of sampling decisions by the config's "
+        "budgets.",
     ),
     option(
         "--judge-requests",
         type=click.Path(dir_okay=False, writable=True, path_type=Path),
-        help="Write the judge's calls to this file, in the OpenAI Batch format, and call no one.",
+        help="Write the judge's requests to this file, in the OpenAI Batch format, instead of "
+        "calling a server.",
     ),
     option(
         "--judge-replies",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="Take the judge's answers from this file, and call no one.",
+        help="Read the judge's answers from this OpenAI Batch output file, instead of calling "
+        "a server.",
     ),
     _into_config,
 )

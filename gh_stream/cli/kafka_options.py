@@ -39,19 +39,31 @@ def _pass_address(command: Command) -> Command:
 
 # The command receives `address`, `session_seconds` and `stall_seconds`.
 kafka_options = combine(
-    option("--kafka", required=True, metavar="HOST:PORT,...", help="Kafka's bootstrap servers."),
-    option("--topic-prefix", metavar="NAME", help="Of our topics and groups; else gh-stream."),
+    option(
+        "--kafka",
+        required=True,
+        metavar="HOST:PORT,...",
+        help="Connect to these Kafka bootstrap servers.",
+    ),
+    option(
+        "--topic-prefix",
+        metavar="NAME",
+        help="Begin the names of gh-stream's topics and consumer groups with this, so that "
+        "several evaluators can share a cluster. The default is gh-stream.",
+    ),
     option(
         "--session-seconds",
         type=click.FloatRange(0.1, 300),
         default=10.0,
-        help="How long a silent process keeps its partitions.",
+        help="Let Kafka give this process's partitions to another after this many seconds "
+        "without a heartbeat.",
     ),
     option(
         "--stall-seconds",
         type=click.FloatRange(min=5),
         default=120.0,
-        help="Exit after this long without progress.",
+        help="Exit after this many seconds without progress, so that a supervisor can restart "
+        "the process.",
     ),
     _pass_address,
 )

@@ -50,16 +50,30 @@ def _pass_config(command: Command) -> Command:
 
 # The command receives them as one `config`.
 config_options = combine(
-    option("--config", "config_path", type=click.Path(path_type=Path), help="A YAML config."),
-    option("--horizons", metavar="NAME,...", help="Score only these horizons."),
-    option("--judge-url", metavar="URL", help="An OpenAI-compatible server, up to its /v1."),
-    option("--judge-model", metavar="NAME", help="The model that judges."),
+    option(
+        "--config",
+        "config_path",
+        type=click.Path(path_type=Path),
+        help="Read settings from this YAML file. The `init` command writes one to start from.",
+    ),
+    option("--horizons", metavar="NAME,...", help="Score only these horizons, such as short,long."),
+    option(
+        "--judge-url",
+        metavar="URL",
+        help="Use this OpenAI-compatible server as the LLM judge, such as "
+        "http://127.0.0.1:8080/v1. Put its key in GH_STREAM_JUDGE_API_KEY.",
+    ),
+    option("--judge-model", metavar="NAME", help="Use this model as the LLM judge."),
     _pass_config,
 )
 
 label_options = combine(
-    option("--game", metavar="NAME", help="The game of records that name none."),
-    option("--agent", metavar="NAME", help="The agent of records that name none."),
+    option(
+        "--game", metavar="NAME", help="Use this as the game's name for records that have none."
+    ),
+    option(
+        "--agent", metavar="NAME", help="Use this as the agent's name for records that have none."
+    ),
 )
 
 paths_argument = click.argument(
@@ -88,10 +102,14 @@ file_options = combine(
         callback=_source_name,
         metavar="NAME",
         default="table",
-        help="What wrote the files: table (JSON, CSV or Parquet), pgn, kaggle, aiwolf, rllib, sb3, "
-        "or a plug-in.",
+        help="Read the files as table (JSON, CSV or Parquet), pgn, kaggle, aiwolf, rllib or "
+        "sb3, or with a plug-in given as module:name.",
     ),
-    option("--encoding", metavar="NAME", help="Of text that is not UTF-8: cp1252 or utf-16, say."),
+    option(
+        "--encoding",
+        metavar="NAME",
+        help="Read text files in this encoding, such as cp1252 or utf-16. The default is UTF-8.",
+    ),
     label_options,
 )
 
@@ -106,7 +124,12 @@ selection_options = combine(
         multiple=True,
         help="Count only episodes with this label, such as map=dust. It may be repeated.",
     ),
-    option("--in-order", is_flag=True, help="Take records with no times to be in order of play."),
+    option(
+        "--in-order",
+        is_flag=True,
+        help="Assume that records without timestamps are in the order of play, so that changes "
+        "over time can be found.",
+    ),
 )
 
 format_option = option(
@@ -114,5 +137,5 @@ format_option = option(
     "output_format",
     type=click.Choice(["table", "markdown", "html", "csv", "json"], case_sensitive=False),
     default="table",
-    help="How to write the results.",
+    help="Write the results in this format.",
 )

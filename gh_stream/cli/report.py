@@ -22,13 +22,23 @@ if TYPE_CHECKING:
 @click.command()
 @paths_argument
 @format_option
-@option("--details", is_flag=True, help="Add every curve and slice, roles and plays to a table.")
-@option("--by", default="", metavar="LABEL,...", help="Add rows for each slice, such as each map.")
+@option(
+    "--details",
+    is_flag=True,
+    help="With --format table, also show every learning curve, slice, role and play.",
+)
+@option(
+    "--by",
+    default="",
+    metavar="LABEL,...",
+    help="Add rows for each value of these labels, such as each map.",
+)
 @option(
     "--export",
     metavar="FOLDER",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Also write rows, episodes, windows, decisions and curves there, as Parquet.",
+    help="Also write rows, episodes, windows, decisions and curves to this folder, as Parquet "
+    "files.",
 )
 @selection_options
 @file_options

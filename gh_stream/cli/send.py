@@ -13,7 +13,13 @@ if TYPE_CHECKING:
 
 @click.command()
 @paths_argument
-@option("--to", "url", required=True, metavar="URL", help="http://HOST:PORT or kafka://HOST:PORT.")
+@option(
+    "--to",
+    "url",
+    required=True,
+    metavar="URL",
+    help="Send to the evaluator at this address, http://HOST:PORT or kafka://HOST:PORT.",
+)
 @file_options
 @config_options
 def send(

@@ -24,7 +24,7 @@ data_dir_option = option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
     default="gh-stream-data",
-    help="The folder that `serve` keeps its store in.",
+    help="Use this folder for the store of `serve`.",
 )
 
 
@@ -35,13 +35,14 @@ data_dir_option = option(
     "--retention-days",
     type=click.FloatRange(0, min_open=True),
     default=7.0,
-    help="How long matches' steps and scores, and dead letters, are kept.",
+    help="Keep each match's steps and scores, and rejected records, for this many days.",
 )
 @option(
     "--retention-mb",
     type=click.FloatRange(0, min_open=True),
     default=1024.0,
-    help="Room for matches' steps and scores, and again for dead letters.",
+    help="Keep at most this many megabytes of matches' steps and scores, and as many again of "
+    "rejected records.",
 )
 @config_options
 @label_options
@@ -54,7 +55,9 @@ def serve(
     game: str | None,
     agent: str | None,
 ) -> None:
-    """Run the embedded evaluator: steps in over HTTP; a live page, JSON and metrics out.
+    """Run the evaluator on one machine, without Kafka.
+
+    It takes steps over HTTP, and serves a live page, JSON reports and Prometheus metrics.
 
     \b
     Example:

@@ -42,21 +42,34 @@ def _check_name(_: click.Context, __: click.Parameter, name: str | None) -> str 
     "--advertise-url",
     metavar="URL",
     callback=_check_url,
-    help="Where other workers reach this one, if not at the address that it listens on.",
+    help="Tell other workers to reach this one at this URL, instead of at the address that it "
+    "listens on.",
 )
 @option(
     "--pipeline",
     metavar="NAME",
     callback=_check_name,
-    help="Score the retained steps again, into results of this name, beside the others.",
+    help="Score the steps that Kafka still holds again, as a separate set of results with this "
+    "name. Use it to try a new config.",
 )
-@option("--partitions", type=click.IntRange(1, 1024), help="Of a new steps topic; else 4.")
-@option("--replication", type=click.IntRange(1, 100), help="Of new topics; else up to 3.")
+@option(
+    "--partitions",
+    type=click.IntRange(1, 1024),
+    help="Create the steps topic with this many partitions, which is the most workers that can "
+    "score at once. The default is 4.",
+)
+@option(
+    "--replication",
+    type=click.IntRange(1, 100),
+    help="Create topics with this many replicas. The default is 3, or the number of brokers if "
+    "there are fewer.",
+)
 @option(
     "--checkpoint-seconds",
     type=click.FloatRange(0.1, 3600),
     default=5.0,
-    help="How much work a crash may make the next worker repeat.",
+    help="Save the state at this interval. After a crash, the next worker repeats the work "
+    "since the last save.",
 )
 @label_options
 @config_options
