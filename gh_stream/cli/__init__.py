@@ -16,9 +16,9 @@ from gh_stream.escapes import PrintableFormatter, printable_lines
 
 COMMANDS = {
     "demo": "Play real games into an evaluator, and watch the scores.",
-    "serve": "Run the embedded evaluator.",
+    "serve": "Run the evaluator on one machine, without Kafka.",
     "worker": "Run the evaluator on Kafka.",
-    "tap": "Turn a telemetry topic into frames.",
+    "tap": "Feed your own Kafka topic to the workers.",
     "send": "Send files to a running evaluator.",
     "report": "Evaluate files or folders.",
     "compare": "Compare two agents, head to head.",

@@ -18,15 +18,26 @@ _LAST_DATE = 2**37
 
 
 @click.command()
-@option("--url", default="http://127.0.0.1:8700", metavar="URL", help="Of `serve`, or any worker.")
+@option(
+    "--url",
+    default="http://127.0.0.1:8700",
+    metavar="URL",
+    help="Erase from the evaluator at this address, which is that of `serve` or of any worker.",
+)
 # These read no variable: GH_STREAM_AGENT labels the user's play, and must not choose what goes.
-@click.option("--agent", metavar="NAME", help="The agent whose episodes go.")
-@click.option("--player", metavar="ID", help="The player whose episodes go, such as an account.")
-@click.option("--run", "run_id", metavar="ID", help="The run whose episodes go.")
-@click.option("--game", metavar="NAME", help="Only in this game.")
-@click.option("--whole-matches", is_flag=True, help="Also the other players' episodes with it.")
-@click.option("--dry-run", is_flag=True, help="Only say what would go.")
-@click.option("--yes", is_flag=True, help="Don't ask first.")
+@click.option("--agent", metavar="NAME", help="Erase this agent's episodes.")
+@click.option(
+    "--player", metavar="ID", help="Erase the episodes of this player, such as an account id."
+)
+@click.option("--run", "run_id", metavar="ID", help="Erase this run's episodes.")
+@click.option("--game", metavar="NAME", help="Erase only within this game.")
+@click.option(
+    "--whole-matches",
+    is_flag=True,
+    help="Also erase the other players' episodes in the same matches.",
+)
+@click.option("--dry-run", is_flag=True, help="List what would be erased, and erase nothing.")
+@click.option("--yes", is_flag=True, help="Erase without asking for confirmation.")
 def forget(
     url: str,
     agent: str | None,

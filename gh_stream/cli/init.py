@@ -18,10 +18,10 @@ from gh_stream.errors import GhStreamError
 @option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A new file for the config, in place of stdout.",
+    help="Write the config to this new file, instead of printing it.",
 )
 @file_options
-@option("--kafka", metavar="HOST:PORT,...", help="Kafka's bootstrap servers, for --topic.")
+@option("--kafka", metavar="HOST:PORT,...", help="Read --topic from these Kafka bootstrap servers.")
 @option("--topic", metavar="NAME", help="Read this topic's latest messages in place of files.")
 @registry_option
 def init(

@@ -23,32 +23,33 @@ registry_option = option(
 
 @click.command()
 @kafka_options
-@option("--topic", required=True, metavar="NAME", help="The topic with your telemetry.")
+@option("--topic", required=True, metavar="NAME", help="Read your telemetry from this topic.")
 @registry_option
 @option(
     "--config",
     "config_path",
     type=click.Path(path_type=Path),
-    help="A config with `fields` or `mappings`.",
+    help="Read the messages by the `fields` or `mappings` of this YAML file.",
 )
 @label_options
 @option(
     "--sample",
     type=click.FloatRange(0, 1, min_open=True),
     default=1.0,
-    help="The share of matches to keep. The same ones are kept in every run.",
+    help="Keep this share of the matches. The same ones are kept in every run.",
 )
 @option(
     "--reorder-seconds",
     type=click.FloatRange(0, 60),
     default=0.5,
-    help="How long a step waits for one that belongs before it.",
+    help="Wait this many seconds for a step that arrives out of order.",
 )
 @option(
     "--start",
     type=click.Choice(["earliest", "latest"]),
     default="earliest",
-    help="Where to begin, the first time that this topic is tapped.",
+    help="Begin at the topic's earliest or latest message. This applies only the first time; "
+    "later runs resume where the tap stopped.",
 )
 def tap(
     address: "KafkaAddress",
@@ -63,7 +64,7 @@ def tap(
     reorder_seconds: float,
     start: str,
 ) -> None:
-    """Turn a telemetry topic into frames for the workers.
+    """Feed your own Kafka topic to the workers.
 
     It reads in a consumer group of its own, so the topic's other readers notice nothing.
 
