@@ -19,16 +19,20 @@ if TYPE_CHECKING:
     type=click.Choice(["connect-four", "werewolf", "league"], case_sensitive=False),
     default="connect-four",
     show_default=True,
-    help="What to play.",
+    help="Choose the game to play.",
 )
-@option("--seconds", type=click.FloatRange(0), help="Stop after this long; else at Ctrl-C.")
+@option(
+    "--seconds",
+    type=click.FloatRange(0),
+    help="Stop after this many seconds. By default the demo runs until Ctrl-C.",
+)
 @option("--to", metavar="URL", help="Play into a running evaluator, or into a .jsonl file.")
 @option("--kafka", metavar="HOST:PORT[/PREFIX]", help="Play into the workers on this Kafka.")
 @listening_options
 @option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Keep the evaluator's store here; else it goes when the demo ends.",
+    help="Keep the evaluator's store in this folder. By default it is deleted when the demo ends.",
 )
 @config_options
 def demo(
