@@ -140,7 +140,7 @@ def served_trial(games: int, rng: Rng) -> bool:
 
 
 def served_pairing(trials: Trials) -> None:
-    found = trials(20, served_trial, 1200)
+    found = trials(10, served_trial, 1200)
     print(f"through the routes: the best of 30 in {found.sum()} of {len(found)} after 1,200 games")
 
 
