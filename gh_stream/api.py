@@ -30,6 +30,7 @@ from gh_stream.outputs.match.finished import FinishedMatches
 from gh_stream.outputs.provenance import provenance
 from gh_stream.outputs.row_tables import input_losses
 from gh_stream.records.figures import Report
+from gh_stream.records.notes import Note
 from gh_stream.records.scores import Scores
 from gh_stream.results import Reporter, Results
 from gh_stream.results.selection import Selection, Time, Where
@@ -195,10 +196,10 @@ def _comparison(
             warnings += left_out
         if len(games) > 1:
             pairs.append(HeadToHead(analysis.league, *names, rule))
-    warnings += report.warnings
+    notes = [*(Note(text, kind="figures") for text in warnings), *report.notes]
     rows = [row for row in report.rows if row.game in games and row.agent in names]
-    of_the_two = partial(full_report, replace(report, rows=rows, warnings=warnings), summary)
-    return ComparisonReport(summary, report.input, warnings, of_the_two, slices, suite_of(pairs))
+    of_the_two = partial(full_report, replace(report, rows=rows, notes=notes), summary)
+    return ComparisonReport(summary, report.input, notes, of_the_two, slices, suite_of(pairs))
 
 
 def run_gate(

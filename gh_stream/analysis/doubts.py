@@ -14,6 +14,7 @@ from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.summary import Doubt
 from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.records.frame import Bools, Floats, Ints
+from gh_stream.records.identity import MatchKey
 from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.censoring import cut_off_together
@@ -40,6 +41,11 @@ class _Alternative(NamedTuple):
     reading: Reading
     premise: str
     remedy: str
+    matches: tuple[MatchKey, ...] = ()
+
+    def doubt(self, figures: str) -> Doubt:
+        text = f"{self.premise}, {figures}. {self.remedy}"
+        return Doubt(kind=self.kind, text=text, matches=self.matches)
 
 
 # Gives the answer of a reading, and its figures in words.
@@ -67,24 +73,24 @@ def doubts_about(
         alternatives += _missing_as_losses(pairing, names, plain._replace(unit=unit))
 
     doubts = []
-    for kind, reading, premise, remedy in alternatives:
-        other, figures = judge(reading)
+    for alternative in alternatives:
+        other, figures = judge(alternative.reading)
         if other != answer:
-            doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
+            doubts.append(alternative.doubt(figures))
 
     # Fewer matches may prove less, so only the opposite answer counts.
     if answer != open_answer:
-        for kind, reading, premise, remedy in _since_own_changes(pairing, names, plain, evidence):
-            other, figures = judge(reading)
+        for alternative in _since_own_changes(pairing, names, plain, evidence):
+            other, figures = judge(alternative.reading)
             if other not in (answer, open_answer):
-                doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
+                doubts.append(alternative.doubt(figures))
 
     # Runs that differ already widen the interval, so one run is asked about match by match.
-    for kind, reading, premise, remedy in _without_one_run(pairing, plain, evidence):
+    for alternative in _without_one_run(pairing, plain, evidence):
         with_the_run = judge(plain._replace(unit="match"))[0]
-        without_it, figures = judge(reading)
+        without_it, figures = judge(alternative.reading)
         if with_the_run != open_answer and without_it != with_the_run:
-            doubts.append(Doubt(kind=kind, text=f"{premise}, {figures}. {remedy}"))
+            doubts.append(alternative.doubt(figures))
     return doubts
 
 
@@ -155,6 +161,10 @@ def _without_extremes(
         _without(plain, rows),
         f"In {measure.metric}, far from all others: {listed}{more}. Without them",
         "If they are real, more matches would settle it. If not, mend them in the log.",
+        tuple(
+            MatchKey(pairing.league.game, samples.run_id[row], samples.match_id[row])
+            for row in rows[:_MATCHES_NAMED].tolist()
+        ),
     )
 
 

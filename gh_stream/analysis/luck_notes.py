@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from gh_stream.analysis.samples.luck import LuckCheck
 from gh_stream.analysis.verdicts import HeadToHead
-from gh_stream.records.figures import CAUTION
+from gh_stream.records.notes import Note
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.thresholds import MIN_LUCK_MATCHES
 
@@ -15,21 +15,22 @@ _REMEDIES = {
 }
 
 
-def luck_cautions(checks: Iterable[LuckCheck]) -> Iterator[str]:
+def luck_cautions(checks: Iterable[LuckCheck]) -> Iterator[Note]:
     """One for each luck that is proven not to average 0."""
     for check in checks:
         if check.status == "not_zero":
-            yield (
-                f"{CAUTION}{_SOURCES[check.field].format(check.agent)} does not average 0, and is "
+            yield Note(
+                f"{_SOURCES[check.field].format(check.agent)} does not average 0, and is "
                 f"left out. Where that shows, its mean is {check.mean:+.3g} and its standard "
-                f"deviation {check.deviation:.3g}. {_REMEDIES[check.field]}"
+                f"deviation {check.deviation:.3g}. {_REMEDIES[check.field]}",
+                is_caution=True,
             )
 
 
 def luck_notes(head_to_head: HeadToHead, measure: Measure | None) -> Iterator[str]:
     """Of the two agents' luck, in a comparison that this measure decides."""
     checks = [each for each in head_to_head.league.luck.checks if each.agent in head_to_head.names]
-    yield from luck_cautions(checks)
+    yield from map(str, luck_cautions(checks))
     too_few = {each.agent: each.matches for each in checks if each.status == "too_few"}
     if too_few:
         counts = " and ".join(f"{agent} has {matches:,}" for agent, matches in too_few.items())

@@ -9,6 +9,7 @@ from gh_stream.analysis.samples.luck import LuckCheck, LuckFit
 from gh_stream.records.feedback import Feedback
 from gh_stream.records.figures import Better
 from gh_stream.records.frame import Range
+from gh_stream.records.identity import MatchKey
 from gh_stream.stats.win_chance_model import WinChanceModel
 
 Verdict = Literal["better", "worse", "different", "equivalent", "undecided"]
@@ -65,6 +66,7 @@ class Doubt(msgspec.Struct, kw_only=True, frozen=True):
         "missing_results", "extreme_values", "one_run", "changed_level", "payoff", "seats"
     ]
     text: str
+    matches: tuple[MatchKey, ...] = ()  # those that it names
 
 
 class EloDifference(msgspec.Struct, kw_only=True, frozen=True):

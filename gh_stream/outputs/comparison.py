@@ -24,7 +24,8 @@ from gh_stream.outputs.spreadsheet import Cell, to_csv
 from gh_stream.outputs.stretches import stretch_blocks
 from gh_stream.outputs.suite import suite_blocks
 from gh_stream.records.feedback import Feedback
-from gh_stream.records.figures import CAUTION, InputCounts
+from gh_stream.records.figures import InputCounts
+from gh_stream.records.notes import Note
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -55,7 +56,7 @@ class ComparisonReport(Shown):
 
     summary: Summary
     input: InputCounts
-    input_warnings: list[str]
+    input_notes: list[Note]
     full_report: Callable[[], "FullReport"]  # of the two agents, made only for a page
     slices: Sequence[SliceComparison] = ()
     suite: Suite | None = None
@@ -88,7 +89,7 @@ class ComparisonReport(Shown):
         notes = (
             f"{c.game}: {note}" if several else note for c in comparisons for note in c.remarks
         )
-        return [*self._of_input(), *notes]
+        return [*map(str, self._of_input()), *notes]
 
     def format(self, output_format: str) -> str:
         summary = self.summary
@@ -130,8 +131,8 @@ class ComparisonReport(Shown):
             blocks += _verdict_blocks(comparison)
             blocks += stretch_blocks(comparison, summary.win_chances)
             blocks += _further_blocks(comparison, summary, self.slices)
-        blocks[:0] = (Paragraph(text) for text in self.input_warnings if text.startswith(CAUTION))
-        if warnings := [text for text in self._of_input() if not text.startswith(CAUTION)]:
+        blocks[:0] = (Paragraph(str(note)) for note in self.input_notes if note.is_caution)
+        if warnings := [note.text for note in self._of_input() if not note.is_caution]:
             blocks += Heading("Warnings"), Bullets(warnings)
         blocks.append(Paragraph(_METHOD, quiet=True))
         return format_blocks(output_format, f"{agent} against {baseline}", blocks)
@@ -147,8 +148,8 @@ class ComparisonReport(Shown):
         ]
         return page.html("compare.html", title, suite=suite, games=games, method=_METHOD)
 
-    def _of_input(self) -> list[str]:
-        return [*input_losses(self.input), *self.input_warnings]
+    def _of_input(self) -> list[Note]:
+        return [*map(Note, input_losses(self.input)), *self.input_notes]
 
     def _comparisons(self) -> list[Comparison]:
         return [*self.summary.comparisons, *(each.comparison for each in self.slices)]
@@ -226,8 +227,7 @@ def _verdict_words(row: ComparisonRow) -> str:
         return f"equivalent within {number(row.margin)}"
     if row.matches_needed:
         return f"undecided, about {row.matches_needed:,} more"
-    reasons = [note for note in row.notes if not note.startswith("too few")]
-    return ": ".join([row.verdict, *reasons])
+    return ": ".join([row.verdict, *row.notes])
 
 
 def _feedback_blocks(feedback: Feedback) -> Iterator[Block]:

@@ -36,7 +36,8 @@ from gh_stream.outputs.row_tables import (
 )
 from gh_stream.outputs.slices import slice_blocks
 from gh_stream.outputs.stretches import stretch_blocks
-from gh_stream.records.figures import CAUTION, Report, Row
+from gh_stream.records.figures import Report, Row
+from gh_stream.records.notes import Note
 from gh_stream.results import Results
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.stats.thresholds import MIN_MATCHES
@@ -105,14 +106,14 @@ class FullReport:
             GameRankings(list(rows), catalog, summary)
             for _, rows in groupby(overall, attrgetter("game"))
         ]
-        self.warnings = [*report.warnings, *warnings_of(overall, explained, catalog)]
-        self.cautions = [text for text in report.warnings if text.startswith(CAUTION)]
-        of_luck = [text for each in summary.luck for text in luck_cautions(each.checks)]
-        self.warnings += of_luck
         noted = {note for comparison in summary.comparisons for note in comparison.notes}
-        self.cautions += [text for text in of_luck if text not in noted]
-        self.warnings += learning_warnings(summary)
-        self.warnings += [f"{w.game}: {w.text}" for w in summary.win_chances if not w.has_skill]
+        of_luck = [note for each in summary.luck for note in luck_cautions(each.checks)]
+        of_figures = [*warnings_of(overall, explained, catalog), *learning_warnings(summary)]
+        of_figures += [f"{w.game}: {w.text}" for w in summary.win_chances if not w.has_skill]
+        self.notes = [*report.notes, *of_luck, *(Note(text, kind="figures") for text in of_figures)]
+        self.warnings = list(map(str, self.notes))
+        # A verdict says by itself what is wrong with its agents' luck.
+        self.cautions = [str(n) for n in self.notes if n.is_caution and str(n) not in noted]
         agents = {(row.game, row.agent): AgentPart(row.game, row.agent) for row in overall}
         for row in rows_shown:
             part = agents[row.game, row.agent]
@@ -133,7 +134,11 @@ class FullReport:
             fixed = {"rows": report.rows, "input": report.input, "cascade": report.cascade}
             summary = self.summary
             findings = [*summary_findings(summary), *self.findings]
-            said: dict[str, object] = {"warnings": self.warnings, "findings": findings}
+            said: dict[str, object] = {
+                "warnings": self.warnings,
+                "notes": self.notes,
+                "findings": findings,
+            }
             said |= {"curves": summary.curves, "weak_slices": summary.weak_slices}
             said |= {"leaderboards": summary.leaderboards, "comparisons": summary.comparisons}
             said |= {

@@ -102,10 +102,11 @@ class GameView:
         return words.headline(self.summary, self.game)
 
     def reasons(self) -> tuple[list[str], list[str]]:
-        """The reasons for the headline, and its small print. Drops are shown with their links."""
+        """The reasons for the headline, and its small print. Drops and doubts have their links."""
         found = words.leading_comparison(self.summary, self.game)
         notes = list(found.notes) if found else []
-        apart = {*map(words.drop_sentence, self.drops), *notes}
+        doubts = [doubt.text for doubt in found.doubts] if found else []
+        apart = {*map(words.drop_sentence, self.drops), *notes, *doubts}
         return [r for r in words.headline_reasons(self.summary, self.game) if r not in apart], notes
 
     @cached_property

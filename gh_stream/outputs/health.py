@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gh_stream.outputs.numbers import ago, counted
-from gh_stream.records.figures import CAUTION, MUCH, Report
-from gh_stream.results.incidents import REUSES, Incident
+from gh_stream.records.figures import Report
+from gh_stream.records.notes import MUCH
+from gh_stream.results.incidents import Incident
 
 STALE_SECONDS = 60
 RECENT_SECONDS = 60  # for so long a loss is a problem
@@ -82,8 +83,7 @@ def health_of(
         ]
     judge = judge_warning(report)
     problems = [trouble, judge and "the judge is failing", *(sign.problem for sign in signs)]
-    has_reuses = not incidents.keys().isdisjoint(REUSES)
-    cautions = [text for text in report.warnings if has_reuses and text.startswith(CAUTION)]
+    cautions = [str(note) for note in report.notes if note.is_caution and note.kind == "ids"]
     if cautions:
         problems.append("ids were reused")
     notices = [trouble and f"The evaluator is not well: {trouble}.", judge, *cautions]
@@ -92,5 +92,4 @@ def health_of(
 
 def judge_warning(report: Report) -> str:
     """The warning that says why the judge gives no answers, if it gives none."""
-    cause = report.cascade.trouble.rstrip(".")
-    return next((each for each in report.warnings if cause in each), cause) if cause else ""
+    return next((note.text for note in report.notes if note.kind == "judge"), "")

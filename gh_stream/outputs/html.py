@@ -12,7 +12,6 @@ from markupsafe import Markup, escape
 
 from gh_stream.outputs import details, headline, league, learning, numbers, plots
 from gh_stream.outputs.document import Block, printable
-from gh_stream.outputs.match.mentions import with_mentions_linked
 from gh_stream.outputs.match_links import match_link
 from gh_stream.outputs.page_links import anchor
 from gh_stream.outputs.row_tables import TOO_FEW, row_notes
@@ -45,10 +44,9 @@ def _style_hash() -> str:
     return b64encode(sha256(_inline_style().encode()).digest()).decode()
 
 
-def _prose(text: str) -> Markup:
-    """A sentence of ours, with the names in its backticks set as code and its matches linked."""
-    html = "".join(map(_isolated, with_mentions_linked(str(text))))
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", html))
+def _prose(text: object) -> Markup:
+    """A sentence of ours, with the names in its backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(_isolated(str(text)))))
 
 
 def _isolated(text: str) -> Markup:

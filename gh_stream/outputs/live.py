@@ -27,6 +27,7 @@ from gh_stream.outputs.rankings import GameRankings, with_figures_of
 from gh_stream.outputs.row_tables import row_blocks
 from gh_stream.outputs.slices import slice_blocks
 from gh_stream.records.figures import Report, Row
+from gh_stream.records.notes import Note
 from gh_stream.results import Results, drilldown
 from gh_stream.results.history import AgentHistory
 from gh_stream.scoring.catalog import Catalog
@@ -92,8 +93,10 @@ class LivePage:
         return self.query.get("agent")
 
     @property
-    def warnings(self) -> list[str]:
-        return [each for each in self.report.warnings if each not in self.health.notices]
+    def warnings(self) -> list[Note]:
+        """Those about this game, that are not at the top of the page already."""
+        notes = (each for each in self.report.notes if str(each) not in self.health.notices)
+        return [each for each in notes if not self.games or each.is_about(self.game)]
 
     @cached_property
     def links(self) -> LiveLinks:

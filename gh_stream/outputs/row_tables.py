@@ -56,13 +56,12 @@ def row_blocks(rows: Sequence[Row], labels: Sequence[str] = ("horizon", "metric"
 def row_notes(rows: Sequence[Row], label: str) -> Iterator[str]:
     """Each note once, with that field of the rows that it is about.
 
-    What follows a colon is one row's own figures: JSON and CSV have those.
+    Why a row has no interval is left to `TOO_FEW`.
     """
     about: dict[str, dict[str, None]] = {}
     for row in rows:
-        for note in row.notes:
-            if not note.startswith("no interval"):
-                about.setdefault(note.partition(":")[0], {})[getattr(row, label)] = None
+        for note in row.notes if row.ci else row.notes[:-1]:
+            about.setdefault(note, {})[getattr(row, label)] = None
     for note, names in about.items():
         yield f"{', '.join(names)}: {note}."
 

@@ -1,16 +1,14 @@
 """The figures that users see: `/v1/report` and `report --format json`."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
 
 from gh_stream.records.judging import Judgement
+from gh_stream.records.notes import Note
 
 Better = Literal["higher", "lower"] | None
-
-# Starts a warning that casts doubt on all the figures, and so is shown ahead of them.
-CAUTION = "Caution: "
-MUCH = 0.05  # the share of the input whose loss deserves that
 
 
 class WindowLengths(msgspec.Struct, frozen=True):
@@ -34,7 +32,7 @@ class Row(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     better: Better
     method: Literal["bootstrap", "wilson"] | None  # what made `ci`
     window_lengths: WindowLengths | None  # decisions have none
-    notes: tuple[str, ...] = ()  # such as why there is no interval
+    notes: tuple[str, ...] = ()  # where there is no interval, the last says why
 
     @property
     def is_overall(self) -> bool:
@@ -112,4 +110,13 @@ class Report(msgspec.Struct, kw_only=True):
     rows: list[Row] = []
     input: InputCounts = msgspec.field(default_factory=InputCounts)
     cascade: CascadeCounts = msgspec.field(default_factory=CascadeCounts)
-    warnings: list[str] = []
+    notes: list[Note] = []
+    warnings: list[str] = []  # the notes as text
+
+    def __post_init__(self) -> None:
+        self.warnings = list(map(str, self.notes))
+
+    def with_notes(self, first: Iterable[Note]) -> "Report":
+        return Report(
+            rows=self.rows, input=self.input, cascade=self.cascade, notes=[*first, *self.notes]
+        )

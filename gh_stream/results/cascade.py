@@ -9,6 +9,7 @@ import numpy as np
 from gh_stream.config import Config
 from gh_stream.records.figures import Audit, CascadeCounts, RiskRate
 from gh_stream.records.judging import Judgement
+from gh_stream.records.notes import Note
 from gh_stream.records.totals import DecisionSums
 from gh_stream.results.audit import audits
 from gh_stream.results.episodes import Episodes
@@ -81,10 +82,10 @@ def cascade_counts(
 
 def cascade_warnings(
     cascade: CascadeCounts, counts: Counter[str], agents: Mapping[AgentKey, AgentDecisions]
-) -> Iterator[str]:
+) -> Iterator[Note]:
     if cascade.trouble:
-        yield f"Reviews wait, since {cascade.trouble.rstrip('.')}."
-    yield from map(_audit_sentence, cascade.audits)
+        yield Note(f"Reviews wait, since {cascade.trouble.rstrip('.')}.", kind="judge")
+    yield from map(_audit_note, cascade.audits)
     answers = {
         (each.decision.id, at): answer
         for agent in agents.values()
@@ -93,39 +94,51 @@ def cascade_warnings(
     }.values()
     failures = Counter(answer.failure for answer in answers if answer.failure)
     if failures.total() > _MANY_FAILED * len(answers):
-        yield (
+        yield Note(
             f"{failures.total()} of the judge's {len(answers)} answers could not be used, "
-            f"most often because {failures.most_common(1)[0][0].rstrip('.')}."
+            f"most often because {failures.most_common(1)[0][0].rstrip('.')}.",
+            kind="figures",
         )
     if partial := sum(answer.partial for answer in answers):
-        yield (
+        yield Note(
             f"The judge saw only the later part of {partial} of the matches that it reviewed: "
-            "raise `judge.max_match_bytes`, or the model's context."
+            "raise `judge.max_match_bytes`, or the model's context.",
+            kind="figures",
         )
     for game, _ in _named(counts, _NO_RULES):
-        yield f"No rule pack knows the roles of `{game}`, so it is judged by rubric alone."
+        yield Note(
+            f"No rule pack knows the roles of `{game}`, so it is judged by rubric alone.",
+            kind="figures",
+            games=(game,),
+        )
     spoken: defaultdict[str, set[str]] = defaultdict(set)
     for (game, _agent), agent in agents.items():
         spoken[game] |= agent.languages
     for game, languages in spoken.items():
         if len(languages) > 1:
-            yield (
+            yield Note(
                 f"speech_score in `{game}` pools languages ({', '.join(sorted(languages))}), "
-                "which the rules don't score alike: compare agents within one."
+                "which the rules don't score alike: compare agents within one.",
+                kind="figures",
+                games=(game,),
             )
 
 
-def _audit_sentence(audit: Audit) -> str:
+def _audit_note(audit: Audit) -> Note:
     examples = "; ".join(
         f'"{each.decision.summary}" (match {each.decision.episode.match_id}, rules '
         f"{each.decision.score.overall:.2f}, judge {each.light_score:.2f})"
         for each in audit.examples[:_EXAMPLES_QUOTED]
     )
     way = "overrate" if audit.rules > audit.judge else "underrate"
-    return (
+    matches = tuple(each.decision.episode.match for each in audit.examples[:_EXAMPLES_QUOTED])
+    return Note(
         f"The rules {way} {audit.game}/{audit.agent} on {audit.metric}: they gave "
         f"{audit.rules:.2f} where the judge gave {audit.judge:.2f}, on {audit.judged} decisions "
-        f"drawn at random. For example: {examples}."
+        f"drawn at random. For example: {examples}.",
+        kind="figures",
+        games=(audit.game,),
+        matches=matches,
     )
 
 

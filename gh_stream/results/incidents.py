@@ -8,7 +8,6 @@ from gh_stream.records.totals import Progress, Totals
 from gh_stream.state import State
 
 _LOSSES = ("rejected", "dropped", "late", "abandoned", "non_finite", "unscored")
-REUSES = ("reused ids", "clashes")  # they leave the figures in doubt, however long ago they were
 
 
 class Incident(msgspec.Struct, frozen=True):
@@ -33,6 +32,6 @@ class Incidents:
         old = self._progress.get(new.source) or Progress(new.source)
         if (new.envelopes, new.clock) > (old.envelopes, old.clock):
             self._progress[new.source] = new
-            for name in (*_LOSSES, *REUSES):
+            for name in _LOSSES:
                 if new.counts.get(name, 0) > old.counts.get(name, 0):
                     self.latest[name] = Incident(now, new.rejection if name == "rejected" else "")

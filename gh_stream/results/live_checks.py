@@ -8,8 +8,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from gh_stream.records.figures import CAUTION, MUCH
 from gh_stream.records.identity import DEFAULT_NAME
+from gh_stream.records.notes import MUCH, Note, cautions_first
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.reading import Results
 from gh_stream.stats.grouping import first_rows, group
@@ -35,20 +35,21 @@ _ROWS_CHECKED = 1_000
 _SHOWN_AS_COUNTS = ("rejected", "dropped", "late")
 
 
-def live_warnings(results: Results, counts: Counter[str]) -> list[str]:
+def live_warnings(results: Results, counts: Counter[str]) -> list[Note]:
     """Cautions come first."""
     found = [*_of_counts(counts)]
     for game, keys in groupby(sorted(results.versions), itemgetter(0)):
         agents = [agent for _, agent in keys]
-        found += spelled_alike(agents)
+        texts = list(spelled_alike(agents))
         if DEFAULT_NAME in agents and len(agents) > 1:
-            found.append(
+            texts.append(
                 f"In {game}, some records name no agent and count as `default`. If its name is "
                 "missing there, an agent's episodes are split in two."
             )
         if len(agents) > 1:
-            found += _of_pairs(results.latest(game, _ROWS_CHECKED))
-    return sorted(found, key=lambda warning: not warning.startswith(CAUTION))
+            texts += _of_pairs(results.latest(game, _ROWS_CHECKED))
+        found += (Note(text, games=(game,)) for text in texts)
+    return cautions_first(found)
 
 
 def spelled_alike(agents: Iterable[str]) -> Iterator[str]:
@@ -68,20 +69,21 @@ def played_apart(matches: int) -> str:
     )
 
 
-def _of_counts(counts: Counter[str]) -> Iterator[str]:
+def _of_counts(counts: Counter[str]) -> Iterator[Note]:
     scored = max(counts["steps"], counts["episodes"]) + counts["decisions"]
     for name, (is_of_episodes, words) in _COUNTED.items():
         total = counts["episodes"] if is_of_episodes else scored + counts[name]
         is_grave = counts[name] >= MUCH * total
         if counts[name] and (is_grave or name not in _SHOWN_AS_COUNTS):
-            yield CAUTION * is_grave + words.format(f"{counts[name]:,} of {total:,}")
+            text = words.format(f"{counts[name]:,} of {total:,}")
+            yield Note(text, is_grave, "input" if name in _SHOWN_AS_COUNTS else "ids")
     if counts["redealt"]:
-        yield (
+        yield Note(
             "Matches of decisions that came under the id of an earlier one, with other roles, "
             f"count as new: {counts['redealt']:,}. Give each start of a game a `run_id` of its own."
         )
     if counts["further roles"]:
-        yield (
+        yield Note(
             "Players whom only `role` tells from another in their match count as episodes of their "
             f"own: {counts['further roles']:,}. If one player changes its role, give it an "
             "`episode_id` that is not the `match_id`."

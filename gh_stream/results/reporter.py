@@ -14,6 +14,7 @@ from gh_stream.metrics import BUILT_IN
 from gh_stream.metrics.metric import unmet_needs
 from gh_stream.records.figures import InputCounts, Report, Row
 from gh_stream.records.judging import DECISION_HORIZON
+from gh_stream.records.notes import Note
 from gh_stream.records.totals_batch import Status
 from gh_stream.results.cascade import (
     AgentDecisions,
@@ -74,11 +75,11 @@ class Reporter:
             rows=[row for figures in self._figures.values() for row in figures.rows],
             input=input_counts,
             cascade=cascade,
-            warnings=[
+            notes=[
                 *(live_warnings(results, counts) if results.is_live else ()),
                 *omission_warnings(input_counts, results.progress, self._config),
                 *cascade_warnings(cascade, counts, agents),
-                *self._catalog.warnings(),
+                *(Note(text, kind="figures") for text in self._catalog.warnings()),
                 *self._warnings(results),
             ],
         )
@@ -159,24 +160,29 @@ class Reporter:
         for name in sorted(changed):
             yield f"`{name}` changed in the config and started afresh, without its older figures"
 
-    def _warnings(self, results: Results) -> Iterator[str]:
-        affected: dict[str, list[str]] = {}
-        for (game, agent), figures in self._figures.items():
+    def _warnings(self, results: Results) -> Iterator[Note]:
+        affected: dict[str, list[AgentKey]] = {}
+        for key, figures in self._figures.items():
             for problem in figures.problems:
-                affected.setdefault(problem, []).append(f"{game}/{agent}")
-        for problem, names in affected.items():
-            more = f" and {len(names) - _AGENTS_NAMED} more" if len(names) > _AGENTS_NAMED else ""
-            yield f"{problem} ({', '.join(names[:_AGENTS_NAMED])}{more})."
+                affected.setdefault(problem, []).append(key)
+        for problem, keys in affected.items():
+            names = ", ".join(f"{game}/{agent}" for game, agent in keys[:_AGENTS_NAMED])
+            more = f" and {len(keys) - _AGENTS_NAMED} more" if len(keys) > _AGENTS_NAMED else ""
+            games = tuple(dict.fromkeys(game for game, _ in keys))
+            yield Note(f"{problem} ({names}{more}).", kind="figures", games=games)
         if results.counts.get("left out"):
-            yield (
+            yield Note(
                 f"Episodes were left out: a match had over {MAX_EPISODES_IN_MATCH} of one agent. "
                 "Give each game played a `match_id` of its own."
             )
         if results.is_live:
-            yield from results.live_counts().warnings()
+            yield from (Note(text, kind="evaluator") for text in results.live_counts().warnings())
         if retired := int(results.counts.get("retired", 0)):
             limit = self._config.limits.agents
-            yield f"Quiet agents have retired ({retired} so far), as `limits.agents` is {limit}."
+            yield Note(
+                f"Quiet agents have retired ({retired} so far), as `limits.agents` is {limit}.",
+                kind="evaluator",
+            )
 
 
 def _in_portions(keys: list[AgentKey]) -> Iterator[tuple[str, list[AgentKey]]]:

@@ -14,6 +14,7 @@ from gh_stream.analysis.summary import Summary
 from gh_stream.analysis.timeline import Timeline, TimelineEntry
 from gh_stream.config import Config
 from gh_stream.records.figures import Report
+from gh_stream.records.notes import Note
 from gh_stream.records.removal import Erasure, Removal
 from gh_stream.records.totals import Totals
 from gh_stream.records.totals_batch import Status
@@ -176,9 +177,9 @@ class _Session:
             oldest, self._oldest_unshown = self._oldest_unshown, inf
             incidents, game_times = dict(self._incidents.latest), results.game_times()
         report, old = self._reporter.report(results), self.snapshot
-        report.warnings[:0] = self._live.warnings
-        if time.monotonic() - self._summary_as_of > _STALE_SECONDS:
-            report.warnings.insert(0, _STALE)
+        is_stale = time.monotonic() - self._summary_as_of > _STALE_SECONDS
+        own = [_STALE] * is_stale + list(self._live.warnings)
+        report = report.with_notes(Note(text, kind="evaluator") for text in own)
         if old and report == old.report and results.versions == old.results.versions:
             return
         now = time.time()

@@ -12,8 +12,9 @@ from gh_stream.decisions.budget import drawing_all, spend
 from gh_stream.errors import GhStreamError
 from gh_stream.escapes import printable
 from gh_stream.records.envelope import Envelope
-from gh_stream.records.figures import CAUTION, Report
+from gh_stream.records.figures import Report
 from gh_stream.records.judging import Review
+from gh_stream.records.notes import Note, are_many, cautions_first, is_much
 from gh_stream.records.scores import Scores
 from gh_stream.records.totals import Progress, Totals
 from gh_stream.results import Aggregator, Reporter, Results
@@ -21,7 +22,6 @@ from gh_stream.results.selection import Selection
 from gh_stream.scoring import Scored, Scorer
 from gh_stream.scoring.foresight import with_foresight
 from gh_stream.sources import Reading
-from gh_stream.sources.cautions import caution, caution_if_several
 from gh_stream.state import State
 
 logger = logging.getLogger(__name__)
@@ -72,22 +72,23 @@ def run_stages(
     if selection and everything.games and not results.games:
         raise GhStreamError(selection.why_nothing(map(everything.episodes, everything.games)))
     report = Reporter(config).report(results)
-    said = envelopes.warnings if isinstance(envelopes, Reading) else []
+    said = envelopes.notes if isinstance(envelopes, Reading) else []
     if rejected:
         counts = report.input
         total = rejected + max(counts.steps, counts.episodes) + report.cascade.decisions
         # Each may have been a result, or have spoiled an episode's return.
-        start = caution(rejected, total) or caution_if_several(rejected, counts.episodes or total)
-        share = f"{start}{rejected:,} of {total:,} records"
-        said.insert(0, f"{share} were rejected. The first is {first_rejections[0]}")
+        is_grave = is_much(rejected, total) or are_many(rejected, counts.episodes or total)
+        text = (
+            f"{rejected:,} of {total:,} records were rejected. The first is {first_rejections[0]}"
+        )
+        said.insert(0, Note(text, is_grave))
     if selection:
         chosen, read = (
             sum(len(each.episodes(game).last_blocks()) for game in each.games)
             for each in (results, everything)
         )
-        said.append(f"The figures are of the {chosen:,} selected episodes, of {read:,} read.")
-    report.warnings[:0] = sorted(said, key=lambda warning: not warning.startswith(CAUTION))
-    return Evaluated(report, results)
+        said.append(Note(f"The figures are of the {chosen:,} selected episodes, of {read:,} read."))
+    return Evaluated(report.with_notes(cautions_first(said)), results)
 
 
 def _judge(drawn: list[Review], config: JudgeConfig, aggregator: Aggregator) -> None:

@@ -9,14 +9,13 @@ import numpy as np
 
 from gh_stream.errors import GhStreamError
 from gh_stream.records.batch import Batch, Cells, first_alike
-from gh_stream.records.figures import CAUTION
 from gh_stream.records.frame import Bools, Frame, Ints
 from gh_stream.records.identity import DEFAULT_NAME
+from gh_stream.records.notes import Note, are_many, is_much
 from gh_stream.records.spelling import UNIX_SECONDS
 from gh_stream.records.step import VALUE_FIELDS, VERSION_KEY
 from gh_stream.records.step_table import KEY_FIELDS, TOTAL_FIELDS, StepTable
 from gh_stream.results.live_checks import played_apart, spelled_alike
-from gh_stream.sources.cautions import caution, caution_if_several
 from gh_stream.sources.episode_ends import (
     EndMarks,
     StatedTotals,
@@ -116,7 +115,11 @@ class EpisodeIndex(NamedTuple):
 
 class LogChecks:
     def __init__(
-        self, mapper: Mapper, warn: Callable[[str], None], may_guess: bool, names: RecordingNames
+        self,
+        mapper: Mapper,
+        warn: Callable[[Note | str], None],
+        may_guess: bool,
+        names: RecordingNames,
     ) -> None:
         self.warn, self.names = warn, names
         self.end_marks, self.totals, self._holes = EndMarks(), StatedTotals(), Holes()
@@ -219,9 +222,12 @@ class LogChecks:
             self._counts["whole files"] += 1
         elif cutter.cuts_every_row:
             self.warn(
-                f"{CAUTION}{file} has an outcome on most rows, and no episode ids, so each such "
-                "row ends an episode. Map `terminated` or `episode_id`, or give the outcome on "
-                "last rows only."
+                Note(
+                    f"{file} has an outcome on most rows, and no episode ids, so each such "
+                    "row ends an episode. Map `terminated` or `episode_id`, or give the outcome on "
+                    "last rows only.",
+                    is_caution=True,
+                )
             )
         else:
             self._counts["padding"] += cutter.paddings
@@ -290,10 +296,12 @@ class LogChecks:
                 self._counts["unmarked"] += int(unended.sum())
         if count := int(fragments.sum()):
             self.warn(
-                caution_if_several(count, len(fragments))
-                + f"{count:,} of {len(fragments):,} episodes stop without the end mark that the "
-                "others have, as after a crash. Their steps count, but they have no return or "
-                "length." + _LEAN_SHORT * (count > max(1, len(fragments) / 20))
+                Note(
+                    f"{count:,} of {len(fragments):,} episodes stop without the end mark that the "
+                    "others have, as after a crash. Their steps count, but they have no return or "
+                    "length." + _LEAN_SHORT * (count > max(1, len(fragments) / 20)),
+                    are_many(count, len(fragments)),
+                )
             )
         return fragments
 
@@ -306,7 +314,11 @@ class LogChecks:
             self.warn(warning)
         for name in sorted(self._agents):
             if name.casefold() in _NO_NAMES:
-                self.warn(f"{CAUTION}All players who are called {name!r} count as one agent.")
+                self.warn(
+                    Note(
+                        f"All players who are called {name!r} count as one agent.", is_caution=True
+                    )
+                )
         episodes = self._counts["episodes"]
         for text in (
             *self.end_marks.warnings(episodes),
@@ -316,21 +328,23 @@ class LogChecks:
             self.warn(text)
         for field, (count, first) in self._faults.items():
             words = f"`{field}` can't be read in {{}}, and the rest of each counts. "
-            self.warn(self._counted(field, count, "row", words) + first)
+            self.warn(self._counted(field, count, "row", words, first))
         for kind, (thing, words) in _COUNTED.items():
             if self._counts[kind]:
                 self.warn(
-                    self._counted(kind, self._counts[kind], thing, words)
-                    + self._examples.get(kind, "")
+                    self._counted(
+                        kind, self._counts[kind], thing, words, self._examples.get(kind, "")
+                    )
                 )
 
-    def _counted(self, kind: str, count: int, thing: str, words: str) -> str:
-        episodes, start = self._counts["episodes"], ""
+    def _counted(self, kind: str, count: int, thing: str, words: str, example: str) -> Note:
+        episodes = self._counts["episodes"]
         if kind in _GRAVE and thing != "episode":  # each may spoil an episode's return
-            start = caution(count, self._counts["rows"]) or caution_if_several(count, episodes)
-        elif kind in (*_GRAVE, *_RESULT_FIELDS):
-            start = caution(count, episodes)
-        return start + words.replace("{}", f"{count:,} {thing}{'s' * (count != 1)}")
+            is_grave = is_much(count, self._counts["rows"]) or are_many(count, episodes)
+        else:
+            is_grave = kind in (*_GRAVE, *_RESULT_FIELDS) and is_much(count, episodes)
+        text = words.replace("{}", f"{count:,} {thing}{'s' * (count != 1)}")
+        return Note(text + example, is_grave)
 
     def _count(self, kind: str, rows: Ints, table: StepTable) -> None:
         self._counts[kind] += len(rows)
@@ -348,10 +362,11 @@ class LogChecks:
             if name not in read
         ]:
             self.warn(
-                CAUTION
-                * ("episode_id" not in read)
-                + "Some columns are not read, and may change the results: `gh-stream init` would "
-                f"read {', '.join(pairs)}. Pass the config that it writes with --config."
+                Note(
+                    "Some columns are not read, and may change the results: `gh-stream init` would "
+                    f"read {', '.join(pairs)}. Pass the config that it writes with --config.",
+                    is_caution="episode_id" not in read,
+                )
             )
 
     def _check_players(
@@ -381,9 +396,12 @@ class LogChecks:
         if tellers:
             name = min(tellers)[2]
             self.warn(
-                f"{CAUTION}Rows that differ in {name[:60]!r} are read as one player's episode. If "
-                f"they are several players, put `episode_id: [match_id, {name[:60]}]` under "
-                "`fields`, or map it to `agent`; if several runs, to `run_id`."
+                Note(
+                    f"Rows that differ in {name[:60]!r} are read as one player's episode. If "
+                    f"they are several players, put `episode_id: [match_id, {name[:60]}]` under "
+                    "`fields`, or map it to `agent`; if several runs, to `run_id`.",
+                    is_caution=True,
+                )
             )
 
     def _check_clock(self, table: StepTable, episodes: Ints) -> None:

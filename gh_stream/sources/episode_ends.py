@@ -8,8 +8,8 @@ import numpy as np
 from gh_stream.records.batch import first_alike
 from gh_stream.records.frame import Frame, Ints
 from gh_stream.records.identity import EpisodeKey
+from gh_stream.records.notes import Note, is_much
 from gh_stream.records.step_table import KEY_FIELDS, TOTAL_FIELDS, StepTable
-from gh_stream.sources.cautions import caution
 from gh_stream.sources.episode_ids import UNCUT
 
 NO_MARK = 2**63 - 1
@@ -69,13 +69,14 @@ class EndMarks:
         )
         return frame.take(kept)
 
-    def warnings(self, episodes: int) -> Iterator[str]:
+    def warnings(self, episodes: int) -> Iterator[Note]:
         if cut := len(self._cut):
-            yield (
-                f"{caution(cut, episodes)}Steps after the one that is `terminated` or `truncated` "
+            yield Note(
+                f"Steps after the one that is `terminated` or `truncated` "
                 f"are left out, as padding: {self._left_out:,} in {cut:,} of {episodes:,} "
                 f"episodes. {self._example} If they are new episodes, give them ids of their own; "
-                "if the mark is no end, put `terminated: null` under `fields`."
+                "if the mark is no end, put `terminated: null` under `fields`.",
+                is_much(cut, episodes),
             )
 
 
@@ -130,10 +131,11 @@ class StatedTotals:
                 f"rewards add up to {rewards:g}."
             )
 
-    def warnings(self, episodes: int) -> Iterator[str]:
+    def warnings(self, episodes: int) -> Iterator[Note]:
         if count := self._differing:
-            yield (
-                f"{caution(count, episodes)}`episode_return` is not the sum of the rewards in "
+            yield Note(
+                f"`episode_return` is not the sum of the rewards in "
                 f"{count:,} of {episodes:,} episodes, and the sum counts. {self._example} To count "
-                "the stated one, put `reward: null` under `fields`."
+                "the stated one, put `reward: null` under `fields`.",
+                is_much(count, episodes),
             )

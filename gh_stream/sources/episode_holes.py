@@ -9,7 +9,7 @@ import numpy as np
 
 from gh_stream.records.frame import Frame, Ints
 from gh_stream.records.identity import EpisodeKey
-from gh_stream.sources.cautions import caution
+from gh_stream.records.notes import Note, is_much
 from gh_stream.stats.thresholds import MOST
 
 _MOST_KINDS = 1_000  # of gaps or first ids. With more, none of them is the usual one
@@ -36,7 +36,7 @@ class Holes:
                     self._match = match
                 self._frames.append(Frame(key, frame.step_ids, origin=frame.origin))
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[Note]:
         self._close_match()
         episodes = self._firsts.total()
         stride = _usual(self._gaps)
@@ -44,19 +44,21 @@ class Holes:
             return
         if wider := [gap for gap in self._widest if gap > stride]:
             count = sum(self._widest[gap] for gap in wider)
-            yield (
-                f"{caution(count, episodes)}Steps seem to be missing from {count:,} of "
+            yield Note(
+                f"Steps seem to be missing from {count:,} of "
                 f"{episodes:,} episodes, whose returns and lengths then lack them: step ids rise "
-                f"by {stride}, but {self._gap_examples[wider[0]]}."
+                f"by {stride}, but {self._gap_examples[wider[0]]}.",
+                is_much(count, episodes),
             )
         start = _usual(self._firsts)
         # A player who moves second may begin at the second id.
         if start is not None and (later := [n for n in self._firsts if n > start + stride]):
             count = sum(self._firsts[first] for first in later)
-            yield (
-                f"{caution(count, episodes)}The first steps seem to be missing from {count:,} of "
+            yield Note(
+                f"The first steps seem to be missing from {count:,} of "
                 f"{episodes:,} episodes, whose returns and lengths then lack them: step ids begin "
-                f"at {start}, but {self._first_examples[later[0]]}."
+                f"at {start}, but {self._first_examples[later[0]]}.",
+                is_much(count, episodes),
             )
 
     def _close_match(self) -> None:

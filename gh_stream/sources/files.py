@@ -17,6 +17,7 @@ from typing import IO, Any
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.limits import MAX_RECORD_BYTES
 from gh_stream.records.envelope import Rejection
+from gh_stream.records.notes import Note
 
 _ROTATED_OR_GZIPPED = re.compile(r"([.-]\d+)?(\.gz)?$")
 MAX_DOCUMENT_BYTES = 256 * 2**20  # of a file that is read whole
@@ -106,7 +107,7 @@ class InputFile:
     def __init__(
         self,
         path: Path,
-        warn: Callable[[str], None] = lambda text: None,
+        warn: Callable[[Note | str], None] = lambda text: None,
         on_read: Callable[[int], None] = lambda position: None,
         run_names: dict[str, str] | None = None,
         encoding: str | None = None,

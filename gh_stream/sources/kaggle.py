@@ -11,7 +11,7 @@ import numpy as np
 
 from gh_stream.errors import BadRecordError
 from gh_stream.records.identity import stable_hash
-from gh_stream.sources.cautions import caution, caution_if_several
+from gh_stream.records.notes import Note, are_many, is_much
 from gh_stream.sources.episode_rows import EpisodeRows, most_common
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.kaggle_replays import Replay, SeatState, move_of, parse_replay
@@ -47,15 +47,16 @@ class KaggleSource(Source):
         else:
             yield self._rows(replay, file)
 
-    def _warnings(self) -> Iterator[str]:
+    def _warnings(self) -> Iterator[Note | str]:
         counts, files = self._counts, self._counts["files"]
-        if start := caution(counts["rejected"], files):
-            yield f"{start}{counts['rejected']:,} of {files:,} files can't be read as replays."
+        if is_much(counts["rejected"], files):
+            yield Note(f"{counts['rejected']:,} of {files:,} files can't be read as replays.", True)
         if count := counts["void"]:
             causes = most_common(self._causes_of_voids) or "the replays don't say who"
-            yield (
-                f"{caution(count, files)}The environment voided {count:,} of {files:,} matches "
-                f"when an agent failed. They are abandoned, and no one's loss. Failed: {causes}."
+            yield Note(
+                f"The environment voided {count:,} of {files:,} matches "
+                f"when an agent failed. They are abandoned, and no one's loss. Failed: {causes}.",
+                is_much(count, files),
             )
         if self._forfeits:
             yield (
@@ -64,9 +65,10 @@ class KaggleSource(Source):
                 f"{most_common(self._forfeits)}."
             )
         if count := counts["unfinished"]:
-            yield (
-                f"{caution_if_several(count, files)}Replays that stop in mid-game have no result: "
-                f"{count:,} of {files:,}, such as {self._first_unfinished}."
+            yield Note(
+                f"Replays that stop in mid-game have no result: "
+                f"{count:,} of {files:,}, such as {self._first_unfinished}.",
+                are_many(count, files),
             )
         if counts["unnamed"] and not self.agent:
             yield (

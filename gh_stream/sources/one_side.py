@@ -4,7 +4,7 @@ import numpy as np
 
 from gh_stream.limits import MAX_NAME_CHARS
 from gh_stream.records.batch import first_alike, look_up
-from gh_stream.records.figures import CAUTION
+from gh_stream.records.notes import Note
 from gh_stream.records.spelling import read_name
 from gh_stream.records.step_table import StepTable
 from gh_stream.sources.mapping import Mapper
@@ -12,7 +12,7 @@ from gh_stream.sources.mapping import Mapper
 _SAMPLE_ROWS = 200
 
 
-def one_side_alone(table: StepTable, mapper: Mapper) -> str | None:
+def one_side_alone(table: StepTable, mapper: Mapper) -> Note | None:
     """A Caution, where each match is one result and another column holds the same agents."""
     rows = np.flatnonzero(table.kept & table.stepless & table.has_agent)
     if not len(rows) or "agent" not in mapper.named:
@@ -31,10 +31,11 @@ def one_side_alone(table: StepTable, mapper: Mapper) -> str | None:
         is_an_agent = [other in agents for other in others]
         # A column that names the winner has the row's own agent about every other time.
         if np.mean(is_another) > 0.75 and np.mean(is_an_agent) > 0.5:
-            return (
-                f"{CAUTION}Only one side of each row is mapped: {column[:60]!r} names the same "
+            return Note(
+                f"Only one side of each row is mapped: {column[:60]!r} names the same "
                 "agents, and their results on that side are in no agent's mean. Give each side "
-                "an entry under `mappings`."
+                "an entry under `mappings`.",
+                is_caution=True,
             )
     return None
 

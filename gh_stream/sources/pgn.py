@@ -9,7 +9,7 @@ from typing import Any
 
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.identity import stable_hash
-from gh_stream.sources.cautions import caution, caution_if_several
+from gh_stream.records.notes import Note, are_many, is_much
 from gh_stream.sources.episode_rows import EpisodeRows, most_common
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.pgn_comments import leads_and_seconds
@@ -72,14 +72,15 @@ class PgnSource(Source):
         self._counts["games"] += number
         yield rows.take()
 
-    def _warnings(self) -> Iterator[str]:
+    def _warnings(self) -> Iterator[Note | str]:
         counts, games = self._counts, self._counts["games"]
-        if start := caution(counts["rejected"], games):
-            yield f"{start}{counts['rejected']:,} of {games:,} games can't be read."
+        if is_much(counts["rejected"], games):
+            yield Note(f"{counts['rejected']:,} of {games:,} games can't be read.", True)
         if count := counts["unfinished"]:
-            yield (
-                f"{caution_if_several(count, games)}{count:,} of {games:,} games are unfinished or "
-                f"cut off, and have no result. The first is at {self._first_unfinished}."
+            yield Note(
+                f"{count:,} of {games:,} games are unfinished or "
+                f"cut off, and have no result. The first is at {self._first_unfinished}.",
+                are_many(count, games),
             )
         if self._forfeits:
             yield (

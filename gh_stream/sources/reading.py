@@ -14,6 +14,7 @@ from gh_stream.errors import GhStreamError
 from gh_stream.records.envelope import Envelope
 from gh_stream.records.identity import DEFAULT_NAME, as_name
 from gh_stream.records.match_rows import Omissions
+from gh_stream.records.notes import Note
 from gh_stream.sources.checks import LogChecks
 from gh_stream.sources.episode_names import RecordingNames
 from gh_stream.sources.file_matches import join_matches
@@ -35,7 +36,7 @@ _MAX_WARNINGS = 30
 class Reading:
     """An iterator of envelopes, with every episode in step order and ended.
 
-    `warnings` is whole once the last is taken.
+    `notes` is whole once the last is taken.
     """
 
     _envelopes: Iterator[Envelope]
@@ -46,18 +47,24 @@ class Reading:
         self._names = as_name(game, "game") or DEFAULT_NAME, as_name(agent, "agent") or DEFAULT_NAME
         self._mapper = mapper
         self._checks = LogChecks(mapper, self.warn, may_guess, RecordingNames(*self._names))
-        self._said: dict[str, None] = {}
+        self._said: dict[Note, None] = {}
         # Whether matches come in the order of play. Files of a Recorder do, and a user may say so.
         self.is_in_order = False
 
     @property
-    def warnings(self) -> list[str]:
+    def notes(self) -> list[Note]:
         said, more = list(self._said), len(self._said) - _MAX_WARNINGS
         # Those about the whole input come last, and matter most.
-        return said if more <= 0 else [*said[more:], f"{more:,} more warnings are about files."]
+        if more <= 0:
+            return said
+        return [*said[more:], Note(f"{more:,} more warnings are about files.")]
 
-    def warn(self, text: str) -> None:
-        self._said[text] = None
+    @property
+    def warnings(self) -> list[str]:
+        return list(map(str, self.notes))
+
+    def warn(self, note: Note | str) -> None:
+        self._said[Note(note) if isinstance(note, str) else note] = None
 
     def __iter__(self) -> "Reading":
         return self

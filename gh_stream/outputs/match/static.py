@@ -6,7 +6,6 @@ from markupsafe import Markup
 
 from gh_stream.outputs.html import render
 from gh_stream.outputs.match.finished import FinishedMatches
-from gh_stream.outputs.match.mentions import linking_mentions
 from gh_stream.outputs.match.players import players_of
 from gh_stream.outputs.match.view import MatchView, focus_among
 from gh_stream.outputs.match_links import MatchPlace, links_within_file
@@ -18,7 +17,7 @@ MAX_CHARACTERS = 25_000_000
 
 def render_with_matches(template: str, matches: FinishedMatches, **values: object) -> str:
     """The template calls `match_views()` after its last link."""
-    with links_within_file() as places, linking_mentions(matches.results):
+    with links_within_file() as places:
         return render(
             template, match_views=lambda: Markup().join(_views([*places], matches)), **values
         )

@@ -10,7 +10,6 @@ from aiohttp import web
 from gh_stream.outputs.health import health_of
 from gh_stream.outputs.html import asset
 from gh_stream.outputs.live import LivePage
-from gh_stream.outputs.match.mentions import linking_mentions
 from gh_stream.outputs.runbook import runbook_html
 from gh_stream.runtime.http.driver import DRIVER, LIVE_RESULTS, refusal, snapshot_of
 
@@ -51,8 +50,7 @@ async def _page(request: web.Request) -> web.Response:
             opened=request.query.getall("open", ()),
             origin=f"{request.scheme}://{request.host}",
         )
-        with linking_mentions(snapshot.results):
-            text = await asyncio.to_thread(page.html)
+        text = await asyncio.to_thread(page.html)
         return web.Response(
             text=text, status=404 if page.missing else 200, content_type="text/html"
         )
