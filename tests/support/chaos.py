@@ -228,7 +228,7 @@ def run(cluster, folder, seed, fault_count, steps, session_seconds=None):
         config = {"rolling_matches": 10**6, "judge": judge, "horizons": horizons}
         config["abandon_after_seconds"] = 10**6  # a match may have no step in many slices
         config["block_steps"] = 10**6  # the pulse is one long episode
-        config["event_rates"] = telemetry.CONFIG["event_rates"]
+        config["event_rates"] = dict(sorted(telemetry.CONFIG["event_rates"].items()))
         (folder / "events.yaml").write_text(yaml.safe_dump(telemetry.CONFIG | {"late_seconds": 1}))
         kafka = Kafka(cluster.servers, "chaos")
         with Fleet(kafka, folder, config, session_seconds=session_seconds or 10) as fleet:
