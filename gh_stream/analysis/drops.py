@@ -15,8 +15,8 @@ from gh_stream.analysis.deciding import (
     shares,
 )
 from gh_stream.analysis.falls import Fall, FallFinder
-from gh_stream.analysis.frozen import may_be_passed
 from gh_stream.analysis.league import League
+from gh_stream.analysis.moving_agents import is_against_a_learner
 from gh_stream.analysis.peers import Field, peers_kept_since
 from gh_stream.analysis.summary import Drop
 from gh_stream.analysis.verdicts import HeadToHead
@@ -111,8 +111,10 @@ def checkpoint_drop(head_to_head: HeadToHead) -> Drop | None:
     if not matches or head_to_head.doubts[measure]:
         return None
     # A learner was weaker when it met the earlier checkpoint, unless it met both at one time.
-    own = league.played(agent)
-    if not evidence.is_by_period and may_be_passed(league, agent, own).mean() > 0.5:
+    if (
+        not evidence.is_by_period
+        and is_against_a_learner(league, league.played(agent)).mean() > 0.5
+    ):
         return None
     moments = np.sort(evidence.members.moment[evidence.contrast.is_first])
     span = int(moments[0]), int(moments[min(matches, len(moments)) - 1]), inf

@@ -9,6 +9,7 @@ from math import nan
 import msgspec
 import numpy as np
 
+from gh_stream.metrics.unfinished import UNFINISHED_DEFINITION, UNFINISHED_RATE
 from gh_stream.records.figures import Row
 from gh_stream.records.frame import Floats
 from gh_stream.results.reading import AgentKey
@@ -126,6 +127,8 @@ class History:
         return AgentHistory(labels, np.append(old.times, now), np.concatenate([earlier, point]))
 
     def _definition(self, row: Row) -> str:
+        if row.metric == UNFINISHED_RATE:
+            return UNFINISHED_DEFINITION
         for horizon in self._catalog.horizons_of(row.game):
             if horizon.name == row.horizon:
                 return horizon.definitions[[m.name for m in horizon.metrics].index(row.metric)]

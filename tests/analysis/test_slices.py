@@ -198,8 +198,9 @@ def test_live_slices_reach_the_report_and_prometheus(tmp_path):
 
         def has_series():
             lines = server.metrics().splitlines()
-            assert f'gh_stream_weak_slice{{{names},map="dust",metric="match_score"}} 1.0' in lines
-            assert f'gh_stream_slice_score{{{names},map="dust",metric="win_rate"}} 0.1' in lines
+            dust = f'{names},map="dust",metric="%s",slice="map=dust"'
+            assert f"gh_stream_weak_slice{{{dust % 'match_score'}}} 1.0" in lines
+            assert f"gh_stream_slice_score{{{dust % 'win_rate'}}} 0.1" in lines
             return [line for line in lines if line.startswith(f"gh_stream_score{{{names}")]
 
         assert f'gh_stream_score{{{names},metric="win_rate"}} 0.5' in eventually(has_series)

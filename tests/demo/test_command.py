@@ -23,7 +23,8 @@ def test_the_demo_serves_live_figures_and_ends_with_their_table():
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as demo:
         try:
-            evaluator = Evaluator(re.search(r"http://[\d.:]+", demo.stderr.readline())[0])
+            addresses = (re.search(r"http://[\d.:]+", line) for line in demo.stderr)
+            evaluator = Evaluator(next(filter(None, addresses))[0])
             eventually(lambda: evaluator.get("/v1/report")["input"]["episodes"] >= 12)
             demo.send_signal(signal.SIGINT)
             table, log = demo.communicate(timeout=120)

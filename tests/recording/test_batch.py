@@ -11,6 +11,7 @@ import pytest
 
 from gh_stream import Recorder, evaluate
 from gh_stream.config import Config
+from gh_stream.metrics.unfinished import UNFINISHED_DEFINITION
 from gh_stream.recording import buffer
 from gh_stream.records.envelope import decode_envelope, encode_envelope, split_by_match
 from gh_stream.runtime.offline import run_stages
@@ -130,11 +131,13 @@ def envelopes_of(record, **options):
 def episodes_in(envelopes):
     """All that the table knows of each episode that has steps, whatever its id."""
     rows = run_stages(envelopes, Config(extras=["speed"])).results.episodes("g")
+    # Which silent episodes were cut off depends on the order of play, and the two differ in that.
+    scores = {name: sums for name, sums in rows.scores.items() if name != UNFINISHED_DEFINITION}
     names = "agent", "opponent", "training_step", "status", "terminated", "points", "rank", "steps"
     return Counter(
         (
             *(str(getattr(rows, name)[row]) for name in (*names, "labels", "moves")),
-            *sorted((d, *s[row, :4].round(9)) for d, s in rows.scores.items() if s[row, 1]),
+            *sorted((d, *s[row, :4].round(9)) for d, s in scores.items() if s[row, 1]),
         )
         for row in np.flatnonzero(rows.steps > 0)
     )
