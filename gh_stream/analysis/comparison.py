@@ -13,10 +13,11 @@ from gh_stream.analysis.summary import Comparison, EloDifference, Verdict
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.records.frame import Bools
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.clusters import NEIGHBOURS
+from gh_stream.stats.clusters import NEIGHBOURS, NONE
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.grouping import compact
 from gh_stream.stats.ratings import elo_of
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 _UNEVEN = 0.6  # the share of their matches in one role from which that is said
 _WHY_THIS_UNIT = {
@@ -203,9 +204,14 @@ def _what_it_rests_on(
             "The verdict rests on one run a side. It is about these two agents, and not about how "
             "they were trained: another seed of each might change it."
         )
+    elif verdict != "undecided" and (samples.seed != NONE).all():
+        seeds = compact(samples.seed).max() + 1
+        if seeds < MIN_MATCHES and unit != "seed":
+            which = "one seed" if seeds == 1 else f"{seeds} seeds"
+            yield f"The verdict rests on {which}, played over and over. Others might change it."
     if samples.is_block.any():
         yield "Blocks of an endless episode serve as matches: the verdict is about this play alone."
-    if (distinct := len(np.unique(samples.distinct_game))) < samples.match_count:
+    if (distinct := compact(samples.distinct_game).max() + 1) < samples.match_count:
         yield (
             f"The {samples.match_count:,} matches are {distinct:,} distinct games: play is "
             "deterministic, and copies of a game add no evidence. Vary the openings or the seeds."

@@ -106,6 +106,9 @@ def _missing_as_losses(
     is_missing = ~has_value & pairing.can_tell(measure) & ~_stopped_with_their_run(pairing)
     if measure.metric not in OUTCOME_METRICS and measure != pairing.league.stakes:
         is_missing &= samples.is_recorded  # no other metric is implied
+    if not pairing.league.is_result(measure):
+        # It need not apply to every match, as `conversion_rate` does not to one that was never led.
+        is_missing &= samples.is_unfinished | samples.is_forfeit
 
     seen = samples.plain.values(measure)[plain.weights > 0]
     ends = np.where(np.isfinite(measure.bounds), measure.bounds, (seen.min(), seen.max()))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from gh_stream.analysis.findings.row_details import Example, RowDetails
 from gh_stream.outputs.document import Block, Heading, Paragraph, Table, TableColumn
 from gh_stream.outputs.match_links import match_link
-from gh_stream.outputs.numbers import number, percent, span, with_interval
+from gh_stream.outputs.numbers import counted, number, percent, span, with_interval
 from gh_stream.records.figures import Row
 
 NARROWING = (
@@ -38,6 +38,16 @@ def wide_intervals(explained: Sequence[RowDetails]) -> list[Block]:
             )
     columns = [TableColumn("horizon"), TableColumn("metric"), TableColumn("variance")]
     return _titled("Wide intervals", columns + _numbers("now", "aim", "more matches"), rows)
+
+
+def wide_intervals_in_brief(explained: Sequence[RowDetails]) -> list[Block]:
+    """One sentence, on the row that needs the most matches."""
+    wide = [(each.metric, each.wide_interval) for each in explained if each.wide_interval]
+    if not wide:
+        return []
+    metric, found = max(wide, key=lambda pair: pair[1].more_matches)
+    more = counted(found.more_matches, "more match")
+    return [Paragraph(f"Wide interval: {metric} needs {more} for ±{number(found.target)}.", True)]
 
 
 def early_and_late(explained: Sequence[RowDetails]) -> list[Block]:

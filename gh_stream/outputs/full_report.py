@@ -209,6 +209,8 @@ class FullReport:
                 yield from rating_blocks(league, room.curves, room is _DETAILED)
             if len(board.places) > 1:
                 yield from leaderboard_blocks(board, league, room.places)
+            if room is _BRIEF:
+                continue
             skilled = [w for w in summary.win_chances if w.has_skill and w.game == board.game]
             if found := leading_comparison(summary, board.game):
                 yield from stretch_blocks(found, skilled)
@@ -230,10 +232,11 @@ class FullReport:
             yield Heading(f"{part.game} / {part.agent}")
             yield from row_blocks(part.rows)
             yield from slice_blocks([row for row in part.slice_rows if self._decides(row)])
-            yield from parts.wide_intervals(part.explained)
+            wide = parts.wide_intervals if in_detail else parts.wide_intervals_in_brief
+            yield from wide(part.explained)
         if any(row.ci is None for part in agents for row in part.shown(in_detail)):
             yield Paragraph(TOO_FEW, quiet=True)
-        if any(details.wide_interval for part in agents for details in part.explained):
+        if in_detail and any(each.wide_interval for part in agents for each in part.explained):
             yield Paragraph(parts.NARROWING, quiet=True)
         said = {f"{headline(self.summary, game.game)}." for game in self.games}
         said.update(*(headline_reasons(self.summary, game.game) for game in self.games))
@@ -257,7 +260,7 @@ class FullReport:
             )
         if not in_detail:
             yield Paragraph(
-                "--details adds more agents, curves and slices, roles, risk flags and plays.", True
+                "--details adds more agents, curves, slices, stretches, roles and plays.", True
             )
             return
         yield from curve_blocks([c for c in self.summary.curves if c not in shown][: room.curves])

@@ -140,6 +140,27 @@ def test_results_that_go_missing_on_one_side_withhold_its_verdict(run, rng):
     assert run.done.exit_code == 1
 
 
+def test_a_metric_that_does_not_apply_to_a_match_is_no_missing_result(run, rng):
+    """Both take the lead in a third of their matches. A then wins 90% of them, and B half."""
+    rows = []
+    for n in range(1200):
+        agent, leads = "AB"[n % 2], n % 3 == 0
+        won = rng.random() < ({"A": 0.9, "B": 0.5}[agent] if leads else 0.3)
+        step = {"match_id": n, "agent": agent, "win_chance": 0.95 if leads else 0.4}
+        rows += [step | {"step_id": 0}, step | {"step_id": 1, "outcome": "win" if won else "loss"}]
+    found = run.compare(rows, "--primary", "conversion_rate")
+    assert (found["verdict"], kinds(found)) == ("better", [])
+
+
+@pytest.mark.parametrize(("seeds", "said"), [(1, "one seed"), (3, "3 seeds"), (100, None)])
+def test_a_verdict_on_a_few_seeds_says_so(run, rng, seeds, said):
+    rows = [row for n in range(300) for row in duel(n, int(rng.random() < 0.85), seed=n % seeds)]
+    found = run.compare(rows)
+    assert found["verdict"] == "better"
+    notes = [note.split(",")[0] for note in found["notes"] if "rests on" in note]
+    assert notes == ([f"The verdict rests on {said}"] if said else [])
+
+
 @pytest.mark.parametrize("has_seeds", [False, True])
 def test_short_games_that_repeat_by_chance_all_count(run, rng, has_seeds):
     rows = [
