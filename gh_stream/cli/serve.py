@@ -65,8 +65,11 @@ def serve(
     """
     from gh_stream.runtime.embedded import serving_in_background
     from gh_stream.runtime.embedded.archive import Retention
+    from gh_stream.runtime.embedded.database import FILE_NAME
     from gh_stream.runtime.hangup import ignore_hangup
 
+    if not (data_dir / FILE_NAME).exists():
+        logger.info("There is no store in %s, so this one starts with no results", data_dir)
     reader = plain_reader(config, game, agent)
     retention = Retention(retention_days, retention_mb)
     gc.freeze()

@@ -1,5 +1,6 @@
 """The live page in front of Kafka workers, and beside a judge that fails."""
 
+import time
 from urllib.request import urlopen
 
 import msgspec
@@ -9,8 +10,8 @@ from tests.judging.test_llama import CACHE, SAMPLING
 from tests.support.browsers import chromium, watched_page
 from tests.support.fake_judge import FakeJudge, opinions, said, status
 from tests.support.fleet import Fleet
-from tests.support.pages import HISTORY, SCRIPT, play, shows, texts
-from tests.support.serve import serving_here
+from tests.support.pages import HISTORY, PHONE, SCRIPT, cut_off, play, shows, texts, wins
+from tests.support.serve import games, serving_here
 from tests.support.services import ROOT, eventually, free_port, running, unavailable
 from tests.support.werewolf import GUARD, SEER, VILLAGER, WITCH, Game
 
@@ -35,6 +36,25 @@ def test_on_kafka_any_worker_shows_the_page_and_history_moves_on(kafka, page, tm
         assert front.get("/v1/timeline") == before[1]
         assert page.locator(".chart .mark.bad").count() == 1
         assert "Rejected, last at" in page.locator(".incident").inner_text()
+
+
+def test_on_kafka_history_that_is_days_old_has_the_times_of_its_steps(kafka, page, tmp_path):
+    times = [round(time.time()) - days * 86_400 for days in (5, 4, 3)]
+    with Fleet(kafka, tmp_path) as fleet:
+        worker = fleet.worker().ready()
+        for day, share in enumerate((0.9, 0.5, 0.1)):
+            worker.post(games("a", wins(share, 50), first=50 * day, timestamp=times[day]))
+            worker.report(episodes=50 * (day + 1))
+        points = worker.get(HISTORY)["points"]
+        means = {round(point["time"]): point["mean"] for point in points}
+        assert means == pytest.approx(dict(zip(times, (0.9, 0.7, 0.5), strict=True)))
+
+        page.set_viewport_size(PHONE)
+        page.goto(f"{worker.url}/?range=7d")
+        eventually(lambda: texts(page, "article .chart"))
+        assert cut_off(page) == []
+        page.goto(f"{worker.url}/?range=1d")
+        shows(page, "article", "too little was played in the last 1d")
 
 
 @pytest.fixture

@@ -206,6 +206,14 @@ def test_what_belongs_to_the_episode_arrives_in_frames_and_in_a_file(sink, tmp_p
         assert episodes_of(envelopes)[0]["win_chance"] == [0.25, 0.5]
 
 
+def test_players_of_one_agent_in_one_match_are_episodes_of_their_own(recorder, recorded):
+    for player, reward in ("ann", 1), ("bob", 2):
+        recorder.episode(match_id="m", player=player).step(reward=reward, terminated=True)
+    assert [(got.facts["player"], got["reward"]) for got in recorded()] == [
+        *(("ann", [1]), ("bob", [2]))
+    ]
+
+
 def test_an_image_is_left_out_and_its_steps_are_kept(recorder, recorded, caplog):
     with recorder.episode() as episode:
         for _ in range(3):

@@ -77,6 +77,14 @@ def test_a_player_that_wins_before_its_first_move_has_its_return(tmp_path):
     assert (found["episode_return"], found["match_score"]) == ({"b": 1}, {"a": 0, "b": 1})
 
 
+def test_a_reward_that_is_no_number_costs_only_its_replay(tmp_path):
+    replay(tmp_path / "1.json", ("AD", [0, float("nan")]), ("AD", [0, 1]))
+    replay(tmp_path / "2.json", ("AD", [0, 3]), ("AD", [0, 1]))
+    (rejection,) = read(tmp_path, source="kaggle").rejections
+    assert "1.json" in rejection.origin and "a finite number or null" in rejection.reason
+    assert results(tmp_path)[0]["match_score"] == {"a": 1, "b": 0}
+
+
 def test_copies_fragments_and_other_files(tmp_path):
     for name in "1.json", "copy.json":
         replay(tmp_path / name, ("AD", [0, 1]), ("AD", [0, 1]), names=None)

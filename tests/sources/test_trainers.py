@@ -246,6 +246,14 @@ def test_progress_has_a_mean_for_each_iteration(tmp_path, source, header):
         read(path)
 
 
+@pytest.mark.parametrize(("first", "is_said"), [("100,nan", False), ("100,1", True)])
+def test_a_gap_in_progress_is_said_once_an_episode_has_ended(tmp_path, first, is_said):
+    lines = ["timesteps_total,episode_reward_mean", first, "200,nan", "300,9"]
+    log = read(write_lines(tmp_path / "progress.csv", lines), source="rllib")
+    assert log.episodes[-1].frames[0].episode_return == 9
+    assert ("no finite mean return" in " ".join(log.warnings)) == is_said
+
+
 def test_an_npz_is_measured_before_it_is_unpacked(tmp_path):
     values = np.zeros((1000, 1000), "i1")
     saved = {"timesteps": np.arange(1000), "results": values, "ep_lengths": values}

@@ -1,6 +1,5 @@
 """The SQLite file in a data folder: its schema, its version and its one owner."""
 
-import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -8,8 +7,6 @@ from pathlib import Path
 
 from gh_stream.errors import GhStreamError
 from gh_stream.sqlite_files import is_new_file
-
-logger = logging.getLogger(__name__)
 
 FILE_NAME = "store.sqlite"
 VERSION = 2
@@ -121,7 +118,6 @@ def _create(folder: Path) -> None:
     with closing(sqlite3.connect(draft)) as db:
         db.executescript(_SCHEMA)
     draft.rename(folder / FILE_NAME)
-    logger.info("There was no store in %s, so this one starts with no results", folder)
 
 
 def _connect(folder: Path, mode: str) -> sqlite3.Connection:
