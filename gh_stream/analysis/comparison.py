@@ -10,6 +10,7 @@ from gh_stream.analysis.luck_notes import luck_notes
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.ratings import Ratings
 from gh_stream.analysis.summary import Comparison, EloDifference, Verdict
+from gh_stream.analysis.training_notes import training_notes
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.records.frame import Bools
 from gh_stream.scoring.catalog import Measure
@@ -17,7 +18,7 @@ from gh_stream.stats.clusters import NEIGHBOURS, NONE
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.grouping import compact
 from gh_stream.stats.ratings import elo_of
-from gh_stream.stats.thresholds import MIN_MATCHES
+from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS
 
 _UNEVEN = 0.6  # the share of their matches in one role from which that is said
 _WHY_THIS_UNIT = {
@@ -61,6 +62,8 @@ def comparison_of(
         rows=list(head_to_head.rows.values()),
         notes=(
             *_why_no_verdict(head_to_head, verdict, evidence),
+            *training_notes(head_to_head),
+            *(_what_ratings_say(head_to_head, ratings) if verdict == "undecided" else ()),
             *seating_notes(head_to_head.pairing, head_to_head.names),
             *_what_disagrees(head_to_head, verdict, decided_by),
             *since_notes(head_to_head),
@@ -121,7 +124,7 @@ def _why_no_verdict(
     (agent, baseline), primary = head_to_head.names, head_to_head.rule.primary
     if not head_to_head.measures:
         yield "No metric has a value for both agents."
-    elif evidence is None:
+    elif evidence is None and not head_to_head.early_self:
         yield (
             f"No common ground: {agent} and {baseline} have not played against the same "
             "opponents in the same roles, or each other in both roles."
@@ -135,8 +138,25 @@ def _why_no_verdict(
         )
     elif verdict == "different" and len(head_to_head.deciding) > 1:
         yield "With no outcome or return to decide, each is better on some metrics."
-    elif evidence.units.chosen.error.value == np.inf and head_to_head.rule.unit == "run":
+    elif (
+        evidence and evidence.units.chosen.error.value == np.inf and head_to_head.rule.unit == "run"
+    ):
         yield "Each agent has one run, and a verdict by run needs several."
+
+
+def _what_ratings_say(head_to_head: HeadToHead, ratings: Ratings | None) -> Iterator[str]:
+    """Where the two have few like matches, their matches with others may still link them."""
+    gap = ratings.difference(*head_to_head.names) if ratings else None
+    if not gap or gap.ci[0] <= 0 <= gap.ci[1] or not head_to_head.result:
+        return
+    evidence = head_to_head.evidence(head_to_head.result)
+    if evidence is None or evidence.sequence.pairs < MIN_WINDOWS:
+        ahead, behind = head_to_head.names if gap.difference > 0 else head_to_head.names[::-1]
+        low, high = sorted(map(abs, gap.ci))
+        yield (
+            f"Their matches with others rate {ahead} {abs(gap.difference):,.0f} Elo above {behind} "
+            f"(95% interval {low:,.0f} to {high:,.0f}). A verdict needs more like matches."
+        )
 
 
 def seating_notes(pairing: Pairing, names: tuple[str, str]) -> Iterator[str]:

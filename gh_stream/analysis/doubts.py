@@ -4,14 +4,15 @@ A doubt withholds a verdict. It never makes or reverses one.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gh_stream.analysis.deciding import PLACINGS
 from gh_stream.analysis.levels import steps_of
 from gh_stream.analysis.pairing import Pairing
-from gh_stream.analysis.summary import Doubt
+from gh_stream.analysis.seasons import DAY
+from gh_stream.analysis.summary import Doubt, DoubtKind
 from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.identity import MatchKey
@@ -22,7 +23,7 @@ from gh_stream.stats.clusters import NONE
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.extremes import extreme_values
 from gh_stream.stats.grouping import add_up, compact, crossed, rows_by_group
-from gh_stream.stats.thresholds import MATCHES_PER_FALSE_RESTART, NEARLY_ALL
+from gh_stream.stats.thresholds import MATCHES_PER_FALSE_RESTART, NEARLY_ALL, OVERLAP_SHARE
 
 _MATCHES_NAMED = 3
 
@@ -37,7 +38,7 @@ class Reading(NamedTuple):
 
 
 class _Alternative(NamedTuple):
-    kind: Literal["missing_results", "extreme_values", "one_run", "changed_level", "payoff"]
+    kind: DoubtKind
     reading: Reading
     premise: str
     remedy: str
@@ -71,6 +72,7 @@ def doubts_about(
         # Matches that were cut off together come in a row, and yet show no dependence.
         unit = "match" if evidence.units.chosen.name == "match" else None
         alternatives += _missing_as_losses(pairing, names, plain._replace(unit=unit))
+        alternatives += _at_like_hours(pairing, names, plain, evidence)
 
     doubts = []
     for alternative in alternatives:
@@ -208,6 +210,25 @@ def _since_own_changes(
             "changed_level",
             _without(plain, np.flatnonzero(is_earlier)),
             f"The level of {' and of '.join(changed)} changed along the way. Since then",
+            "Playing both at one time would settle it.",
+        )
+
+
+def _at_like_hours(
+    pairing: Pairing, names: tuple[str, str], plain: Reading, evidence: Evidence
+) -> Iterator[_Alternative]:
+    """Agents that take turns by the clock, day after day, differ by all that the hours differ."""
+    rows = np.flatnonzero(plain.weights)
+    times, is_first = pairing.samples.time[rows], pairing.is_first[rows]
+    if evidence.design.are_apart or not np.ptp(times) > 2 * DAY:
+        return
+    hours = (times % DAY // 3600).astype(np.int64)
+    shares = [add_up(hours, side, 24) / side.sum() for side in (is_first, ~is_first)]
+    if np.minimum(*shares).sum() < OVERLAP_SHARE:
+        yield _Alternative(
+            "hours",
+            _without(plain, rows),
+            f"{names[0]} and {names[1]} play at different hours of the day. Hour by hour",
             "Playing both at one time would settle it.",
         )
 

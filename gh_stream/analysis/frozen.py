@@ -24,16 +24,17 @@ def is_frozen(league: League, agent: str) -> bool:
 
 
 def may_be_passed(league: League, agent: str, samples: Samples) -> Bools:
-    """Of a frozen agent's samples, those whose opponent may have grown stronger meanwhile.
+    """Of an agent that does not train, the samples whose opponent may have grown stronger.
 
     That is one with several training steps. For a snapshot of training, it is also any recorded
     opponent that is not frozen itself.
     """
     is_against = np.zeros(len(samples), np.bool_)
-    if not is_frozen(league, agent):
+    if agent in training_in(league).learners:
         return is_against
     has_step = not np.isnan(samples.training_step).all()
-    is_snapshot = has_step or league.config.watch.checkpoints or _SNAPSHOT.search(agent)
+    is_named_so = league.config.watch.checkpoints or _SNAPSHOT.search(agent)
+    is_snapshot = (has_step or is_named_so) and is_frozen(league, agent)
     everyone = league.samples
     is_rival = np.isin(everyone.meeting, samples.meeting) & ~np.isin(everyone.side, samples.side)
     for number in np.unique(everyone.agent[is_rival & everyone.is_recorded]):

@@ -288,7 +288,10 @@ class GameAnalysis:
         for names in learners_of(league, training):
             if names[-1] in self.agents and has_own_curve(league, names):
                 work = partial(curves_of, league, training, names, league is not self.league)
-                yield from self._remember("curves", names, work)
+                curves = self._remember("curves", names, work)
+                if training_in(league).in_step.issuperset(names):  # its fall may be a rival's rise
+                    curves = [replace(curve, events=[]) for curve in curves]
+                yield from curves
 
     def slice_tests(self) -> Iterator[SliceTest]:
         for agent in self.agents if self._config.slices else ():

@@ -22,6 +22,8 @@ class Training(NamedTuple):
     learners: frozenset[str]  # their `training_step` moves, and is their own
     borrowers: frozenset[str]  # frozen agents whose matches carry another's step
     stages: Ints  # by match: the span between two knots that a learner in it was in, or `NONE`
+    recent_from: dict[str, float]  # by learner, the step at which its recent play begins
+    in_step: frozenset[str]  # they share their moving step with a rival, and it may be either's
 
 
 _known: WeakKeyDictionary[League, Training] = WeakKeyDictionary()
@@ -30,13 +32,19 @@ _known: WeakKeyDictionary[League, Training] = WeakKeyDictionary()
 def training_in(league: League) -> Training:
     """It is worked out once for each league."""
     if league not in _known:
-        learners, borrowers = _learners_and_borrowers(league)
+        learners, borrowers, in_step = _whose_steps(league)
         stages, steps = np.full(len(league.samples), NONE), learner_steps(league, learners)
-        for rows in map(league.rows_of, learners):
-            stages[rows] = Knots.of(steps[rows]).around(steps[rows])[0]
+        recent_from = {}
+        for learner in learners:
+            rows = league.rows_of(learner)
+            knots = Knots.of(steps[rows])
+            stages[rows] = knots.around(steps[rows])[0]
+            recent_from[learner] = float(knots.steps[knots.first_recent])
         by_match = np.full(league.samples.match.max(initial=0) + 1, NONE)
         np.maximum.at(by_match, league.samples.match, stages)
-        _known[league] = Training(frozenset(learners), frozenset(borrowers), by_match)
+        _known[league] = Training(
+            frozenset(learners), frozenset(borrowers), by_match, recent_from, frozenset(in_step)
+        )
     return _known[league]
 
 
@@ -61,16 +69,17 @@ def has_own_curve(league: League, names: Collection[str]) -> bool:
     )
 
 
-def _learners_and_borrowers(league: League) -> tuple[set[str], set[str]]:
-    """A recorder may put the learner's step on all seats of a match.
+def _whose_steps(league: League) -> tuple[set[str], set[str], set[str]]:
+    """The learners, the borrowers, and those that are in step with a rival.
 
-    Such a step is taken to be that of a player whose step is fixed, or else of the player with the
-    most matches of this kind, since a learner meets many opponents.
+    A recorder may put the learner's step on all seats of a match. Such a step is taken to be that
+    of a player whose step is fixed, or else of the player with the most matches of this kind,
+    since a learner meets many opponents.
     """
     training = training_samples(league)
     candidates = {names[0] for names in learners_of(league, training) if len(names) == 1}
     if not candidates:
-        return set(), set()
+        return set(), set(), set()
     samples = league.samples.take(~np.isnan(league.samples.training_step))
     stamp = crossed(samples.match, np.unique(samples.training_step, return_inverse=True)[1])
     is_shared = count_distinct(stamp, samples.agent) > 1
@@ -93,7 +102,11 @@ def _learners_and_borrowers(league: League) -> tuple[set[str], set[str]]:
     own = samples.take(is_own)
     moves = (rows for rows in rows_by_group(own.agent) if np.ptp(own.training_step[rows]))
     movers = {league.names[own.agent[rows[0]]] for rows in moves}
-    return (movers & candidates) - borrowers, borrowers
+    learners = (movers & candidates) - borrowers
+
+    is_contested = ~is_borrowed & ~is_own & (samples.opponent != NONE)
+    contested = {league.names[agent] for agent in np.unique(samples.agent[is_contested])}
+    return learners, borrowers, (contested & candidates) - learners - borrowers
 
 
 def checkpoint_lines(league: League) -> dict[tuple[str, ...], Floats]:

@@ -7,7 +7,13 @@ import numpy as np
 from gh_stream.analysis.summary import EloDifference, RatingCurve, RatingPoint, Trend
 from gh_stream.records.frame import Floats, Ints, Range
 from gh_stream.stats.ratings import Estimates
-from gh_stream.stats.thresholds import FLAT_ELO, MATCHES_PER_KNOT, MOST_KNOTS, RECENT_SHARE
+from gh_stream.stats.thresholds import (
+    CONFIRMING_Z,
+    FLAT_ELO,
+    MATCHES_PER_KNOT,
+    MOST_KNOTS,
+    RECENT_SHARE,
+)
 
 _Z = 1.959964
 
@@ -56,6 +62,10 @@ def rating_curve(agent: str, knots: Knots, ratings: Estimates) -> RatingCurve:
     # What it would have gained of late, had it kept its earlier pace.
     earlier = knots.positions[recent]
     at_its_pace = (ratings.elo[recent] - ratings.elo[0]) * (1 - earlier) / earlier if recent else 0
+    best = int(ratings.elo.argmax())
+    fall = difference(ratings, -1, best)
+    # The best of many points is chosen by its luck too, so this takes more than an interval does.
+    has_fallen = -fall.difference > CONFIRMING_Z * (fall.ci[1] - fall.difference) / _Z
     return RatingCurve(
         agent=agent,
         points=[
@@ -66,6 +76,8 @@ def rating_curve(agent: str, knots: Knots, ratings: Estimates) -> RatingCurve:
         gain=difference(ratings, -1, 0),
         recent_gain=recent_gain,
         recent_from=int(knots.steps[recent]),
+        fell_from=int(knots.steps[best]) if has_fallen else None,
+        fall=fall if has_fallen else None,
     )
 
 

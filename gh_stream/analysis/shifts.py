@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from gh_stream.analysis.levels import Step, levels_of, most_influential
+from gh_stream.analysis.levels import Levels, Step, levels_of, most_influential
+from gh_stream.analysis.moving_agents import is_against_a_learner, training_in
 from gh_stream.analysis.peers import Field, Peers
 from gh_stream.analysis.summary import Shift
 from gh_stream.stats.thresholds import RECOVERED_SHARE, SHIFT_NEWS_SECONDS
@@ -23,11 +24,12 @@ class FoundShift(NamedTuple):
 
 def shifts_of(field: Field) -> list[FoundShift]:
     """The changes in all agents' common level that do not rest on one agent, in order."""
-    league, samples = field.league, field.levels.samples
+    league, levels = field.league, _without_learners(field)
+    samples = levels.samples
     if len(league.agents) < 2 and not field.novelty.any():
         return []
-    all_steps = field.levels.steps(league.config.watch.matches_per_false_alarm)
-    steps = [step for step in all_steps if _is_a_shift(field, step)]
+    all_steps = levels.steps(league.config.watch.matches_per_false_alarm)
+    steps = [step for step in all_steps if _is_a_shift(field, levels, step)]
     found = []
     for before, step in zip([None, *steps], steps, strict=False):
         is_since = (samples.moment >= step.window.began) & (samples.moment < step.window.stop)
@@ -49,14 +51,23 @@ def shifts_of(field: Field) -> list[FoundShift]:
     return found
 
 
-def _is_a_shift(field: Field, step: Step) -> bool:
+def _without_learners(field: Field) -> Levels:
+    """A learner's level moves by itself, and so does that of its opponents against it."""
+    league, samples = field.league, field.levels.samples
+    if not (learners := [league.numbers[name] for name in training_in(league).learners]):
+        return field.levels
+    is_moved = np.isin(samples.agent, learners) | is_against_a_learner(league, samples)
+    return field.levels.take(~is_moved)
+
+
+def _is_a_shift(field: Field, levels: Levels, step: Step) -> bool:
     """Whether the peers of the agent that moved most went with it.
 
     An agent that has none can't be told from a new value of a condition, and so that is a shift.
     """
-    whole = field.levels.movement(step.window)
+    whole = levels.movement(step.window)
     assert whole, "a step has like matches on both sides"
-    peers = Peers(field, most_influential(whole, field.levels.samples.agent))
+    peers = Peers(field, most_influential(whole, levels.samples.agent))
     beside = peers.over(step.window)
     if not beside.is_alone:
         return bool(beside.is_shared and beside.own and beside.own.is_clear)

@@ -4,9 +4,16 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from gh_stream.analysis.checkpoint_names import is_surely_a_checkpoint
 from gh_stream.analysis.league import League
 from gh_stream.stats.clusters import NONE
-from gh_stream.stats.thresholds import MIN_MATCHES, MOST, NEARLY_ALL
+from gh_stream.stats.thresholds import (
+    MIN_MATCHES,
+    MIN_WINDOWS,
+    MOST,
+    NEARLY_ALL,
+    REGULAR_OPPONENT_SHARE,
+)
 
 
 def exported_player(league: League) -> str | None:
@@ -22,13 +29,28 @@ def exported_player(league: League) -> str | None:
     return sorted(league.agents)[int(is_in_all.argmax())] if counts.max() >= MIN_MATCHES else None
 
 
+def _crowd(league: League) -> set[str]:
+    """The many recorded agents who seldom play, where a few others are in nearly every match."""
+    samples = league.samples.take(league.samples.is_recorded)
+    counts, total = league.match_counts, league.samples.match_count
+    is_regular = counts >= max(REGULAR_OPPONENT_SHARE * total, MIN_WINDOWS)
+    rare = np.unique(samples.agent[~is_regular[samples.agent]])
+    if len(rare) < MIN_MATCHES or np.median(counts[rare]) >= MIN_MATCHES:
+        return set()
+    if samples.take(is_regular[samples.agent]).match_count < NEARLY_ALL * total:
+        return set()
+    pattern, names = league.config.watch.checkpoints, (league.names[number] for number in rare)
+    regulars = frozenset(league.names[number] for number in np.flatnonzero(is_regular))
+    return {name for name in names if not is_surely_a_checkpoint(name, pattern, regulars)}
+
+
 def pooled_opponents(league: League, player: str | None) -> set[str]:
-    """Those of the pool who recorded nothing, and in the export of a `player` all of its pool."""
+    """Those of the pool who recorded nothing, and a crowd that did, as in a `player`'s export."""
     samples = league.played(player) if player else league.samples.take(league.samples.is_recorded)
     opponents = np.unique(samples.opponent[samples.line_up == NONE])
     pooled = {league.names[number] for number in opponents if number != NONE}
     if not player:
-        pooled -= league.agents
+        pooled = (pooled - league.agents) | _crowd(league)
     # A few rare names are no crowd, and are shown as themselves.
     return pooled if len(pooled) >= MIN_MATCHES else set()
 

@@ -59,12 +59,15 @@ class ComparisonRow(msgspec.Struct, kw_only=True, frozen=True):
     notes: tuple[str, ...] = ()
 
 
+DoubtKind = Literal[
+    "missing_results", "extreme_values", "one_run", "changed_level", "hours", "payoff", "seats"
+]
+
+
 class Doubt(msgspec.Struct, kw_only=True, frozen=True):
     """Why a verdict is withheld, and what would settle it."""
 
-    kind: Literal[
-        "missing_results", "extreme_values", "one_run", "changed_level", "payoff", "seats"
-    ]
+    kind: DoubtKind
     text: str
     matches: tuple[MatchKey, ...] = ()  # those that it names
 
@@ -295,6 +298,8 @@ class RatingCurve(msgspec.Struct, kw_only=True, frozen=True):
     gain: EloDifference  # from the first point to the last
     recent_gain: EloDifference  # from `recent_from` to the last point, which gives the trend
     recent_from: int  # a training step. A learner's matchups are of its matches since then
+    fell_from: int | None = None  # the training step of its best, if it is proven to be below that
+    fall: EloDifference | None = None  # from there to the last point
 
 
 class SelfPlay(msgspec.Struct, kw_only=True, frozen=True):

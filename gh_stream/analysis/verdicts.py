@@ -17,7 +17,9 @@ from gh_stream.analysis.deciding import (
     shares,
 )
 from gh_stream.analysis.doubts import Reading, doubts_about
+from gh_stream.analysis.early_self import early_self
 from gh_stream.analysis.league import League
+from gh_stream.analysis.levels import is_training
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.plain_results import plain_result, slope_error
 from gh_stream.analysis.summary import ComparisonRow, Doubt, PlainResult, Verdict
@@ -43,7 +45,10 @@ _SPAN_IN_DEVIATIONS = 4  # how far a metric with no bounds is taken to stray
 
 
 class HeadToHead:
-    """Where the difference between the two has changed, only the matches since then count."""
+    """Where the difference between the two has changed, only the matches since then count.
+
+    A learner's early matches may be left out too, as `early_self` says.
+    """
 
     def __init__(
         self,
@@ -60,10 +65,19 @@ class HeadToHead:
         self.all_time = pairing or Pairing.of(league, self.names, rule.unit)
         self._read(self.all_time)
 
-        evidence = self.evidence(self.deciding[0]) if len(self.deciding) == 1 else None
-        self.since = last_change(evidence, league.is_timed) if evidence else None
+        evidence = self._deciding_evidence()
+        self.early_self = early_self(self.pairing, self.names, evidence) if evidence else None
+        if self.early_self:
+            self._read(self.pairing.only(~self.early_self.samples))
+
+        evidence = self._deciding_evidence()
+        may_wander = not any(is_training(league.played(name)) for name in self.names)
+        self.since = last_change(evidence, league.is_timed, may_wander) if evidence else None
         if self.since is not None:
-            self._read(self.all_time.only(self.all_time.samples.moment >= self.since))
+            self._read(self.pairing.only(self.pairing.samples.moment >= self.since))
+
+    def _deciding_evidence(self) -> Evidence | None:
+        return self.evidence(self.deciding[0]) if len(self.deciding) == 1 else None
 
     def between_them(self) -> "HeadToHead":
         """The same, on the matches that they played against each other."""

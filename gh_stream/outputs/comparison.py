@@ -16,7 +16,7 @@ from gh_stream.outputs.headline import (
     verdict_line,
     verdict_reason,
 )
-from gh_stream.outputs.league import ring_words
+from gh_stream.outputs.league import league_of, ring_words
 from gh_stream.outputs.numbers import counted, first_few, number, with_interval
 from gh_stream.outputs.row_tables import input_losses, with_label_titles
 from gh_stream.outputs.slices import compared_slice_blocks
@@ -128,6 +128,7 @@ class ComparisonReport(Shown):
             return self._html(f"{agent} against {baseline}", blocks)
         for comparison in summary.comparisons:
             blocks.append(Heading(f"{comparison.game}: {verdict_line(comparison)}"))
+            blocks += map(Paragraph, _rings_of_both(comparison, summary))
             blocks += _verdict_blocks(comparison)
             blocks += stretch_blocks(comparison, summary.win_chances)
             blocks += _further_blocks(comparison, summary, self.slices)
@@ -182,6 +183,13 @@ def _further_blocks(
     for league in summary.self_play:
         if league.game == game:
             yield from _league_blocks(league, names)
+
+
+def _rings_of_both(comparison: Comparison, summary: Summary) -> Iterator[str]:
+    league = league_of(summary, comparison.game)
+    for ring in league.cycles if league else ():
+        if comparison.agent in ring and comparison.baseline in ring:
+            yield f"They are in a ring, so it depends on the opponent: {ring_words(ring)}."
 
 
 def _verdict_blocks(comparison: Comparison) -> Iterator[Block]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gh_stream.analysis.deciding import RESULT_METRICS
 from gh_stream.analysis.learning.curves import LearningCurve
-from gh_stream.analysis.summary import Comparison, Drop, Leaderboard, SelfPlay, Summary
+from gh_stream.analysis.summary import Comparison, Drop, Imbalance, Leaderboard, SelfPlay, Summary
 from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.outputs.document import Block, Paragraph, Table, TableColumn
 from gh_stream.outputs.league import (
@@ -20,7 +20,7 @@ from gh_stream.outputs.learning import learning_headline, learning_sentence
 from gh_stream.outputs.numbers import clock, counted, first_few, number, span, with_interval
 from gh_stream.outputs.plain_results import plain_sentence
 from gh_stream.outputs.slices import weak_sentence
-from gh_stream.outputs.watching import comparison_troubles, imbalance_sentence
+from gh_stream.outputs.watching import comparison_troubles, imbalance_headline, imbalance_sentence
 from gh_stream.records.frame import Range
 from gh_stream.stats.thresholds import MIN_MATCHES
 
@@ -37,6 +37,7 @@ _IN_DOUBT = {
     "extreme_values": "it depends on a few extreme values",
     "one_run": "it depends on one run",
     "changed_level": "one of them has changed, and they never played at one time",
+    "hours": "they play at different hours of the day",
     "payoff": "the wins and the payoff disagree",
     "seats": "they never swapped seats",
 }
@@ -64,6 +65,8 @@ def _standing(summary: Summary, game: str) -> str:
         return rating_headline(rated)
     if board is None:
         return "No metric here says how well an agent plays"
+    if not board.places and (imbalance := _worst_imbalance(summary, game)):
+        return imbalance_headline(imbalance)
     if not board.places:
         return "Agents only played themselves, so the results say nothing of strength"
 
@@ -92,6 +95,11 @@ def _standing(summary: Summary, game: str) -> str:
     if not any(found.units):
         return f"{first} and {second} have no like matches to compare"
     return f"Too close to call between {first} and {second}"
+
+
+def _worst_imbalance(summary: Summary, game: str) -> Imbalance | None:
+    own = (each for each in summary.imbalances if each.game == game)
+    return max(own, key=lambda each: abs(each.mean - each.overall), default=None)
 
 
 def _by_place(comparison: Comparison, board: Leaderboard) -> list[str]:
@@ -131,9 +139,10 @@ def headline_curve(summary: Summary, game: str) -> LearningCurve | None:
     if drop and drop.fell_from:
         return None
     is_alone = all(len(each.places) < 2 for each in summary.leaderboards if each.game == game)
-    if (league := league_of(summary, game)) and leading_curve(league):
+    curves = [curve for curve in summary.curves if curve.game == game and curve.events]
+    if (league := league_of(summary, game)) and (rated := leading_curve(league)):
         is_alone = False  # its rating says more than its score against changing opponents
-    curves = (curve for curve in summary.curves if curve.game == game and curve.events)
+        curves = [c for c in curves if c.agent != rated.agent or rated.trend != "rising"]
     return next((c for c in curves if c.has_collapsed or (is_alone and not drop)), None)
 
 

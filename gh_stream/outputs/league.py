@@ -51,8 +51,14 @@ def leading_curve(league: SelfPlay) -> RatingCurve | None:
 
 
 def rating_headline(curve: RatingCurve) -> str:
-    """It has no full stop."""
+    """Its figure is over the span that its words are of. It has no full stop."""
     trend = _TRENDS[curve.trend].format(curve.agent)
+    if curve.fall:
+        again = ", and is rising again" * (curve.trend == "rising")
+        fall = f"{_elo(curve.fall)} since its best, at training step {curve.fell_from:,}"
+        return f"{curve.agent} has fallen{again}: {fall}"
+    if curve.trend == "falling" or (curve.trend == "rising" and curve.gain.difference <= 0):
+        return f"{trend}: {_elo(curve.recent_gain)} since training step {curve.recent_from:,}"
     if curve.trend == "flat" and curve.gain.ci[0] <= 0:
         trend = f"{curve.agent} is not rising"
     return f"{trend}: {_elo(curve.gain)} since training step {curve.points[0].training_step:,}"

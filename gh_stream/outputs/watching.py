@@ -14,11 +14,15 @@ _WHY_STALLED: dict[StallReason, str] = {
 }
 
 
+def imbalance_headline(found: Imbalance) -> str:
+    how = "often" if found.mean > found.overall else "seldom"
+    return f"{found.label}={found.value} wins too {how}"
+
+
 def imbalance_sentence(found: Imbalance) -> str:
     mean, ci = with_interval(found.mean, found.sequence_ci)
-    how = "often" if found.mean > found.overall else "seldom"
     return (
-        f"{found.label}={found.value} wins too {how}: it scores {mean} in like matches ({ci}, "
+        f"{imbalance_headline(found)}: it scores {mean} in like matches ({ci}, "
         f"{counted(found.matches, 'match')}), where the band is {number(found.overall)} ± "
         f"{number(found.band)}."
     )

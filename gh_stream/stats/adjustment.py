@@ -13,6 +13,7 @@ from gh_stream.stats.grouping import add_up, compact
 from gh_stream.stats.sequence import boundary
 
 _ROUNDING = 1e-6  # of numbers that may have come in single precision
+_KNOTS = np.linspace(0.025, 0.975, 7)  # as quantiles
 
 
 class Fit(NamedTuple):
@@ -68,6 +69,23 @@ def within_slopes(values: Floats, columns: Floats, clusters: Ints) -> tuple[Floa
     np.add.at(influence, clusters, basis * residuals[:, None])
     variances, directions = np.linalg.eigh(influence.T @ influence)
     return to_basis @ slopes, to_basis @ directions * np.sqrt(variances.clip(0))
+
+
+def spline_terms(column: Floats) -> Floats:
+    """The columns that turn a line into a restricted cubic spline, on Harrell's seven knots.
+
+    NaN stays NaN. A column of few different values gets fewer, or none.
+
+    >>> spline_terms(np.arange(100.0)).shape, spline_terms(np.arange(100.0) % 2).shape
+    ((100, 5), (100, 0))
+    """
+    known = column[~np.isnan(column)]
+    knots = np.unique(np.quantile(known, _KNOTS, method="nearest")) if len(known) else known
+    if len(knots) < 3:
+        return np.empty((len(column), 0))
+    cubes = (np.maximum(column[:, None] - knots, 0) / np.ptp(knots)) ** 3
+    tapered = (cubes[:, :-1] - cubes[:, -1:]) * np.ptp(knots) / (knots[-1] - knots[:-1])
+    return tapered[:, :-1] - tapered[:, -1:]
 
 
 def is_off_zero(values: Floats, clusters: Ints, error_rate: float) -> bool:

@@ -38,9 +38,9 @@ class _Series(NamedTuple):
     moments: Ints
     runs: Ints
 
-    def starts(self) -> list[int]:
-        found = changes(self.estimates, self.information, self.moments, MATCHES_PER_FALSE_RESTART)
-        return [change.began for change in found]
+    def starts(self, may_wander: bool) -> list[int]:
+        series = self.estimates, self.information, self.moments
+        return [each.began for each in changes(*series, MATCHES_PER_FALSE_RESTART, may_wander)]
 
     def within_runs(self) -> "_Series":
         means = add_up(self.runs, self.information * self.estimates) / add_up(
@@ -49,15 +49,16 @@ class _Series(NamedTuple):
         return self._replace(estimates=self.estimates - means[self.runs])
 
 
-def last_change(evidence: Evidence, is_timed: bool) -> int | None:
+def last_change(evidence: Evidence, is_timed: bool, may_wander: bool = True) -> int | None:
     """The last change point of the difference, or None if it is not proven to have changed.
 
     `is_timed` says that the order is that of a clock. In the order of arrival, the matches of a run
-    may come together just because they were sent together.
+    may come together just because they were sent together. Unless the difference `may_wander`, its
+    slow ups and downs are changes too, as a learner's are.
     """
     moments = _moments(evidence)
     series = _series(evidence, moments)
-    if series is None or not (starts := series.starts()):
+    if series is None or not (starts := series.starts(may_wander)):
         return None
 
     # A new run's level is no change where runs differ anyway, or where it may only have come last.
@@ -68,9 +69,11 @@ def last_change(evidence: Evidence, is_timed: bool) -> int | None:
     is_one_run = later.max() >= MOST * later.sum()
     if steady.runs_differ or (is_one_run and not is_timed):
         series = series.within_runs()
-        if not (starts := series.starts()):
+        if not (starts := series.starts(may_wander)):
             return None
 
+    if not may_wander:
+        return starts[-1]
     settled, finer = _about_levels(evidence, moments, starts), evidence.units.paired.clusters
     wanders = len(starts) > MOST_CHANGES or has_alike_neighbours(
         settled, finer, evidence.members.moment

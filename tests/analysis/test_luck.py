@@ -17,10 +17,11 @@ from gh_stream.config import Config
 from gh_stream.outputs.html import render
 from gh_stream.outputs.match.view import MatchView
 from gh_stream.outputs.match_links import MatchPlace
+from gh_stream.records.spans import objects
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.stats.gate import Gate
 from gh_stream.stats.ratings import elo_of
-from tests.support.leagues import head_to_head, in_turns, league_of
+from tests.support.leagues import head_to_head, in_turns, league_of, won
 from tests.support.play import Pipeline, episode
 
 SIZE = 1_200
@@ -207,6 +208,7 @@ def test_the_page_of_a_match_gives_its_luck_in_the_units_of_the_result(rng):
 def test_a_covariate_gives_the_difference_and_interval_of_an_analysis_of_covariance(rng):
     """The two are equal, and A's opponents are rated three standard deviations higher."""
     import statsmodels.api as sm
+    from scipy.interpolate import CubicSpline
 
     is_first = in_turns(SIZE)
     ratings = rng.normal(1500 + 300 * is_first, 100).round()
@@ -219,12 +221,29 @@ def test_a_covariate_gives_the_difference_and_interval_of_an_analysis_of_covaria
         "A", "B", table, {"watch": {"covariates": ["mmr"]}}
     ).summary.comparisons
 
-    expected = sm.OLS(returns, np.column_stack([is_first, ratings, np.ones(SIZE)])).fit(
-        cov_type="HC3"
-    )
+    knots = np.quantile(ratings, np.linspace(0.025, 0.975, 7), method="nearest")
+    basis, inside = CubicSpline(knots, np.eye(7), bc_type="natural"), ratings.clip(*knots[[0, -1]])
+    spline = basis(inside) + basis(inside, 1) * (ratings - inside)[:, None]
+    expected = sm.OLS(returns, np.column_stack([is_first, spline])).fit(cov_type="HC3")
     assert found.verdict == "undecided"
     assert found.deciding_row.difference == pytest.approx(expected.params[0])
     assert np.ptp(found.deciding_row.ci) == pytest.approx(np.ptp(expected.conf_int()[0]), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "level", "known"),
+    [((1800, 400), 1900, 1), ((1700, 150), 1550, 0.7)],
+    ids=["the chance of a win bends", "some ratings are missing"],
+)
+def test_equals_that_met_different_opponents_stay_equal(rng, theirs, level, known):
+    is_first = in_turns(8000)
+    ratings = np.where(is_first, rng.normal(*theirs, 8000), rng.normal(1450, 120, 8000)).round()
+    labels = objects({"mmr": str(each)} if rng.random() < known else {} for each in ratings)
+    league = league_of(is_first, won(rng, level - ratings), covariates=("mmr",), labels=labels)
+    found = head_to_head(league)
+    row = found.rows[found.result]
+    assert row.plain.difference < -0.25
+    assert row.verdict in ("undecided", "equivalent") and abs(row.difference) < 0.05
 
 
 def test_the_rating_of_a_named_opponent_does_not_explain_away_who_won(rng):

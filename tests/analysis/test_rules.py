@@ -140,6 +140,34 @@ def test_results_that_go_missing_on_one_side_withhold_its_verdict(run, rng):
     assert run.done.exit_code == 1
 
 
+def test_agents_that_never_share_an_hour_of_the_day_get_no_verdict(run, rng):
+    def is_night(match):
+        return match % 1440 < 475
+
+    def chance(agent, match):
+        return 0.35 if is_night(match) else 0.6
+
+    found = run.compare(canary(rng, 5760, chance, share=is_night))
+    assert (found["verdict"], kinds(found)) == ("undecided", ["hours"])
+    mixed = canary(rng, 5760, lambda agent, n: 0.6 - 0.2 * (agent == "A"), share=lambda n: 0.2)
+    assert run.compare(mixed)["verdict"] == "worse"
+
+
+def test_people_with_rows_of_their_own_are_a_pool(run, rng):
+    rows = []
+    for n in range(2000):
+        bot, person = "AB"[n % 2], f"user{rng.randrange(300)}"
+        rows += duel(
+            n // 2 * 4 + n % 2 * 2 + rng.randrange(2),
+            rng.random() < 0.4 + 0.2 * (bot == "B"),
+            bot,
+            person,
+        )
+    assert run.headline(rows) == "default: B is ahead of A"
+    (board,) = run.report(rows)["leaderboards"]
+    assert [place["agent"] for place in board["places"]] == ["B", "A"]
+
+
 def test_a_metric_that_does_not_apply_to_a_match_is_no_missing_result(run, rng):
     """Both take the lead in a third of their matches. A then wins 90% of them, and B half."""
     rows = []

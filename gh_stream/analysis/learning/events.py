@@ -1,7 +1,7 @@
 """Where a learner improved, and where it collapsed: `stats.change` along the training steps."""
 
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -31,15 +31,24 @@ class _Course(NamedTuple):
     values: Floats
     strata: Ints
 
-    def change(self, earlier: slice, later: slice) -> tuple[float, float]:
-        """The later stretch less the earlier among like matches, and its z-score."""
+    def change(self, earlier: slice, later: slice) -> "_Change | None":
+        """None where the two stretches have no like matches."""
         rows = np.r_[earlier, later]
         found = Contrast.of(
             self.values[rows], np.ones(len(rows)), rows >= later.start, self.strata[rows]
         )
-        return (
-            (found.difference, found.z_score(np.arange(len(found.rows)))) if found else (0.0, 0.0)
-        )
+        if found is None:
+            return None
+        z_score = found.z_score(np.arange(len(found.rows)))
+        return _Change(found.second_mean, found.first_mean, z_score)
+
+
+class _Change(NamedTuple):
+    """Two stretches' levels among like matches."""
+
+    before: float
+    after: float
+    z_score: float
 
 
 def events_of(
@@ -60,31 +69,40 @@ def events_of(
 
     values = merit * np.concatenate([winsorized(own.values(measure)[each]) for each in stretches])
     course = _Course(values, strata)
-    levels = [float(values[each].mean()) for each in stretches]
     residuals = np.concatenate([values[each] - values[each].mean() for each in stretches])
     deviation = float(np.hypot.reduce(residuals) / np.sqrt(len(residuals)))
+    # Each level follows from the one before by like matches, so that new opponents move none.
+    levels = [float(values[stretches[0]].mean())]
+    for step in starmap(course.change, pairwise(stretches)):
+        levels.append(levels[-1] + (step.after - step.before if step else 0.0))
 
     events: list[LearningEvent] = []
     best = low = 0  # the stretch with the best level, and the lowest one before it
+    bottom = 0  # the lowest stretch of a collapse that has not recovered
     for at in range(1, len(stretches)):
-        difference, z_score = course.change(stretches[best], stretches[at])
-        level = merit * levels[at]
-        here = partial(LearningEvent, training_step=int(steps[stretches[at].start]), after=level)
+        here = partial(LearningEvent, training_step=int(steps[stretches[at].start]))
+        change = course.change(stretches[best], stretches[at])
         fallen = events[-1] if events and events[-1].active else None
         least_fall = max(
             COLLAPSE_OF_GAIN * (levels[best] - levels[low]),
             COLLAPSE_OF_LEVEL * abs(levels[best]),
             COLLAPSE_OF_DEVIATION * deviation,
         )
-        if fallen and (level - fallen.after) / (fallen.before - fallen.after) >= RECOVERED_SHARE:
-            events[-1] = replace(fallen, active=False)
-            events.append(here(kind="improved", before=fallen.after))
-        elif fallen and merit * level < merit * fallen.after:  # a fall in steps is one fall
-            events[-1] = replace(fallen, after=level)
-        elif not fallen and z_score <= -CONFIRMING_Z and -difference >= least_fall:
-            events.append(here(kind="collapsed", before=merit * levels[best], active=True))
-        elif not fallen and z_score >= CONFIRMING_Z:
-            events.append(here(kind="improved", before=merit * levels[best]))
-        if difference > 0:
+        if fallen:
+            regained, depth = levels[at] - levels[bottom], merit * (fallen.before - fallen.after)
+            after = float(np.clip(fallen.after + merit * regained, *measure.bounds))
+            if regained >= RECOVERED_SHARE * depth:
+                events[-1] = replace(fallen, active=False)
+                events.append(here(kind="improved", before=fallen.after, after=after))
+            elif regained < 0:  # a fall in steps is one fall
+                events[-1], bottom = replace(fallen, after=after), at
+        elif change:
+            event = partial(here, before=merit * change.before, after=merit * change.after)
+            if change.z_score <= -CONFIRMING_Z and change.before - change.after >= least_fall:
+                events.append(event(kind="collapsed", active=True))
+                bottom = at
+            elif change.z_score >= CONFIRMING_Z:
+                events.append(event(kind="improved"))
+        if change and change.after > change.before:
             best, low = at, int(np.argmin(levels[:at]))
     return events

@@ -103,7 +103,8 @@ def best_of(
     # no better than its own interval allows.
     typical = float(np.median([merit * point.mean for point in rivals]))
     most_likely = max(level, typical)
-    at_most = np.clip(ends[1], most_likely, max(merit * end for end in best.ci))
+    at_most = max(ends[1], ends[0] + 2 * 1.96 * error)  # a near tie makes the allowance too sure
+    at_most = np.clip(at_most, most_likely, max(merit * end for end in best.ci))
     level, low, high = np.clip(
         merit * np.array([most_likely, ends[0], at_most]), *measure.bounds
     ).tolist()

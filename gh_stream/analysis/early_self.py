@@ -1,0 +1,36 @@
+"""A learner is compared as it is now, and not as it was before it had trained."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gh_stream.analysis.moving_agents import training_in
+from gh_stream.analysis.pairing import Pairing
+from gh_stream.records.frame import Bools
+from gh_stream.stats.evidence import Evidence
+
+
+class EarlySelf(NamedTuple):
+    learner: str
+    samples: Bools  # of the pairing, those that are left out
+    matches: int  # how many like matches that takes away
+
+
+def early_self(pairing: Pairing, names: tuple[str, str], evidence: Evidence) -> EarlySelf | None:
+    """What a learner played before an agent that does not learn had begun, if it matters.
+
+    Where none of its like matches is of its recent play, that is all but its recent play.
+    """
+    training, samples = training_in(pairing.league), pairing.samples
+    if len(learners := training.learners.intersection(names)) != 1:
+        return None
+    (learner,) = learners
+    is_own = pairing.sides[names.index(learner)]
+    is_like = np.zeros(len(samples), np.bool_)
+    is_like[evidence.contrast.rows] = True
+
+    is_early = is_own & (samples.training_step < training.recent_from[learner])
+    if (is_own & is_like & ~is_early).any():
+        is_early &= samples.moment < samples.moment[~is_own].min()
+    matches = pairing.match_count(is_early & is_like)
+    return EarlySelf(learner, is_early, matches) if matches else None
