@@ -33,9 +33,12 @@ class _Seat:
     rows: int = 0
     joined_at: float | None = None
     ended_at: float | None = None
+    has_rejoined: bool = False  # a roster listed it after its result
 
     def add(self, row: MatchRow) -> None:
         self.rows += 1
+        if self.ended_at and row.time and row.time > self.ended_at and not row.result:
+            self.has_rejoined |= not row.is_step and "agent" in (row.facts or ())
         if row.facts:
             self._learn(row.facts)  # type: ignore[arg-type]
         if row.result:
@@ -86,6 +89,11 @@ class JoinedMatch:
         """Whether all its players have ended. With no roster, any of them may yet get an agent."""
         awaited = self._placed if self._has_roster else self._seats
         return bool(self._placed) and all("end" in seat.result for seat in awaited)
+
+    @property
+    def is_played_again(self) -> bool:
+        """Whether its id seems to serve another match too."""
+        return any(seat.has_rejoined for seat in self._placed)
 
     def frames(self, unended: End | None) -> list[Frame]:
         """Each episode whole. One that no row ends gets the end `unended`."""

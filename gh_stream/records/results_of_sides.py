@@ -47,18 +47,21 @@ def _by_winner(sides: list[list[Seat]], winners: list[str]) -> str | None:
 
 
 def _named(sides: list[list[Seat]], winners: list[str]) -> set[int]:
-    """The sides that have one of these names, of the first kind of name that fits any."""
+    """The sides that have one of these names, of the first kind of name that leaves any a loser.
+
+    Teams come first, since both they and players may be numbered.
+    """
     keys = set(map(value_key, winners))
-    for kind in ("player", "team", "agent", "role"):
-        named = {
+    by_kind = [
+        {
             number
             for number, side in enumerate(sides)
             for player, facts, _ in side
             if value_key(player if kind == "player" else facts.get(kind, "")) in keys
         }
-        if named:
-            return named
-    return set()
+        for kind in ("team", "player", "agent", "role")
+    ]
+    return min(by_kind, key=lambda named: (not named, len(named) == len(sides)))
 
 
 def _may_be_another(sides: list[list[Seat]], winners: list[str]) -> bool:

@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from gh_stream.records.identity import DEFAULT_NAME
-from gh_stream.records.notes import MUCH, Note, cautions_first
+from gh_stream.records.notes import MUCH, Note, are_many, cautions_first
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.reading import Results
 from gh_stream.stats.grouping import first_rows, group
@@ -21,6 +21,11 @@ _COUNTED = {
         "Episodes that came under the ids of an earlier one, and differ from it, count as new: {}. "
         "Any that are the same in every value are taken for repeats. Give each start of a game a "
         "`run_id` of its own.",
+    ),
+    "merged": (
+        True,
+        "Episodes are of matches that began again after their result, and each such id counts as "
+        "one match: {}. Give each game played a `match_id` of its own.",
     ),
     "clashes": (
         False,
@@ -74,6 +79,8 @@ def _of_counts(counts: Counter[str]) -> Iterator[Note]:
     for name, (is_of_episodes, words) in _COUNTED.items():
         total = counts["episodes"] if is_of_episodes else scored + counts[name]
         is_grave = counts[name] >= MUCH * total
+        # A rejected step may have been a result.
+        is_grave |= name == "rejected" and are_many(counts[name], counts["episodes"])
         if counts[name] and (is_grave or name not in _SHOWN_AS_COUNTS):
             text = words.format(f"{counts[name]:,} of {total:,}")
             yield Note(text, is_grave, "input" if name in _SHOWN_AS_COUNTS else "ids")

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from gh_stream.config import Config
 from gh_stream.metrics.steps import Steps
-from gh_stream.records.frame import Bools, Ints
+from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.scores import WindowScores
 from gh_stream.records.slots import boxed
 from gh_stream.records.spans import bounds_of, objects, rows_in
+from gh_stream.records.spelling import UNIX_SECONDS
 from gh_stream.records.step_pool import StepPool
 from gh_stream.scoring.chance_models import ChanceModels
 from gh_stream.scoring.charting import CHANCE_FIELDS, CourseSoFar, chart
@@ -119,7 +120,7 @@ class StepScorer:
                 chart(steps, self._charts(slots), kind.model, steps_before, charted)
             self._note_steps(slots, pool, steps, steps_before)
             note_luck(episodes, slots, steps)
-        seconds = episodes["ended_at"][slots] - episodes["began_at"][slots]
+        seconds = _durations(episodes["began_at"][slots], episodes["ended_at"][slots])
         batch = StepBatch(
             steps,
             slots,
@@ -217,3 +218,9 @@ def _fields_after(
     fields = {*before, *columns, *compress(("event_flag", "outcome", "reward", "rank"), present)}
     fields |= {name.removesuffix("_vector") for name in columns}
     return tuple(sorted(fields, key=lambda name: ("." in name, name))[:_MAX_FIELDS])
+
+
+def _durations(began_at: Floats, ended_at: Floats) -> Floats:
+    """NaN where only the end has a date: a time that was never set is 0, and so in 1970."""
+    is_undated = (began_at < UNIX_SECONDS[0] / 10) & (ended_at >= UNIX_SECONDS[0])
+    return np.where(is_undated, np.nan, ended_at - began_at)

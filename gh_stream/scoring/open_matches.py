@@ -131,10 +131,13 @@ class OpenMatches:
         return self._close([(held, JoinedMatch(held.rows)) for held in named])
 
     def _close(self, matches: list[tuple[_OpenMatch, JoinedMatch]]) -> list[Frame]:
-        frames = []
+        frames: list[Frame] = []
         for held, joined in matches:
-            frames += joined.frames("abandoned")
+            own = joined.frames("abandoned")
+            frames += own
             self._omissions.add(joined.omissions)
+            if joined.is_played_again:
+                self._counts["merged"] += len(own)
             self._size -= held.size
             self._remember(held.rows.match, joined.event_ids)
         keys = [held.rows.match for held, _ in matches]

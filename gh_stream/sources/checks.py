@@ -21,6 +21,7 @@ from gh_stream.sources.episode_ends import (
     StatedTotals,
     rows_after_results,
     second_results,
+    steps_with_two_results,
 )
 from gh_stream.sources.episode_holes import Holes
 from gh_stream.sources.episode_ids import EpisodeCutter
@@ -208,6 +209,7 @@ class LogChecks:
         self._counts["rows"] += table.size
         self.end_marks.note(table)
         self._count("results", second_results(table), table)
+        self._count("results", steps_with_two_results(table), table)
         self._count("after results", rows_after_results(table), table)
         for field, faults in table.faults.items():
             if not (rows := {row: why for row, why in faults.items() if table.kept[row]}):
@@ -244,6 +246,8 @@ class LogChecks:
                 self._examples.setdefault("results", example)
                 break
         last_steps = {f.origin.rsplit(" ", 2)[0]: f.step_ids[-8:] for f in ends if f.size}
+        outcomes = {(f.step_ids[-8:], f.outcome) for f in ends if f.size and f.outcome}
+        self._counts["results"] += len(outcomes) > len(dict(outcomes))
         self._counts["collisions"] += len(set(last_steps.values())) > 1
 
     def check_repeats(self, frame: Frame) -> None:

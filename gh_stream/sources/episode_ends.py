@@ -116,6 +116,16 @@ def second_results(table: StepTable) -> Ints:
     return np.sort(rows[np.unique(players[rows], return_index=True)[1]])
 
 
+def steps_with_two_results(table: StepTable) -> Ints:
+    """One row for each step that comes again with another outcome, as when ids are used twice."""
+    rows = np.flatnonzero(table.kept & ~table.stepless & ~table.joined & table.has("outcome"))
+    if len(rows) < 2 or table.where("episode_id", UNCUT).any():
+        return rows[:0]
+    keys = (table.cells[name].take(rows).distinct() for name in (*KEY_FIELDS, "step_id"))
+    firsts, outcomes = first_alike(keys, len(rows)), table.cells["outcome"].distinct().codes[rows]
+    return rows[np.unique(firsts[outcomes != outcomes[firsts]])]
+
+
 class StatedTotals:
     """Episodes whose `episode_return` is not the sum of their rewards."""
 

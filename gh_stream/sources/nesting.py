@@ -78,10 +78,20 @@ class Nest:
         return replace(inner, records=begins_record.cumsum() - 1)
 
     def places_within(self, path: str | None) -> Ints:
-        """Each row's place among those that lie in the same item with this path, or record."""
-        holders = (level.rows for level in self.levels[:0:-1] if path and level.cells(path, ""))
-        objects = next(holders, self.records)
-        return np.arange(len(self)) - objects.searchsorted(objects)
+        """Each row's place among those that lie in the same object with this path, or record.
+
+        So records that inherit the id of the batch around them are still told apart.
+        """
+
+        def places(objects: Ints) -> Ints:
+            return np.arange(len(self)) - objects.searchsorted(objects)
+
+        for level in self.levels[:0:-1]:
+            if path and level.cells(path, ""):
+                return places(level.rows)
+        if not path or not self.levels[0].cells(path, ""):
+            return places(self.records)
+        return np.where(self.is_in_match, places(self.records), places(self.levels[0].rows))
 
     @cached_property
     def nothing(self) -> Cells:

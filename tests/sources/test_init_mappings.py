@@ -164,6 +164,32 @@ TABLES = {
         "score": "6-4 6-3",
         "tie": p == 0.5,
     },
+    "blue first": lambda a, b, p: {
+        "blue_team": a,
+        "red_team": b,
+        "score": "{}-{}".format(*goals(p)),
+    },
+    "away first": lambda a, b, p: {
+        "away_team": a,
+        "home_team": b,
+        "score": "{}-{}".format(*goals(p)),
+    },
+    "blue is 1": lambda a, b, p: {"blue_team": a, "red_team": b, "winner": pick(p, 1, 0, 2)},
+    "black first": lambda a, b, p: {"black": b, "white": a, "result": pick(p, "1-0", "½-½", "0-1")},
+    "sgf": lambda a, b, p: {"black": a, "white": b, "result": pick(p, "B+R", "0", "W+2.5")},
+    "standings": lambda a, b, p: {
+        "white": a,
+        "black": b,
+        "white_points": next(NUMBERS) % 5,
+        "black_points": 2.5,
+        "result": p,
+    },
+    "goals and a flag": lambda a, b, p: TABLES["scores"](a, b, p) | {"home_win": int(p == 1)},
+    "winner or draw": lambda a, b, p: {
+        "winner": a if p else b,
+        "loser": b if p else a,
+        "result": pick(p, "win", "draw", "win"),
+    },
     "nested.jsonl": lambda a, b, p: {
         "home": {"name": a, "score": goals(p)[0]},
         "away": {"name": b, "score": goals(p)[1]},
@@ -184,6 +210,25 @@ def test_two_sides_a_row(tmp_path, kind):
     path = write(tmp_path / (kind if "." in kind else "table.csv"), rows)
     _, report = init_and_report(path, tmp_path)
     assert overall(report, "match_score") == pytest.approx({a: mean(p) for a, p in points.items()})
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda n, won: (
+            {"radiant_name": "a", "dire_name": "b", "radiant_win": won}
+            | {"radiant_score": 20 + n % 3, "dire_score": 21}
+        ),
+        lambda n, won: (
+            {"winner": "ba"[won], "loser": "ab"[won]} | {"winner_score": n % 3, "loser_score": 0}
+        ),
+    ],
+    ids=["kills", "walkovers"],
+)
+def test_scores_that_do_not_say_who_won_are_passed_over(tmp_path, row):
+    rows = [row(n, n % 4 > 0) for n in range(40)]
+    _, report = init_and_report(write(tmp_path / "games.csv", rows), tmp_path)
+    assert overall(report, "match_score") == {"a": 0.75, "b": 0.25}
 
 
 def test_words_for_a_result_are_taken_from_the_whole_of_a_sorted_table(tmp_path, monkeypatch):
@@ -267,6 +312,22 @@ def bots_apart(event):
     yield record | {"event_id": event["id"]}
 
 
+def sent_late(event):
+    """A fifth: each event has the time at which its batch was sent, before its own."""
+    yield {"timestamp": event["time"] // 10**6 * 1000, "events": [event]}
+
+
+def with_duels(event):
+    """A sixth: one player has a duel with a result in mid-match, and a team wins."""
+    data = event["data"]
+    if event["type"] == "purchase":
+        event = event | {"type": "duel_end", "data": data | {"result": "loss"}}
+    elif event["type"] == "match_end":
+        winner = "red" if data["results"][0]["result"] == "win" else "blue"
+        event = event | {"data": {"match": data["match"], "winner": winner}}
+    yield event
+
+
 @pytest.mark.parametrize(
     ("name", "rewrite"),
     [
@@ -275,6 +336,8 @@ def bots_apart(event):
         ("flat.jsonl", flat_joins),
         ("nested.jsonl", nested_teams),
         ("apart.jsonl", bots_apart),
+        ("late.jsonl", sent_late),
+        ("duels.jsonl", with_duels),
     ],
 )
 def test_mixed_events(tmp_path, name, rewrite):
@@ -284,6 +347,28 @@ def test_mixed_events(tmp_path, name, rewrite):
     write(path, records if name.endswith(".csv") else list(map(json.dumps, records)))
     _, report = init_and_report(path, tmp_path)
     assert telemetry.means(report["rows"]) == pytest.approx(telemetry.expected(events))
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        lambda p: {"winning_team": pick(p, 1, None, 2), "reason": pick(p, "ko", "draw", "ko")},
+        lambda p: {
+            "draw": p == 0.5,
+            "results": [{"player": n, "won": p == (n < 3)} for n in (1, 2, 3, 4)],
+        },
+    ],
+    ids=["no winner", "nobody won"],
+)
+def test_draws_and_numbered_teams_among_events(tmp_path, end):
+    roster = [{"player": n, "bot": "ab"[n > 2], "team": 1 + (n > 2)} for n in (1, 2, 3, 4)]
+    events = [
+        {"type": kind, "match_id": f"m{n}", "timestamp": telemetry.START + 100 * n + at, **data}
+        for n, points in enumerate([1, 0.5, 0, 0] * 5)
+        for at, (kind, data) in enumerate([("start", {"roster": roster}), ("end", end(points))])
+    ]
+    _, report = init_and_report(write(tmp_path / "log.jsonl", events), tmp_path)
+    assert overall(report, "match_score") == {"a": 0.375, "b": 0.625}
 
 
 def test_each_kind_is_listed_with_its_count_in_the_whole_log(tmp_path, monkeypatch):

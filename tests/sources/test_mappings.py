@@ -157,6 +157,43 @@ def test_held_rows_are_limited_and_a_backlog_stays_exact():
     assert any("limits.held_rows" in warning for warning in cramped.report().warnings)
 
 
+def test_events_that_have_only_the_id_of_their_batch_count_once_each(tmp_path):
+    once = list({event["id"]: event for event in EVENTS}.values())
+    bare = [{key: value for key, value in event.items() if key != "id"} for event in once]
+    batches = [{"id": at, "events": bare[at : at + 50]} for at in range(0, len(bare), 50)]
+    path = write_lines(tmp_path / "a.jsonl", batches + batches[:3])
+    assert means(report_of(path, telemetry.CONFIG)) == RIGHT
+
+
+def test_a_match_whose_start_has_no_time_has_no_rate(tmp_path):
+    others = [event for event in EVENTS if event["data"]["match"] != "m0"]
+    unset = [event | {"time": 0} if event["id"] == "m0-0" else event for event in EVENTS]
+    found = means(report_of(write_lines(tmp_path / "a.jsonl", unset), telemetry.CONFIG))
+    rate = "v7", "kill_per_minute"
+    assert found[rate] == pytest.approx(telemetry.expected(others)[rate])
+
+
+def test_live_a_match_that_begins_again_under_its_id_gets_a_caution():
+    again = [event | {"id": f"{event['id']}+", "time": event["time"] + 10**7} for event in EVENTS]
+    for events, is_said in (EVENTS, False), (EVENTS + again, True):
+        report = post(Pipeline(**telemetry.CONFIG), events).wait(301).report()
+        assert (
+            any("Caution: Episodes are of matches that began" in w for w in report.warnings)
+            == is_said
+        )
+
+
+def test_live_ranks_from_zero_get_a_caution():
+    steps = [
+        {"match_id": m, "agent": agent, "step_id": n} | ({"rank": rank} if n == 99 else {})
+        for m in range(5)
+        for rank, agent in enumerate("ab")
+        for n in range(100)
+    ]
+    report = post(Pipeline(), steps).report()
+    assert "Caution: Records were rejected: 5 of" in " ".join(report.warnings)
+
+
 def test_a_rate_goes_by_the_time_that_each_player_was_in_the_match(tmp_path):
     rows = [
         {"player": "a", "agent": "early", "timestamp": 0},

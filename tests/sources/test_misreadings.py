@@ -48,6 +48,17 @@ def test_a_mark_on_every_step_describes_the_episode(tmp_path, mark):
     assert (means["default", "episode_length"], cautions) == (5, "")
 
 
+@pytest.mark.parametrize("files", [1, 2])
+def test_ids_that_come_again_with_another_outcome_are_a_caution(tmp_path, files):
+    uses = [
+        [row for m in range(20) for row in steps(m, range(3), outcome=outcome)]
+        for outcome in ("win", "loss")
+    ]
+    for at, rows in enumerate(uses if files == 2 else [uses[0] + uses[1]]):
+        write_lines(tmp_path / f"{at}.jsonl", rows)
+    assert "results differ in" in evaluate(tmp_path)[1]
+
+
 def test_steps_after_an_outcome_are_named(tmp_path):
     rows = [{"match_id": 1, "step_id": n, "event_flag": f} for n, f in enumerate(["win", "hit"])]
     assert "a.jsonl line 2" in evaluate(tmp_path / "a.jsonl", rows)[1]

@@ -72,6 +72,7 @@ class _Events:
         self._rosters = _find_rosters(self._scopes, kind_path)
         self._players = {player for roster in self._rosters for player in roster.players}
         self._mapped: list[tuple[Scope, FieldsConfig]] = []
+        self._result: Scope | None = None
         self._guesses = Guesses()
 
     def guess(self) -> Guesses:
@@ -141,7 +142,9 @@ class _Events:
             whose = {"player": players[0]} if players else {"team": team} if team else {}
             for place, fields in enumerate(_results(scope, whose, is_end)):
                 if fields and _comes_once(scope, fields.get("player") or fields.get("team")):
-                    found.append(((not is_end, place), scope, fields))
+                    is_partial = "player" in fields and not self._covers_all(scope, players[0])
+                    is_last_resort = "terminated" in fields
+                    found.append(((not is_end, is_last_resort, is_partial, place), scope, fields))
         if not found:
             self._guesses.notes.append(
                 "No kind seems to end a match. Map `outcome`, `winner`, `score` or `rank` from the "
@@ -152,7 +155,16 @@ class _Events:
         has_teams = any("team" in own for _, own in self._mapped)
         if "player" in fields and not has_teams and (team := _team(scope)):
             fields = fields | {"team": team}
+        if "winner" in fields and _may_lack_a_winner(scope):
+            fields = fields | {"terminated": {"value": True}}
         self._mapped.append((scope, fields))
+        self._result = scope
+
+    def _covers_all(self, scope: Scope, path: str) -> bool:
+        """Whether these rows name most players of their matches, as a duel's end does not."""
+        named = set(scope.in_matches(path))
+        matches = {match for match, _ in named}
+        return len(named) >= _USUALLY * sum(match in matches for match, _ in self._players)
 
     def _map_flags(self) -> None:
         done = {scope.kind for scope, _ in self._mapped}
@@ -181,6 +193,8 @@ class _Events:
                 mapping["each"] = scope.each[0] if len(scope.each) == 1 else list(scope.each)
             own = {name: origin for name, origin in header.items() if name not in guesses.fields}
             guesses.mappings.append(mapping | {"fields": own | fields})
+            if scope is self._result and fields.keys() & {"winner", "outcome"}:
+                guesses.mappings += _for_draws(scope, guesses.mappings[-1])
         if not any("timestamp" in header for header in headers):
             guesses.event_rates.clear()
             guesses.notes.append("No time was found. With `timestamp`, flags can have rates.")
@@ -188,7 +202,7 @@ class _Events:
 
     def _header(self, kind: Kind) -> FieldsConfig:
         header = {"match_id": kind.match_id}
-        if time := naming.guess_time(kind.columns, needs_dates=False):
+        if time := naming.guess_time(kind.columns, False, self._sample.columns):
             header["timestamp"] = time
         ids = called("(event|message|msg)?(id|uuid|guid)|eid", kind.columns)
         for path in ids:
@@ -285,6 +299,22 @@ def _results(scope: Scope, whose: FieldsConfig, is_end: bool) -> Iterator[Fields
         yield whose | {name: paths[0]} if is_end and whose and paths else None
     is_last = is_end and not scope.each and not whose
     yield {"terminated": {"value": True}} if is_last else None
+
+
+def _may_lack_a_winner(scope: Scope) -> bool:
+    """Whether this is a kind that ends a match, and some of its records name no winner."""
+    winners = scope.own[first_called([_WINNER], scope.own) or ""]
+    return len(winners) < len(scope.rows) and bool(re.search(_END, plain(scope.kind.name)))
+
+
+def _for_draws(scope: Scope, result: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A mapping to follow that of the result, where another key says that nobody won."""
+    name = "winner" if "winner" in result["fields"] else "outcome"
+    origin = result["fields"][name]
+    read = origin["from"] if isinstance(origin, dict) else origin
+    if mark := naming.draw_mark({p: values for p, values in scope.columns.items() if p != read}):
+        when, fields = result["when"] | dict([mark]), result["fields"] | {name: {"value": "draw"}}
+        yield result | {"when": when, "fields": fields}
 
 
 def _outcome(scope: Scope) -> Any:

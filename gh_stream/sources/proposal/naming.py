@@ -56,6 +56,22 @@ def is_draw(value: object) -> bool:
     return bool(re.fullmatch(f"({DRAW_WORDS})+", plain(value))) and plain(value) != "xx"
 
 
+def draw_mark(columns: Mapping[str, Sequence[Any]]) -> tuple[str, Any] | None:
+    """A column and its value that say that a match was drawn, beside those that say who won.
+
+    >>> draw_mark({"is_tie": [0, 1]}), draw_mark({"end_reason": ["mate", "Draw"]})
+    (('is_tie', True), ('end_reason', 'Draw'))
+    """
+    for path in called(f"(is|was)?({DRAW_WORDS})", columns):
+        if len(plain(path)) > 1 and fits("terminated", list(columns[path])):
+            return path, True
+    for path in called("[a-z]*(result|outcome|reason|status|ending)", columns):
+        for value in columns[path]:
+            if isinstance(value, str) and len(value) > 1 and is_draw(value):
+                return path, value
+    return None
+
+
 def are_names(values: Sequence[Any]) -> bool:
     """Whether these are text or whole numbers, as names and ids are."""
     return bool(values) and all(
@@ -68,10 +84,22 @@ def are_numbers(values: Sequence[Any]) -> bool:
     return bool(values) and sum(isinstance(v, int | float) for v in values) >= 0.9 * len(values)
 
 
-def guess_time(columns: Mapping[str, Sequence[Any]], needs_dates: bool) -> Any:
-    """The origin of `timestamp`, or None. Without `needs_dates`, a game's own clock will do."""
+def guess_time(
+    columns: Mapping[str, Sequence[Any]],
+    needs_dates: bool,
+    of_all_kinds: Mapping[str, Sequence[Any]] | None = None,
+) -> Any:
+    """The origin of `timestamp`, or None. Without `needs_dates`, a game's own clock will do.
+
+    Among events `of_all_kinds`, their own time has more different values than that of their batch.
+    """
+
+    def merit(path: str) -> tuple[bool, int]:
+        times = set(map(str, (of_all_kinds or {}).get(path, ())))
+        return "sent" not in plain(path), len(times)
+
     clocks = []
-    for path in called(_TIME, columns):
+    for path in sorted(called(_TIME, columns), key=merit, reverse=True):
         values = list(columns[path])
         if not fits("timestamp", values):
             continue

@@ -44,6 +44,7 @@ class Pair(NamedTuple):
     columns: tuple[str, str]
     sides: Sides
     stem: str  # what both names have, such as "team"
+    is_turned: bool = False  # the table has the second side's column first
 
 
 def find_pairs(columns: Iterable[str]) -> Iterator[Pair]:
@@ -53,11 +54,13 @@ def find_pairs(columns: Iterable[str]) -> Iterator[Pair]:
     [('FTHG', 'FTAG', 'ftg')]
     """
     names = {column: plain(column) for column in columns}
+    places = {column: at for at, column in enumerate(names)}
     for sides in ALL_SIDES:
         firsts, seconds = (_by_remainder(names, words) for words in sides)
         for remainder, column in firsts.items():
-            if seconds.get(remainder, column) != column:
-                yield Pair((column, seconds[remainder]), sides, "".join(remainder))
+            if (other := seconds.get(remainder, column)) != column:
+                is_turned = places[other] < places[column]
+                yield Pair((column, other), sides, "".join(remainder), is_turned)
 
 
 def _by_remainder(names: dict[str, str], words: tuple[str, ...]) -> dict[tuple[str, str], str]:

@@ -28,10 +28,10 @@ def outcomes_of_first(column: str, values: Collection[str], names: Pair) -> dict
     >>> outcomes_of_first("away_win", ["1", "0"], teams)
     {'1': 'loss', '0': 'win'}
     """
-    side = side_named(
-        _FILLERS.sub("", re.sub("winner|result|outcome|is", "", plain(column))), names
-    )
+    side = _side_of_column(column, names)
     plain_outcomes = _numbers(column, values, names, side)
+    if side is None and _goes_by_column_order(values, names):
+        side = 1
     if "w" in values and "l" in values:  # and so neither is white, or left
         plain_outcomes = plain_outcomes | {"w": "win", "l": "loss"}
     outcomes = {}
@@ -47,6 +47,23 @@ def outcomes_of_first(column: str, values: Collection[str], names: Pair) -> dict
     return outcomes
 
 
+def _goes_by_column_order(values: Collection[str], names: Pair) -> bool:
+    """Whether results are of the second side, as its column is first and no custom says otherwise.
+
+    White's result and that of side 1 come first wherever their columns stand. The home side is 1,
+    but a scoreline follows the names.
+    """
+    role, has_scorelines = names.sides.first[0], any(map(_SCORELINE.fullmatch, values))
+    is_custom = role in ("white", "first") or (role == "home" and not has_scorelines)
+    return names.is_turned and not is_custom
+
+
+def _side_of_column(column: str, names: Pair) -> int | None:
+    return side_named(
+        _FILLERS.sub("", re.sub("winner|result|outcome|is", "", plain(column))), names
+    )
+
+
 def side_named(word: str, names: Pair) -> int | None:
     """0 or 1, if this word stands for one of the sides."""
     bare = _FILLERS.sub("", plain(word))
@@ -59,6 +76,8 @@ def side_named(word: str, names: Pair) -> int | None:
 
 def _numbers(column: str, values: Collection[str], names: Pair, side: int | None) -> dict[str, str]:
     """A number is the points of a side, but in a column of winners it numbers the sides."""
+    if any("+" in value for value in values) and "1" not in values:
+        return {"0": "draw"}  # as SGF has it, among B+R and W+2.5
     is_winner = side is None and re.search("winner|victor|preference", plain(column))
     if is_winner and "0" in names.sides.first:
         return _BY_INDEX

@@ -1,7 +1,7 @@
 """Propose mappings for a table that has a match a row: two names, and then who won."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +17,7 @@ from gh_stream.sources.proposal.naming import are_names, are_numbers, called, is
 from gh_stream.sources.proposal.pairs import FIRST_AND_SECOND, WINNER_AND_LOSER, Pair, find_pairs
 from gh_stream.sources.proposal.result_words import OPPOSITE, outcomes_of_first
 from gh_stream.sources.proposal.sampling import Sample
+from gh_stream.stats.thresholds import NEARLY_ALL
 
 _WHO = "teams?|players?|p|models?|bots?|agents?|engine|fighter|user|club|generator|system|side|tie"
 _SEATS = ("winner", "white", "home")
@@ -112,7 +113,9 @@ class _Table:
         if names.sides == WINNER_AND_LOSER:
             return self._given_winner(scores)
         stated = self._two_outcomes(names) or self._stated(names, scores)
-        if stated and scores:  # a row with no winner may be a draw
+        is_code = stated and are_numbers(self._columns[stated.columns[0]])
+        if stated and scores and not (is_code and "outcome" in stated.fields[0]):
+            # A row with no winner may be a draw.
             for own, score in zip(stated.fields, scores.fields, strict=True):
                 own |= score
             stated.columns += scores.columns
@@ -138,14 +141,15 @@ class _Table:
 
     def _given_winner(self, scores: _Result | None) -> _Result:
         rows = self._sample.rows_with(*scores.columns) if scores else []
-        margins = [won - lost for won, lost in rows if are_numbers([won, lost])]
-        if scores and min(margins, default=1) == 0:  # a draw
+        rows = [row for row in rows if are_numbers(row)]
+        has_draws = any(won == lost != 0 for won, lost in rows)  # 0-0 alone is a walkover
+        if scores and has_draws and all(won >= lost for won, lost in rows):
             return scores
-        for column in called(f"(is|was)?({naming.DRAW_WORDS})", self._columns):
-            if len(plain(column)) > 1 and fits("terminated", self._columns[column]):
-                draws = {"from": column, "values": {True: "draw"}}
-                won, lost = ({"outcome": draws | {"default": own}} for own in ("win", "loss"))
-                return _Result("the first, unless it was a draw", (won, lost), [column])
+        if mark := naming.draw_mark(self._columns):
+            column, value = mark
+            draws = {"from": column, "values": {value: "draw"}}
+            won, lost = ({"outcome": draws | {"default": own}} for own in ("win", "loss"))
+            return _Result("the first, unless it was a draw", (won, lost), [column])
         return _Result("the first", ({"outcome": {"value": "win"}}, {"outcome": {"value": "loss"}}))
 
     def _two_outcomes(self, names: Pair) -> _Result | None:
@@ -164,18 +168,30 @@ class _Table:
         return None
 
     def _stated(self, names: Pair, scores: _Result | None) -> _Result | None:
-        """From one column that says who won. Two scores are surer than a code that is a number."""
+        """From one column that says who won. Scores are surer than a code that agrees."""
         paired = {c for pair in self._pairs_beside(names) for c in pair.columns if scores}
         for pattern in _RESULTS:
             for column in called(pattern, self._columns):
                 if column in paired or column in names.columns:
                     continue
                 result = self._by_name(column, names)
-                if not result and not (scores and are_numbers(self._columns[column])):
+                if not result and not (scores and self._only_repeats(column, scores)):
                     result = self._by_words(column, names)
                 if result:
                     return result
         return None
+
+    def _only_repeats(self, column: str, scores: _Result) -> bool:
+        """Whether it is a number that follows from who scored more, as it may not from kills."""
+        if not are_numbers(self._columns[column]):
+            return False
+        leads: defaultdict[Any, Counter[bool]] = defaultdict(Counter)
+        for code, own, other in self._sample.rows_with(column, *scores.columns):
+            if are_numbers([own, other]) and own != other:
+                leads[code][own > other] += 1
+        agreeing = sum(max(each.values()) for each in leads.values())
+        marks_draws = len(leads) == 1
+        return marks_draws or agreeing >= NEARLY_ALL * sum(each.total() for each in leads.values())
 
     def _by_name(self, column: str, names: Pair) -> _Result | None:
         for pair in (names, *self._pairs_beside(names)):
@@ -210,6 +226,8 @@ class _Table:
         reason = f"guessed from the values of {column!r}"
         if are_numbers(self._columns[column]):
             reason += ". Check which side each number stands for"
+        elif names.is_turned and any(word[:1].isdigit() for word in outcomes):
+            reason += ". Check whose score comes first"
         if unknown := [word for word in words if word not in outcomes]:
             reason += f". No outcome for {list_names(unknown[:8])}"
         return _Result(reason, (first, second), [column])
