@@ -118,13 +118,13 @@ def points_of(outcomes: NDArray[Any]) -> Floats:
 def names_by_seat(field: str, value: Any, size: int, seats: int) -> Objects:
     """A name for each environment and seat.
 
-    They come as one for all, as an array of that shape, or as an entry a seat, which is a name or
-    a name an environment.
+    They come as one for all, or as an entry a seat, which is a name or a name an environment. An
+    array with a row for each environment will do too, where it can't be taken for that.
     """
     is_ragged = isinstance(value, Sequence) and len({np.shape(each) for each in value}) > 1
     if not is_ragged:
         array = to_array(value)
-        if array.shape in ((), (seats,), (size, seats)):
+        if array.shape in ((), (seats,)) or array.shape == (size, seats) != (seats, size):
             return np.broadcast_to(_names(field, array), (size, seats))
         if seats == 1 and array.shape == (size,):
             return _names(field, array)[:, None]

@@ -30,6 +30,7 @@ class KaggleSource(Source):
         self._forfeits: Counter[str] = Counter()
         self._causes_of_voids: Counter[str] = Counter()
         self._first_unfinished = ""
+        self._downloads: set[tuple[object, int]] = set()
 
     def read_all(self, files: Iterable[InputFile]) -> Iterator[tuple[InputFile, Rows]]:
         for file in files:
@@ -44,7 +45,11 @@ class KaggleSource(Source):
         except BadRecordError as error:
             self._counts["rejected"] += 1
             yield file.rejection(error)
-        else:
+            return
+        # A team may have been renamed between two downloads.
+        download = replay.episode_id or file.content_hash, len(replay.steps)
+        if download not in self._downloads:
+            self._downloads.add(download)
             yield self._rows(replay, file)
 
     def _warnings(self) -> Iterator[Note | str]:

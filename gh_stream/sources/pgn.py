@@ -26,6 +26,9 @@ _FORFEITS = ("time forfeit", "illegal move", "stalled connection", "abandoned", 
 _LABELS = {"event": "event", "time_control": "timecontrol", "eco": "eco"}
 _WON_BY = {"on time": "time forfeit", "game abandoned": "abandoned"}
 _START_TAGS = (("gamestarttime",), ("utcdate", "utctime"), ("date", "time"), ("enddate", "endtime"))
+_ID_TAGS = ("gameid", "link")
+_TIME_TAGS = ("gamestarttime", "utctime", "time", "endtime")
+_IDENTIFYING_TAGS = (*_ID_TAGS, *_TIME_TAGS, "date", "round", "white", "black", "fen", "result")
 _DATE_AND_TIME = re.compile(
     r"(\d{4})[./-](\d\d?)[./-](\d\d?)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?([+-]\d\d:?\d\d)?)?"
 )
@@ -40,6 +43,7 @@ class PgnSource(Source):
         self._counts: Counter[str] = Counter()
         self._forfeits: Counter[str] = Counter()
         self._first_unfinished = ""
+        self._identities: set[int] = set()
 
     def read_all(self, files: Iterable[InputFile]) -> Iterator[tuple[InputFile, Rows]]:
         for file in files:
@@ -51,6 +55,9 @@ class PgnSource(Source):
         rows, number, marks_ends = EpisodeRows(), 0, False
         for number, game in enumerate(pgn_games(_lines(file)), 1):
             marks_ends = marks_ends or game.result is not None
+            if self._was_read(game):
+                self._counts["read twice"] += 1
+                continue
             try:
                 outcomes = _outcomes(game, marks_ends)
             except BadRecordError as error:
@@ -72,10 +79,23 @@ class PgnSource(Source):
         self._counts["games"] += number
         yield rows.take()
 
+    def _was_read(self, game: PgnGame) -> bool:
+        """Exports overlap. Only an id or a time of day tells that from a game played again."""
+        tags = {name: value for name, value in game.tags.items() if value not in _UNKNOWN}
+        has_id = not tags.keys().isdisjoint(_ID_TAGS)
+        if not has_id and (tags.keys().isdisjoint(_TIME_TAGS) or not game.moves):
+            return False
+        identity = hash((*map(tags.get, _IDENTIFYING_TAGS), *game.moves))
+        was_read = identity in self._identities
+        self._identities.add(identity)
+        return was_read
+
     def _warnings(self) -> Iterator[Note | str]:
         counts, games = self._counts, self._counts["games"]
         if is_much(counts["rejected"], games):
             yield Note(f"{counts['rejected']:,} of {games:,} games can't be read.", True)
+        if count := counts["read twice"]:
+            yield f"{count:,} of {games:,} games are in the input already, and count once."
         if count := counts["unfinished"]:
             yield Note(
                 f"{count:,} of {games:,} games are unfinished or "

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from gh_stream.records.identity import DEFAULT_NAME, stable_hash
+from gh_stream.records.notes import Note
 from gh_stream.sources.files import InputFile, plain_name
 from gh_stream.sources.sb3_logs import LoggedEpisode, TrainerLog, read_evaluations, read_monitor
 from gh_stream.sources.source import Rows, Source
@@ -16,6 +17,7 @@ from gh_stream.sources.trainer_progress import read_progress
 
 _ZOO_RUN = re.compile(r"(?P<game>.+-v\d+)_\d+(_[0-9a-f-]{36})?")
 _NUMBERED_RUN = re.compile(r"(seed|run|trial)?[-_= ]?\d+", re.IGNORECASE)
+_DATE = re.compile(r"[\d_.:T -]+")
 _ONE_OF_SEVERAL = re.compile(r"\d+\.monitor\.csv")
 
 
@@ -41,6 +43,8 @@ class Sb3Source(Source):
         runs = self._runs([log for log in logs if log.episodes])
         agents = self._agents(runs)
         trained = {(key.game, agents[key]) for key in runs if not key.is_evaluation}
+        if not self.agent and (caution := _unlike_runs(agents)):
+            logs[0].file.warn(caution)
         seen = set()
         for key, by_content in runs.items():
             agent, logs = agents[key], list(by_content.values())
@@ -87,6 +91,26 @@ class Sb3Source(Source):
                 name = _without_game(key.folder.parent.name, key.game)
             agents[key] = self.agent or name or DEFAULT_NAME
         return agents
+
+
+def _unlike_runs(agents: dict[_RunKey, str]) -> Note | None:
+    """For runs of one agent whose paths differ in more than the number of a seed."""
+    firsts: dict[tuple[str, str, bool], _RunKey] = {}
+    for key, agent in agents.items():
+        first = firsts.setdefault((key.game, agent, key.is_evaluation), key)
+        if _words_of(first) != _words_of(key):
+            return Note(
+                f"{first.folder / first.file} and {key.folder / key.file} count as runs of one "
+                f"agent, {agent!r}. If they are not, give each a folder with its own name.",
+                is_caution=True,
+            )
+    return None
+
+
+def _words_of(key: _RunKey) -> list[str]:
+    parts = (*key.folder.parts, key.file.removesuffix("monitor.csv").rstrip("."))
+    numbered = (_NUMBERED_RUN, _ZOO_RUN, _DATE)
+    return [part for part in parts if part and not any(each.fullmatch(part) for each in numbered)]
 
 
 def _without_game(folder: str, game: str) -> str:

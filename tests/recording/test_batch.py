@@ -215,6 +215,16 @@ def test_a_batch_that_is_discarded_abandons_its_matches_and_is_forgotten(recorde
     assert not recorder._buffer._open_batches
 
 
+def test_names_go_by_seat_where_there_are_as_many_environments_as_seats(tmp_path):
+    with Recorder(tmp_path / "a.jsonl") as recorder:
+        agents = [np.array(["new", "new"]), np.array(["old", "old"])]
+        batch = recorder.batch(2, agents=agents, highest_return_wins=True)
+        batch.step(reward=np.array([[1, 0], [1, 0]]), terminated=np.ones(2, bool))
+    rows = evaluate(tmp_path / "a.jsonl").full.report.rows
+    wins = {row.agent: row.mean for row in rows if row.is_overall and row.metric == "win_rate"}
+    assert wins == {"new": 1, "old": 0}
+
+
 def test_a_league_names_its_agents_by_environment_and_teams_share_a_result():
     def record(recorder):
         opponents = np.array(["v1", "v2", "v3"])

@@ -87,7 +87,7 @@ def test_the_route_selects_and_both_formats_agree(tmp_path):
         )
         assert seats(fetch(server, "where=map=x&agent=b")) == [(f"m{n}", "b") for n in (0, 2, 4)]
         assert fetch(server, "game=other") == fetch(server, "since=2027-01-01") == []
-        for wrong in ("format=csv", "map=x", "where=mode=x", "since=soon"):
+        for wrong in ("format=csv", "map=x", "where=mode=x", "since=soon", "agent=a&agent=b"):
             assert server.request(f"/v1/episodes?{wrong}").status == 400
 
         def table(query):

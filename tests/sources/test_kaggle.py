@@ -85,6 +85,13 @@ def test_a_reward_that_is_no_number_costs_only_its_replay(tmp_path):
     assert results(tmp_path)[0]["match_score"] == {"a": 1, "b": 0}
 
 
+def test_a_replay_counts_once_though_a_team_was_renamed(tmp_path):
+    for number, names in enumerate((["a", "b"], ["a", "renamed"])):
+        info = {"TeamNames": names, "EpisodeId": 7}
+        replay(tmp_path / f"{number}.json", ("AD", [0, 0]), ("AD", [0, 1]), info=info)
+    assert results(tmp_path)[0]["match_score"] == {"a": 0, "b": 1}
+
+
 def test_copies_fragments_and_other_files(tmp_path):
     for name in "1.json", "copy.json":
         replay(tmp_path / name, ("AD", [0, 1]), ("AD", [0, 1]), names=None)

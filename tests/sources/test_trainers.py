@@ -147,6 +147,22 @@ def test_sb3_folders_name_agents_and_runs(tmp_path, folders, expected):
     assert runs(tmp_path) == expected
 
 
+@pytest.mark.parametrize(
+    ("paths", "is_said"),
+    [
+        (["ppo/train/0.monitor.csv", "a2c/train/0.monitor.csv"], True),
+        (["logs/ppo.monitor.csv", "logs/a2c.monitor.csv"], True),
+        (["ppo/0.monitor.csv", "ppo/eval.monitor.csv"], True),
+        (["lr1/ppo/Lander-v2_1/0.monitor.csv", "lr2/ppo/Lander-v2_1/0.monitor.csv"], True),
+        (["1/ppo/Lander-v2_1/0.monitor.csv", "seed_2/ppo/Lander-v2_2/0.monitor.csv"], False),
+    ],
+)
+def test_sb3_experiments_that_get_one_name_are_a_caution(tmp_path, paths, is_said):
+    for number, path in enumerate(map(tmp_path.joinpath, paths)):
+        monitor(path.parent, ["r,l,t", f"{number},5,1"], name=path.name)
+    assert ("count as runs of one" in " ".join(read(tmp_path, source="sb3").warnings)) == is_said
+
+
 def test_sb3_environments_are_one_run_in_order_of_time(tmp_path):
     for copy in "a/ppo", "b/ppo":
         monitor(tmp_path / copy, ["r,l,t", "1,10,1", "3,30,4", "5,10,0.9"])  # resumed at the end

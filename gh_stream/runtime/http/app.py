@@ -1,12 +1,14 @@
 """The routes."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import isnan
 from typing import TypeVar
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from gh_stream.analysis import Summarizer
@@ -52,7 +54,7 @@ def create_app(
 
     `store_options` are those with which `gh-stream dead-letters` finds this evaluator's.
     """
-    app = web.Application(middlewares=[guard(endpoint), forward_reads])
+    app = web.Application(middlewares=[guard(endpoint), _refuse_repeats, forward_reads])
     app[LIVE_RESULTS], app[DRIVER] = live, driver
     app.cleanup_ctx.append(keep_session)
     app.on_response_prepare.append(add_safety_headers)
@@ -75,6 +77,16 @@ def create_app(
     add_trainer_routes(app)
     add_page(app, store_options)
     return app
+
+
+@web.middleware
+async def _refuse_repeats(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A route reads one value of most parameters, and would pass over the others."""
+    counts = Counter(name for name, _ in request.query.items() if request.path.startswith("/v1/"))
+    for name, count in counts.items():
+        if count > 1 and name not in ("where", "among"):
+            raise refusal(400, f"{name[:40]!r} takes one value. For several, use where=LABEL=VALUE")
+    return await handler(request)
 
 
 def _figures(counted_episodes: int, **figures: object) -> web.Response:
