@@ -8,7 +8,8 @@ import numpy as np
 from gh_stream.analysis.league import League
 from gh_stream.analysis.summary import Comparison, Stall, StallReason, TrafficShare
 from gh_stream.config.comparisons import ComparisonConfig
-from gh_stream.stats.grouping import compact, first_rows
+from gh_stream.records.frame import Floats
+from gh_stream.stats.grouping import add_up, compact, first_rows
 from gh_stream.stats.thresholds import (
     FEW_CLUSTERS,
     SHARE_ERROR_RATE,
@@ -38,9 +39,9 @@ def traffic_shares(league: League, pairs: Pairs) -> Iterator[TrafficShare]:
     for (agent, baseline), rule in pairs.items():
         if (expected := rule.expected_share) is None:
             continue
-        is_agents = _turns(league, agent, baseline)
+        shares = _turns(league, agent, baseline)
         longest = ceil(SHARE_MATCHES / min(expected, 1 - expected))
-        spans = [is_agents[-length:] for length in (longest // 8, longest) if len(is_agents)]
+        spans = [shares[-length:] for length in (longest // 8, longest) if len(shares)]
         if spans:
             span = next((each for each in spans[::-1] if _strays(each, expected)), spans[-1])
             yield TrafficShare(
@@ -76,23 +77,25 @@ def stall_of(league: League, comparison: Comparison, clock: float) -> Stall | No
     return Stall(game=league.game, agent=names[0], baseline=names[1], reason=reason)
 
 
-def _turns(league: League, agent: str, baseline: str) -> np.ndarray:
-    """For each match of either since the agent's first, in order, whether it is the agent's."""
+def _turns(league: League, agent: str, baseline: str) -> Floats:
+    """For each match of either since the agent's first, in order, the agent's share of seats."""
     own, theirs = league.played(agent), league.played(baseline)
     if not len(own):
-        return np.zeros(0, np.bool_)
+        return np.zeros(0)
     start = max(own.moment.min(), theirs.moment.min() if league.let_go(baseline) else 0)
     both = own.joined(theirs)
-    rows = first_rows(compact(both.match))
-    rows = rows[both.moment[rows] >= start]
-    return rows[np.argsort(both.moment[rows], kind="stable")] < len(own)
+    matches = compact(both.match)
+    shares = add_up(matches, np.arange(len(both)) < len(own)) / np.bincount(matches)
+    moments = both.moment[first_rows(matches)]
+    in_order = np.argsort(moments, kind="stable")
+    return shares[in_order[moments[in_order] >= start]]
 
 
-def _strays(is_agents: np.ndarray, expected: float) -> bool:
+def _strays(shares: Floats, expected: float) -> bool:
     """By the exact binomial test, against the nearest share that is tolerated."""
     from scipy.special import bdtr, bdtrc  # slow to import
 
-    count, size = int(is_agents.sum()), len(is_agents)
+    count, size = round(shares.sum()), len(shares)
     slack = SHARE_TOLERANCE * min(expected, 1 - expected)
     too_few, too_many = (
         bdtr(count, size, expected - slack),

@@ -16,7 +16,7 @@ from gh_stream.records.frame import Bools
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NEIGHBOURS, NONE
 from gh_stream.stats.evidence import Evidence
-from gh_stream.stats.grouping import compact
+from gh_stream.stats.grouping import compact, count_distinct
 from gh_stream.stats.ratings import elo_of
 from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS
 
@@ -95,15 +95,18 @@ def _elo(head_to_head: HeadToHead, ratings: Ratings | None) -> EloDifference | N
     measure = next((m for m in head_to_head.measures if m.metric == "match_score"), None)
     evidence = head_to_head.evidence(measure) if measure else None
     if not measure or not evidence or league.stakes or (result and result.metric == "rank"):
-        return rated
+        return rated if head_to_head.since is None else None  # ratings are of all the matches
     row = head_to_head.rows[measure]
     if not row.ci or row.difference is None:
         return rated
     met = float(np.mean(head_to_head.pairing.have_met[evidence.contrast.rows]))
     signs = np.sign([row.difference, *row.ci])
     agrees = rated and (np.sign([rated.difference, *rated.ci]) == signs).all()
-    if agrees and met < 1 and head_to_head.since is None:
+    in_mixed_teams = _are_in_mixed_teams(head_to_head.pairing)
+    if agrees and (met < 1 or in_mixed_teams) and head_to_head.since is None:
         return rated
+    if in_mixed_teams:  # a team's score is on another scale than one player's rating
+        return None
     middle = (row.agent_mean + row.baseline_mean) / 2
 
     def in_elo(gap: float, least: float) -> float:
@@ -116,6 +119,15 @@ def _elo(head_to_head: HeadToHead, ratings: Ratings | None) -> EloDifference | N
     value = in_elo(row.difference, least)
     low, high = (in_elo(end, least / 20) for end in row.ci)
     return EloDifference(difference=value, ci=(min(low, value), max(high, value)))
+
+
+def _are_in_mixed_teams(pairing: Pairing) -> bool:
+    """Whether either has had a team-mate that is another agent."""
+    everyone, own = pairing.league.samples, pairing.samples
+    if not own.has_mates.any():
+        return False
+    teams = everyone.take(np.isin(everyone.side, own.side[own.has_mates]))
+    return bool(count_distinct(teams.side, teams.agent).max() > 1)
 
 
 def _why_no_verdict(

@@ -89,6 +89,8 @@ def doubts_about(
 
     # Runs that differ already widen the interval, so one run is asked about match by match.
     for alternative in _without_one_run(pairing, plain, evidence):
+        if answer == open_answer and _runs_differ_much(evidence, alternative.reading):
+            continue  # it is open because they all differ, and this one is not to blame
         with_the_run = judge(plain._replace(unit="match"))[0]
         without_it, figures = judge(alternative.reading)
         if with_the_run != open_answer and without_it != with_the_run:
@@ -189,6 +191,14 @@ def _without_one_run(
         f"The runs differ beyond chance. Without run {pairing.samples.run_id[row]}",
         "Look at that run, or add more runs.",
     )
+
+
+def _runs_differ_much(evidence: Evidence, reading: Reading) -> bool:
+    """Whether, on this reading, their spread at least doubles the standard error."""
+    rest = Evidence.of(evidence.design, reading.sums, reading.weights)
+    if rest is None or not rest.units.runs_differ:
+        return False
+    return rest.units.chosen.error.value >= 2 * rest.units.paired.error.value
 
 
 def _since_own_changes(

@@ -11,6 +11,7 @@ import numpy as np
 
 from gh_stream.analysis.league import League
 from gh_stream.analysis.levels import Levels, Movement, Step, Window, windows_of
+from gh_stream.analysis.opposition import opposition_in
 from gh_stream.config.comparisons import SEATING
 from gh_stream.records.frame import Bools, Ints
 from gh_stream.scoring.catalog import Measure
@@ -85,13 +86,20 @@ class Field:
         self.levels = Levels(samples, strata, measure)
 
     @cached_property
+    def is_opposition(self) -> Bools:
+        """For each sample, whether it is a result of the people whom the agents play against."""
+        is_result = self.league.is_result(self.measure)
+        return opposition_in(self.league)[self.levels.samples.agent] & is_result
+
+    @cached_property
     def has_changed(self) -> bool:
         """Whether a condition has a new value, or the common level varies beyond chance."""
         samples = self.levels.samples
         if len(samples) < 2 * MIN_MATCHES or not np.ptp(samples.agent):
             return False
         residuals = samples.weights(self.measure) * self.levels.residuals()
-        return bool(self.novelty.any()) or varies_in_time(residuals, samples.moment)
+        agents = ~self.is_opposition
+        return bool(self.novelty.any()) or varies_in_time(residuals[agents], samples.moment[agents])
 
 
 class Peers:
@@ -172,14 +180,20 @@ class Peers:
         return crossed(self._novelty, periods)
 
     def _are_rivals(self, is_own: Bools) -> Bools:
-        """An opponent's results against recorded sides only mirror theirs, and show no shift."""
+        """An opponent's results against recorded sides only mirror theirs, and show no shift.
+
+        Bots that share their lobbies with people are each other's peers all the same.
+        """
         field, samples = self._field, self._field.levels.samples
         has_side = samples.side != NONE
         if not field.league.is_result(field.measure) or not has_side.any():
             return np.zeros(len(samples), np.bool_)
         met = has_side & np.isin(samples.meeting, samples.meeting[is_own])
+        if field.is_opposition.any() and not field.is_opposition[is_own].any():
+            met &= ~np.isin(samples.meeting, samples.meeting[field.is_opposition])
         rivals = samples.agent[met & ~np.isin(samples.side, samples.side[is_own])]
-        return np.isin(samples.agent, rivals) & (count_distinct(samples.meeting, samples.side) > 1)
+        is_contested = count_distinct(samples.meeting, samples.side) > 1
+        return (np.isin(samples.agent, rivals) | field.is_opposition) & is_contested
 
 
 def peers_kept_since(league: League, agent: str) -> int:

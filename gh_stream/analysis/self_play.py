@@ -110,6 +110,9 @@ def _results(meetings: Meetings, is_followed: Bools) -> _Results:
     other = theirs.indices[theirs.indptr[entry] + place % sizes[entry]].astype(np.int64)
     is_wanted = (one != other) & is_followed[one] & is_followed[other]
     entry, one, other = entry[is_wanted], one[is_wanted], other[is_wanted]
+    if len(entry):  # an agent on both sides has neither won nor lost, and that is no draw
+        is_wanted = (theirs[entry, one] == 0) & (ours[entry, other] == 0)
+        entry, one, other = entry[is_wanted], one[is_wanted], other[is_wanted]
 
     is_turned = one > other
     first, second = np.minimum(one, other), np.maximum(one, other)

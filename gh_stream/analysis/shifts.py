@@ -24,7 +24,7 @@ class FoundShift(NamedTuple):
 
 def shifts_of(field: Field) -> list[FoundShift]:
     """The changes in all agents' common level that do not rest on one agent, in order."""
-    league, levels = field.league, _without_learners(field)
+    league, levels = field.league, _common_level(field)
     samples = levels.samples
     if len(league.agents) < 2 and not field.novelty.any():
         return []
@@ -51,13 +51,16 @@ def shifts_of(field: Field) -> list[FoundShift]:
     return found
 
 
-def _without_learners(field: Field) -> Levels:
-    """A learner's level moves by itself, and so does that of its opponents against it."""
+def _common_level(field: Field) -> Levels:
+    """Without the people, whose results would cancel the agents', and without any learner's play.
+
+    A learner's level moves by itself, and so does that of its opponents against it.
+    """
     league, samples = field.league, field.levels.samples
-    if not (learners := [league.numbers[name] for name in training_in(league).learners]):
-        return field.levels
-    is_moved = np.isin(samples.agent, learners) | is_against_a_learner(league, samples)
-    return field.levels.take(~is_moved)
+    learners = [league.numbers[name] for name in training_in(league).learners]
+    is_out = np.isin(samples.agent, learners) | is_against_a_learner(league, samples)
+    is_out |= field.is_opposition
+    return field.levels.take(~is_out) if is_out.any() else field.levels
 
 
 def _is_a_shift(field: Field, levels: Levels, step: Step) -> bool:

@@ -60,7 +60,8 @@ def _standing(summary: Summary, game: str) -> str:
     if drop := headline_drop(summary, game):
         earlier = f" with {drop.fell_from}" if drop.fell_from else ""
         levels = f"from {number(drop.before)}{earlier} to {number(drop.after)}"
-        return f"{drop.agent} got worse: {drop.metric} fell {levels}"
+        moved = "fell" if drop.after < drop.before else "rose"
+        return f"{drop.agent} got worse: {drop.metric} {moved} {levels}"
     if (league := league_of(summary, game)) and (rated := leading_curve(league)):
         return rating_headline(rated)
     if board is None:

@@ -291,8 +291,9 @@ class LogChecks:
             if not ended.any():
                 continue
             # A log may mark no end at its time limit, or only its wins.
-            at_limit = unended & (episodes.steps == episodes.steps[own].max())
-            unended &= ~at_limit if at_limit.sum() > 1 else True
+            at_limit = episodes.steps == episodes.steps[own].max()
+            if (at_limit & unended).sum() > max(int((at_limit & ended).sum()), 1):
+                unended &= ~at_limit
             marks_all = (episodes.outcome[ended] != WIN).any() or unended.sum() == 1
             if marks_all and ended.sum() > unended.sum():
                 fragments |= unended

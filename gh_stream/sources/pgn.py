@@ -28,7 +28,7 @@ _WON_BY = {"on time": "time forfeit", "game abandoned": "abandoned"}
 _START_TAGS = (("gamestarttime",), ("utcdate", "utctime"), ("date", "time"), ("enddate", "endtime"))
 _ID_TAGS = ("gameid", "link")
 _TIME_TAGS = ("gamestarttime", "utctime", "time", "endtime")
-_IDENTIFYING_TAGS = (*_ID_TAGS, *_TIME_TAGS, "date", "round", "white", "black", "fen", "result")
+_IDENTIFYING_TAGS = (*_ID_TAGS, "round", "white", "black", "fen", "result")
 _DATE_AND_TIME = re.compile(
     r"(\d{4})[./-](\d\d?)[./-](\d\d?)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?([+-]\d\d:?\d\d)?)?"
 )
@@ -83,9 +83,10 @@ class PgnSource(Source):
         """Exports overlap. Only an id or a time of day tells that from a game played again."""
         tags = {name: value for name, value in game.tags.items() if value not in _UNKNOWN}
         has_id = not tags.keys().isdisjoint(_ID_TAGS)
-        if not has_id and (tags.keys().isdisjoint(_TIME_TAGS) or not game.moves):
+        has_time = not tags.keys().isdisjoint(_TIME_TAGS) and _start_time(tags) is not None
+        if not has_id and not (has_time and game.moves):
             return False
-        identity = hash((*map(tags.get, _IDENTIFYING_TAGS), *game.moves))
+        identity = hash((_start_time(tags), *map(tags.get, _IDENTIFYING_TAGS), *game.moves))
         was_read = identity in self._identities
         self._identities.add(identity)
         return was_read

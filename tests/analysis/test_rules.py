@@ -168,6 +168,26 @@ def test_people_with_rows_of_their_own_are_a_pool(run, rng):
     assert [place["agent"] for place in board["places"]] == ["B", "A"]
 
 
+def test_rows_of_results_that_have_none_are_unfinished(run, rng):
+    rows = canary(rng, 3000, lambda agent, n: 0.5)
+    rows = [r | {"outcome": None} if r["agent"] == "A" and rng.random() < 0.25 else r for r in rows]
+    found = run.compare(rows)
+    assert (found["verdict"], found["decided_by"]) == ("worse", "unfinished_rate")
+
+
+def test_no_run_is_blamed_where_all_of_them_differ(run, rng):
+    levels = {"A": [-6, -3, 0, 3, 9], "B": [-6, -3, 0, 3, 6]}
+    rows = [
+        {"match_id": n, "run_id": f"{agent}{at}", "agent": agent}
+        | {"episode_return": level + n % 2}
+        for agent, own in levels.items()
+        for at, level in enumerate(own)
+        for n in range(400)
+    ]
+    found = run.compare(rows)
+    assert (found["verdict"], found["unit"], kinds(found)) == ("undecided", "run", [])
+
+
 def test_a_metric_that_does_not_apply_to_a_match_is_no_missing_result(run, rng):
     """Both take the lead in a third of their matches. A then wins 90% of them, and B half."""
     rows = []

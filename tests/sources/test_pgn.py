@@ -43,7 +43,12 @@ def test_each_player_has_its_moves_leads_and_thinking_times(games):
 
 
 @pytest.mark.parametrize(
-    ("tags", "count"), [({"GameId": "x"}, 1), ({"UTCTime": "04:59:00"}, 1), ({"Time": "?"}, 2)]
+    ("tags", "count"),
+    [
+        ({"GameId": "x"}, 1),
+        ({"Date": "2026.03.01", "Time": "04:59:00"}, 1),
+        ({"Date": "2026.03.01"}, 2),
+    ],
 )
 def test_a_game_that_is_in_two_exports_counts_once(games, tags, count):
     log = games(game(**tags), game("1. e4 e5 2. Nf3 Nc6", **tags), game("1. d4 d5", **tags))

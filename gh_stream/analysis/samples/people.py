@@ -5,14 +5,14 @@ import numpy as np
 from gh_stream.records.frame import Ints
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.grouping import count_distinct, first_rows
-from gh_stream.stats.thresholds import MIN_MATCHES
+from gh_stream.stats.thresholds import MIN_MATCHES, MOST
 
 
 def person_met(meeting: Ints, agent: Ints, player: Ints) -> Ints:
     """For each seat, the player of another agent whom it met and who plays most; else its own.
 
-    A player counts if it comes back, and is one of many who play as its agent. A bot that always
-    sits in one account is no person.
+    A player counts if it comes back, and is one of many who play as its agent. The accounts of bots
+    are no persons: they serve several agents, or are in much of the play.
 
     >>> player = np.array([[99, n // 2] for n in range(40)]).ravel()
     >>> person_met(np.arange(80) // 2, np.arange(80) % 2, player)[:6].tolist()
@@ -22,6 +22,9 @@ def person_met(meeting: Ints, agent: Ints, player: Ints) -> Ints:
         return player
     matches = count_distinct(player, meeting)
     is_person = (player != NONE) & (matches > 1) & (count_distinct(agent, player) >= MIN_MATCHES)
+    is_person &= (count_distinct(player, agent) == 1) & (
+        matches <= (1 - MOST) * (meeting.max() + 1)
+    )
     people = np.flatnonzero(is_person)
     people = people[np.lexsort((player[people], -matches[people]))]
 

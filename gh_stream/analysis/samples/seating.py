@@ -60,6 +60,8 @@ def sides_of(seats: Seats) -> Ints:
     )
 
     has_result = count((results != NONE) | (ranks != NONE) | seats.has_stakes) > 0
+    # A match that crashed was a contest like the others, and must be set beside those.
+    has_result |= 2 * np.count_nonzero(has_result & (players > 1)) > np.count_nonzero(players > 1)
     is_contest = has_result & (count_distinct(meeting, seats.seed) == 1)
     names_opponent = count(seats.named_opponent != NONE) > 0
     has_sides = (players > 1) & (by_team | (roles > 1) | is_contest | names_opponent)
