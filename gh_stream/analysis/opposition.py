@@ -21,7 +21,10 @@ def opposition_in(league: League) -> Bools:
     samples = league.samples
     agents = samples.agent[samples.is_recorded & (samples.side != NONE)]
     seats = np.bincount(agents, minlength=len(league.names))
-    is_rare = league.match_counts < REGULAR_OPPONENT_SHARE * samples.match_count
+    if not seats.any():
+        return seats > 0
+    usual = np.median(league.match_counts[seats > 0])
+    is_rare = league.match_counts < max(REGULAR_OPPONENT_SHARE * samples.match_count, 3 * usual)
     half = NEARLY_ALL * seats.sum() / 2
     is_crowd = np.count_nonzero(seats[is_rare]) >= MIN_MATCHES and 2 * seats[is_rare].sum() >= half
     readings = (

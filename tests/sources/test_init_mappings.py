@@ -369,6 +369,7 @@ def test_draws_and_numbered_teams_among_events(tmp_path, end):
     ]
     _, report = init_and_report(write(tmp_path / "log.jsonl", events), tmp_path)
     assert overall(report, "match_score") == {"a": 0.375, "b": 0.625}
+    assert "Caution" not in str(report["warnings"])
 
 
 def test_each_kind_is_listed_with_its_count_in_the_whole_log(tmp_path, monkeypatch):

@@ -194,7 +194,7 @@ class _Events:
             own = {name: origin for name, origin in header.items() if name not in guesses.fields}
             guesses.mappings.append(mapping | {"fields": own | fields})
             if scope is self._result and fields.keys() & {"winner", "outcome"}:
-                guesses.mappings += _for_draws(scope, guesses.mappings[-1])
+                guesses.mappings += _with_draws(scope, guesses.mappings.pop())
         if not any("timestamp" in header for header in headers):
             guesses.event_rates.clear()
             guesses.notes.append("No time was found. With `timestamp`, flags can have rates.")
@@ -307,14 +307,20 @@ def _may_lack_a_winner(scope: Scope) -> bool:
     return len(winners) < len(scope.rows) and bool(re.search(_END, plain(scope.kind.name)))
 
 
-def _for_draws(scope: Scope, result: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A mapping to follow that of the result, where another key says that nobody won."""
+def _with_draws(scope: Scope, result: dict[str, Any]) -> list[dict[str, Any]]:
+    """The mapping of the result, and one more where another key says that nobody won."""
     name = "winner" if "winner" in result["fields"] else "outcome"
     origin = result["fields"][name]
     read = origin["from"] if isinstance(origin, dict) else origin
-    if mark := naming.draw_mark({p: values for p, values in scope.columns.items() if p != read}):
-        when, fields = result["when"] | dict([mark]), result["fields"] | {name: {"value": "draw"}}
-        yield result | {"when": when, "fields": fields}
+    mark = naming.draw_mark({path: own for path, own in scope.columns.items() if path != read})
+    if mark is None:
+        return [result]
+    path, value = mark
+    drawn = {"when": result["when"] | {path: value}}
+    drawn["fields"] = result["fields"] | {name: {"value": "draw"}}
+    if value is True:
+        result["when"][path] = [False, None]
+    return [result, result | drawn]
 
 
 def _outcome(scope: Scope) -> Any:
