@@ -127,14 +127,20 @@ async def commit(consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int])
 
 
 class OnRevoked(ConsumerRebalanceListener):  # type: ignore[misc]
+    """`assignment` numbers the present one, and is None while the group rebalances."""
+
     def __init__(self, action: Callable[[], Awaitable[None]]) -> None:
         self._action = action
+        self._assignments = 0
+        self.assignment: int | None = None
 
     async def on_partitions_revoked(self, revoked: object) -> None:
+        self.assignment = None
         await self._action()
 
     def on_partitions_assigned(self, assigned: object) -> None:
-        pass
+        self._assignments += 1
+        self.assignment = self._assignments
 
 
 async def read_range(

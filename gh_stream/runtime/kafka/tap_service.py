@@ -117,6 +117,7 @@ class _Tap:
         if buffer.makes_rows:
             self._settling.expect_rows()
         self._lock = asyncio.Lock()  # a rebalance waits for the delivery that is under way
+        self._listener = OnRevoked(self._forget)
         self._steps = self._rejected = 0
         self._logged_at = -float("inf")
         self._has_read = False  # whether any message so far could be decoded
@@ -124,7 +125,7 @@ class _Tap:
 
     async def run(self, stopping: asyncio.Event) -> None:
         self._watchdog.beat("tap")
-        self._consumer.subscribe([self._settings.topic], listener=OnRevoked(self._forget))
+        self._consumer.subscribe([self._settings.topic], listener=self._listener)
         async with self._consumer:
             _log.info("Tapping %s", self._settings.topic)
             while not stopping.is_set():
@@ -177,12 +178,15 @@ class _Tap:
                 self._consumer.seek(partition, messages[0].offset)
 
     async def _deliver(self) -> None:
-        assigned = self._consumer.assignment()
+        assigned, assignment = self._consumer.assignment(), self._listener.assignment
         asked_at = time.monotonic()
         if (ends := await end_offsets(self._consumer, assigned)) is None:
             return
         positions = {partition: await self._consumer.position(partition) for partition in assigned}
         async with self._lock:
+            # A rebalance empties the buffer, so the positions lie past messages that never left.
+            if assignment is None or assignment != self._listener.assignment:
+                return
             self._buffer.note_ends(ends, asked_at)
             envelope, offsets = self._buffer.release(positions)
             if offsets:
