@@ -12,6 +12,7 @@ from gh_stream.errors import BadRecordError
 from gh_stream.records.frame import Bools, Floats, Ints
 
 _UNREADABLE = (ValueError, TypeError, OverflowError, RecursionError)
+_SAMPLE_ROWS = 100
 
 
 class Cells(NamedTuple):
@@ -164,6 +165,10 @@ class Batch:
 
     def record(self, row: int) -> dict[str, Any]:
         raise NotImplementedError
+
+    def first_records(self) -> list[dict[str, Any]]:
+        """A few rows, for checks that can't afford to look at all of them."""
+        return [self.record(row) for row in range(min(self.size, _SAMPLE_ROWS))]
 
     def payload(self, row: int) -> bytes:
         """The row as it was written, for its dead letter."""

@@ -52,16 +52,18 @@ def _named(sides: list[list[Seat]], winners: list[str]) -> set[int]:
     Teams come first, since both they and players may be numbered.
     """
     keys = set(map(value_key, winners))
-    by_kind = [
-        {
+    everyone: set[int] = set()
+    for kind in ("team", "player", "agent", "role"):
+        named = {
             number
             for number, side in enumerate(sides)
             for player, facts, _ in side
             if value_key(player if kind == "player" else facts.get(kind, "")) in keys
         }
-        for kind in ("team", "player", "agent", "role")
-    ]
-    return min(by_kind, key=lambda named: (not named, len(named) == len(sides)))
+        if 0 < len(named) < len(sides):
+            return named
+        everyone |= named
+    return everyone
 
 
 def _may_be_another(sides: list[list[Seat]], winners: list[str]) -> bool:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gh_stream.errors import GhStreamError
-from gh_stream.records.batch import Batch, Cells, first_alike
+from gh_stream.records.batch import Cells, first_alike
 from gh_stream.records.frame import Bools, Frame, Ints
 from gh_stream.records.identity import DEFAULT_NAME
 from gh_stream.records.notes import Note, are_many, is_much
 from gh_stream.records.spelling import UNIX_SECONDS
-from gh_stream.records.step import VALUE_FIELDS, VERSION_KEY
+from gh_stream.records.step import VERSION_KEY
 from gh_stream.records.step_table import KEY_FIELDS, TOTAL_FIELDS, StepTable
 from gh_stream.results.live_checks import played_apart, spelled_alike
 from gh_stream.sources.episode_ends import (
@@ -29,13 +29,13 @@ from gh_stream.sources.episode_names import RecordingNames
 from gh_stream.sources.episode_ranks import ranks_from_one
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.guessing import guess_fields, to_columns_by_path
-from gh_stream.sources.mapping import EVENT_IDS, OUR_KEYS, MappedBatch, Mapper, plain_column
+from gh_stream.sources.mapping import OUR_KEYS, MappedBatch, Mapper, plain_column
+from gh_stream.sources.row_copies import copied_rows
 
 WIN, LOSS = 1, 2  # in `EpisodeIndex.outcome`
 
 _UNITS = {1e3: "milliseconds", 1e6: "microseconds", 1e9: "nanoseconds"}
 _DAY_NUMBERS = (40_000, 55_000)  # the years 2009 to 2050, in a spreadsheet
-_SAMPLE_ROWS = 100
 _SAMPLED_FILES = 3
 _PLAYER_COLUMNS = ("role", "slot", "playerslot", "seat", "player", "playerid", "agentid")
 _DECISIVE = ("agent", "match_id", "episode_id", "step_id", "reward", "outcome", "terminated")
@@ -158,7 +158,7 @@ class LogChecks:
             raise GhStreamError(f"{file} holds a trainer's means: pass --source rllib or sb3")
         if not is_first or not batch.has_no_header:
             return
-        records = [record for record in _sample(batch) if record.keys().isdisjoint(OUR_KEYS)]
+        records = [record for record in batch.first_records() if record.keys().isdisjoint(OUR_KEYS)]
         if any(isinstance(r.get("eps_id"), list) or "policy_batches" in r for r in records):
             # Their `action_prob` would pass for one step's distribution.
             raise GhStreamError(f"{file} holds RLlib batches: pass --source rllib")
@@ -195,10 +195,10 @@ class LogChecks:
             keys = (table.cells[name].distinct() for name in KEY_FIELDS if name in table.cells)
             episodes = first_alike(keys, table.size)
             if "step_id" not in table.cells and not table.stepless.all():
-                self._count("copies", _copies(batch, table, episodes), table)
+                self._count("copies", copied_rows(batch, table, episodes), table)
             if is_sampled:
                 self._files_sampled += 1
-                records = _sample(batch)
+                records = batch.first_records()
                 self._check_guesses(records, table)
                 if not table.joined.any():
                     self._check_players(records, table, episodes[: len(records)].tolist())
@@ -434,56 +434,8 @@ class LogChecks:
                 )
 
 
-def _sample(batch: Batch) -> list[dict[str, Any]]:
-    return [batch.record(row) for row in range(min(batch.size, _SAMPLE_ROWS))]
-
-
 def _paths(record: dict[str, Any], parent: str = "") -> Iterator[str]:
     for name, value in record.items():
         yield parent + name
         if isinstance(value, dict) and parent.count(".") < 3:
             yield from _paths(value, f"{parent}{name}.")
-
-
-def _copies(batch: Batch, table: StepTable, episodes: Ints) -> Ints:
-    """Rows that repeat an event's id, or else an earlier row's time and all of its content."""
-    if table.layout.has_mappings:  # one event may well make several rows
-        return np.zeros(0, np.int64)
-    by_episode = Cells(episodes.tolist(), episodes)
-
-    def repeats(cells: Cells) -> tuple[Ints, Ints]:
-        first = first_alike([cells.distinct(), by_episode], table.size)
-        again = np.flatnonzero((first != np.arange(table.size)) & cells.present() & table.kept)
-        # Where most repeat, the clock is coarse or the id is of a kind of event.
-        again = again if len(again) <= table.size / 2 else again[:0]
-        return again, first[again]
-
-    for name in EVENT_IDS:
-        if (ids := batch.cells(name, "run_id")) and len(again := repeats(ids.map(str))[0]):
-            return again[:0] if "event_id" in table.cells else again  # those are counted once
-    times = table.arrays.get("timestamp", np.empty(0))
-    # Without ids, a clock that restarts may show the same step of two episodes.
-    if (
-        not len(times)
-        or not (table.has("match_id", "episode_id") | (times >= UNIX_SECONDS[0])).any()
-    ):
-        return np.zeros(0, np.int64)
-    distinct, codes = np.unique(times, return_inverse=True)
-    again, first = repeats(Cells(distinct.tolist(), codes))
-    stamps = _delivery_stamps(_sample(batch)) if len(again) else set()
-
-    def content(row: int) -> dict[str, Any]:
-        return {name: value for name, value in batch.record(row).items() if name not in stamps}
-
-    pairs = zip(again.tolist(), first.tolist(), strict=True)
-    return np.array([row for row, earlier in pairs if content(row) == content(earlier)], np.int64)
-
-
-def _delivery_stamps(records: list[dict[str, Any]]) -> set[str]:
-    """The columns that each delivery fills anew, such as an event's id or an offset."""
-    stamps = set()
-    for name in records[0].keys() - set(VALUE_FIELDS):
-        values = [record.get(name) for record in records]
-        if {type(value) for value in values} <= {int, str} and len(set(values)) == len(values):
-            stamps.add(name)
-    return stamps

@@ -81,12 +81,13 @@ class PgnSource(Source):
 
     def _was_read(self, game: PgnGame) -> bool:
         """Exports overlap. Only an id or a time of day tells that from a game played again."""
-        tags = {name: value for name, value in game.tags.items() if value not in _UNKNOWN}
+        tags = _known_tags(game)
         has_id = not tags.keys().isdisjoint(_ID_TAGS)
-        has_time = not tags.keys().isdisjoint(_TIME_TAGS) and _start_time(tags) is not None
+        start = _start_time(tags)
+        has_time = start is not None and not tags.keys().isdisjoint(_TIME_TAGS)
         if not has_id and not (has_time and game.moves):
             return False
-        identity = hash((_start_time(tags), *map(tags.get, _IDENTIFYING_TAGS), *game.moves))
+        identity = hash((start, *map(tags.get, _IDENTIFYING_TAGS), *game.moves))
         was_read = identity in self._identities
         self._identities.add(identity)
         return was_read
@@ -119,7 +120,7 @@ class PgnSource(Source):
     def _add(
         self, rows: EpisodeRows, game: PgnGame, outcomes: tuple[str, ...], ids: dict[str, Any]
     ) -> None:
-        tags = {name: value for name, value in game.tags.items() if value not in _UNKNOWN}
+        tags = _known_tags(game)
         variant = tags.get("variant", "").lower()
         white_begins = tags.get("fen", "").lower().split()[1:2] != ["b"]
         leads, seconds = leads_and_seconds(game.comments, white_begins, tags.get("timecontrol", ""))
@@ -160,6 +161,10 @@ class PgnSource(Source):
             return names
         self._counts["both unnamed"] += not self.agent
         return [self.agent or "unnamed white", self.agent or "unnamed black"]
+
+
+def _known_tags(game: PgnGame) -> dict[str, str]:
+    return {name: value for name, value in game.tags.items() if value not in _UNKNOWN}
 
 
 def _lines(file: InputFile) -> Iterator[str]:

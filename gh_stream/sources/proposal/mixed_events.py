@@ -72,7 +72,6 @@ class _Events:
         self._rosters = _find_rosters(self._scopes, kind_path)
         self._players = {player for roster in self._rosters for player in roster.players}
         self._mapped: list[tuple[Scope, FieldsConfig]] = []
-        self._result: Scope | None = None
         self._guesses = Guesses()
 
     def guess(self) -> Guesses:
@@ -158,7 +157,6 @@ class _Events:
         if "winner" in fields and _may_lack_a_winner(scope):
             fields = fields | {"terminated": {"value": True}}
         self._mapped.append((scope, fields))
-        self._result = scope
 
     def _covers_all(self, scope: Scope, path: str) -> bool:
         """Whether these rows name most players of their matches, as a duel's end does not."""
@@ -193,7 +191,7 @@ class _Events:
                 mapping["each"] = scope.each[0] if len(scope.each) == 1 else list(scope.each)
             own = {name: origin for name, origin in header.items() if name not in guesses.fields}
             guesses.mappings.append(mapping | {"fields": own | fields})
-            if scope is self._result and fields.keys() & {"winner", "outcome"}:
+            if fields.keys() & {"winner", "outcome"}:
                 guesses.mappings += _with_draws(scope, guesses.mappings.pop())
         if not any("timestamp" in header for header in headers):
             guesses.event_rates.clear()
