@@ -368,7 +368,8 @@ def test_a_vector_records_composite_spaces_and_described_fields_as_one_alone(rec
     def of(agent):
         columns = ("state", "action_vector", "reward", "extras.push")
         episodes = (got for got in recorded() if got.key.agent == agent)
-        return sorted(repr(([e[c] for c in columns], e.facts, e.outcome)) for e in episodes)
+        found = [([e[c] for c in columns], e.facts, e.outcome) for e in episodes]
+        return sorted(found, key=lambda episode: episode[0][0])  # no two have the same states
 
     assert len(of("alone")) > 10
     assert of("vector") == of("alone")
