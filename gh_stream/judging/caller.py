@@ -30,6 +30,11 @@ _PADDING = "\n\nGive your answer in the form that was asked for above, and add n
 _REPLY_TOKENS = 600  # about the most that the schema allows
 _CAPS = {"max_tokens", "max_completion_tokens"}
 _PROBE = Prompt("You check that a connection works.", "Reply with the word OK.")
+_INTERNAL_ERROR = 500
+# Of one request's internal errors in a row, each after the first few is followed by a probe. A
+# server that fails half of all calls at random gets past the most once in 4,000 requests.
+_UNCHECKED_ERRORS = 3
+_MOST_INTERNAL_ERRORS = 7
 # Trouble that no change of request can mend, and how the metrics count it.
 _WAITED_OUT: dict[Trouble, Result] = {
     Trouble.UNAVAILABLE: "unavailable",
@@ -153,17 +158,23 @@ class Caller:
                 return waited
 
     async def _call_until_heard(self, seat: JudgeCall, body: dict[str, Any]) -> Completion:
-        """Raises only where a different request might fare better."""
-        waits = backoff_seconds(LONGEST_BACKOFF_SECONDS)
+        """Raises only where a different request might fare better.
+
+        That is so too where the server keeps failing on this request, and takes others in between.
+        """
+        waits, internal_errors = backoff_seconds(LONGEST_BACKOFF_SECONDS), 0
         while True:
             try:
                 return await self._call(seat, body)
             except CallError as error:
                 trouble = classify(error)
-                if trouble not in _WAITED_OUT:
+                internal_errors = internal_errors + 1 if error.status == _INTERNAL_ERROR else 0
+                if trouble not in _WAITED_OUT or internal_errors > _MOST_INTERNAL_ERRORS:
                     self._count(seat, "refused")
                     raise
                 await self._wait(seat, trouble, error, next(waits))
+                if internal_errors > _UNCHECKED_ERRORS and await self._server_was_at_fault(seat):
+                    internal_errors = 0
 
     async def _wait(
         self, seat: JudgeCall, trouble: Trouble, error: CallError, seconds: float

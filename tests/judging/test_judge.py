@@ -113,6 +113,19 @@ def test_a_decision_waits_out_a_fault(server, configure, caplog, fault, result):
     assert [record.levelno for record in caplog.records] == [level]
 
 
+def test_a_decision_that_always_breaks_the_server_fails_and_frees_its_place(server, configure):
+    server.default = lambda asked: status(500, "bad") if "player 1." in asked.prompt else scored(80)
+    broken, sound = verdicts(configure(concurrency=1), review(1), review(2))
+
+    assert (broken.light_score, sound.light_score) == (None, 0.8)
+    assert "500" in broken.answers[0].failure
+
+
+def test_a_long_run_of_internal_errors_is_blamed_on_no_decision(server, configure):
+    server.script(*[status(500)] * 30)
+    assert verdicts(configure(response_format="text"), review())[0].light_score == 0.8
+
+
 def test_a_hang_times_out_and_is_tried_again(server, configure, caplog):
     server.script(HANG)
     assert verdicts(configure(timeout_seconds=0.5), review())[0].light_score == 0.8
