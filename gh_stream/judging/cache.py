@@ -4,16 +4,18 @@ import logging
 import os
 import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.judging import Answer
 from gh_stream.records.versioned import Format
-from gh_stream.sqlite_files import is_new_file
+from gh_stream.sqlite_files import is_new_file, wipe_free_space
 
 log = logging.getLogger(__name__)
 
 VERSION = 1
+FILE_NAME = "verdicts.sqlite"
 _APPLICATION_ID = int.from_bytes(b"ghsj")
 _ANSWER = Format("answer", 1, Answer)
 _PRUNE_EVERY_SECONDS = 3600
@@ -32,7 +34,20 @@ COMMIT;
 
 def default_path() -> Path:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return folder / "gh-stream" / "verdicts.sqlite"
+    return folder / "gh-stream" / FILE_NAME
+
+
+def erase_answers(path: Path) -> None:
+    """Leave no byte of any answer in this file, if there is one. Others may have it open."""
+    if not path.exists():
+        return
+    try:
+        with closing(sqlite3.connect(path, isolation_level=None)) as db:
+            if not is_new_file(db, f"the verdict store {path}", _APPLICATION_ID, VERSION):
+                db.execute("DELETE FROM answers")
+                wipe_free_space(db)
+    except sqlite3.Error as error:
+        raise GhStreamError(f"can't empty {path} ({error})") from None
 
 
 class AnswerCache:

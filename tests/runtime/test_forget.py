@@ -12,7 +12,7 @@ from gh_stream.results import Aggregator
 from gh_stream.runtime.http import Endpoint
 from gh_stream.scoring import Scorer
 from gh_stream.state import State
-from tests.support.fake_judge import FakeJudge, status
+from tests.support.fake_judge import FakeJudge, opinions, said, status
 from tests.support.play import envelope, episode
 from tests.support.serve import games, means, serving, serving_here
 from tests.support.services import eventually
@@ -161,6 +161,20 @@ def test_decisions_go_with_their_transcripts_and_waiting_reviews(tmp_path):
             scores = server.get("/v1/match?game=werewolf&match_id=ended")["decisions"]
     assert [each["episode"][3] for each in scores] == [f"team-{VILLAGER}"]
     assert f"team-{SEER}".encode() not in stored(tmp_path)
+
+
+@pytest.mark.slow
+def test_what_the_judge_said_of_it_goes_too(tmp_path):
+    game = Game("ended")
+    game.vote(SEER, VILLAGER)
+    with FakeJudge(said(opinions(80).replace("why", "a secret reason"))) as judge:
+        config = {"judge": JUDGE_ALL["judge"] | {"url": judge.url, "audit": 1}}
+        with serving_here(tmp_path, config) as server:
+            server.post(msgspec.to_builtins([game.roles, *game.moves, game.end]))
+            eventually(lambda: b"a secret reason" in stored(tmp_path))
+            eventually(lambda: "a secret reason" in server.request("/match?match_id=ended").text)
+            assert forget(server, "--agent", f"team-{SEER}", "--yes").exit_code == 0
+            assert b"a secret reason" not in stored(tmp_path)
 
 
 def test_an_agent_that_only_dead_letters_name_is_erased_and_its_name_stays_text(tmp_path):

@@ -202,7 +202,7 @@ class Pipeline:
             self.add_verdict(review_id, not_asked(review, "its player was forgotten"))
         await self._in_thread(self._live.refresh)  # the history and the timeline follow the table
         await self._save_now()
-        await self._store.compact()
+        await self._store.wipe()
 
     async def _save_now(self) -> None:
         await self._tick(0.0)

@@ -15,6 +15,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry
 
 from gh_stream.config import Config
+from gh_stream.judging import cache
 from gh_stream.outputs.prometheus import lag_gauge
 from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.embedded.archive import Retention, StoredMatches
@@ -132,7 +133,7 @@ class _Evaluator:
             return []
         from gh_stream.judging.judge import Judge  # openai is slow to import
 
-        judge = Judge(self._config.judge, self._folder / "verdicts.sqlite", self._registry)
+        judge = Judge(self._config.judge, self._folder / cache.FILE_NAME, self._registry)
         await stack.enter_async_context(judge)
         pipeline.judge_trouble = judge.trouble
         return [

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal, TypeVar
 
-from gh_stream.errors import BadRecordError
+from gh_stream.errors import BadRecordError, GhStreamError
+from gh_stream.judging import cache
 from gh_stream.records.envelope import Envelope, Rejection
 from gh_stream.records.judging import REVIEW, Review
 from gh_stream.records.removal import Erasure
@@ -18,6 +19,7 @@ from gh_stream.runtime.embedded import archive
 from gh_stream.runtime.embedded.database import FileWatch, damaged
 from gh_stream.runtime.embedded.erasing import erase
 from gh_stream.runtime.http import NotStoredError
+from gh_stream.sqlite_files import wipe_free_space
 from gh_stream.state import State
 
 T = TypeVar("T")
@@ -85,17 +87,21 @@ class Store:
         except BadRecordError as error:
             raise NotStoredError(str(damaged(self.folder, error))) from None
 
-    async def compact(self) -> None:
-        """Write the file anew, since its free pages and its log still hold what was deleted."""
-        await self._write(self._compact)
+    async def wipe(self) -> None:
+        """Leave no byte of what was erased.
 
-    def _compact(self) -> None:
+        The judge's stored answers all go, since they don't say whom they are about. The judgements
+        that were made of them are in the store.
+        """
+        await self._write(self._wipe)
+
+    def _wipe(self) -> None:
         self._watch.allow_shrinking()
-        self._db.execute("VACUUM")
-        # Each try waits a few seconds for those who are reading.
-        tries = (self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)") for _ in range(6))
-        if all(each.fetchone()[0] for each in tries):
-            raise NotStoredError("the store's log can't be emptied while another program reads it")
+        try:
+            wipe_free_space(self._db)
+            cache.erase_answers(self.folder / cache.FILE_NAME)
+        except GhStreamError as error:
+            raise NotStoredError(str(error)) from None
 
     def _save(self, checkpoint: Checkpoint) -> None:
         db, now = self._db, time.time()
