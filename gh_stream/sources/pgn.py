@@ -3,8 +3,6 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from gh_stream.errors import BadRecordError, GhStreamError
@@ -14,6 +12,7 @@ from gh_stream.sources.episode_rows import EpisodeRows, most_common
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.pgn_comments import leads_and_seconds
 from gh_stream.sources.pgn_games import MAX_PLIES, PgnGame, pgn_games
+from gh_stream.sources.pgn_times import TIME_TAGS, start_of
 from gh_stream.sources.source import Rows, Source
 
 _OUTCOMES = {"1-0": ("win", "loss"), "0-1": ("loss", "win"), "1/2-1/2": ("draw", "draw")}
@@ -25,13 +24,8 @@ _ORDINARY_CHESS = ("", "standard", "chess", "normal", "from position")
 _FORFEITS = ("time forfeit", "illegal move", "stalled connection", "abandoned", "rules infraction")
 _LABELS = {"event": "event", "time_control": "timecontrol", "eco": "eco"}
 _WON_BY = {"on time": "time forfeit", "game abandoned": "abandoned"}
-_START_TAGS = (("gamestarttime",), ("utcdate", "utctime"), ("date", "time"), ("enddate", "endtime"))
 _ID_TAGS = ("gameid", "link")
-_TIME_TAGS = ("gamestarttime", "utctime", "time", "endtime")
 _IDENTIFYING_TAGS = (*_ID_TAGS, "round", "white", "black", "fen", "result")
-_DATE_AND_TIME = re.compile(
-    r"(\d{4})[./-](\d\d?)[./-](\d\d?)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?([+-]\d\d:?\d\d)?)?"
-)
 
 
 class PgnSource(Source):
@@ -42,6 +36,7 @@ class PgnSource(Source):
         self._openings = _Openings()
         self._counts: Counter[str] = Counter()
         self._forfeits: Counter[str] = Counter()
+        self._unknown_zones: Counter[str] = Counter()
         self._first_unfinished = ""
         self._identities: set[int] = set()
 
@@ -83,8 +78,8 @@ class PgnSource(Source):
         """Exports overlap. Only an id or a time of day tells that from a game played again."""
         tags = _known_tags(game)
         has_id = not tags.keys().isdisjoint(_ID_TAGS)
-        start = _start_time(tags)
-        has_time = start is not None and not tags.keys().isdisjoint(_TIME_TAGS)
+        start = start_of(tags).time
+        has_time = start is not None and not tags.keys().isdisjoint(TIME_TAGS)
         if not has_id and not (has_time and game.moves):
             return False
         identity = hash((start, *map(tags.get, _IDENTIFYING_TAGS), *game.moves))
@@ -109,6 +104,11 @@ class PgnSource(Source):
                 f"{self._forfeits.total():,} of {games:,} games were lost on time or by a fault, "
                 f"and count as losses: {most_common(self._forfeits)}."
             )
+        if self._unknown_zones:
+            yield (
+                "Times are read as UTC where the zone's name is unknown or has several meanings: "
+                f"{most_common(self._unknown_zones)}. Allow for that in --since and --until."
+            )
         if count := counts["one unnamed"]:
             yield (
                 f"In {count:,} of {games:,} games one player has no name, and only the other has "
@@ -132,7 +132,9 @@ class PgnSource(Source):
             "line": game.line,
             "end": "terminated" if outcomes else "abandoned",
         }
-        names = self._names(game)
+        names, start = self._names(game), start_of(tags)
+        if start.unknown_zone:
+            self._unknown_zones[start.unknown_zone[:40]] += 1
         for seat, role in enumerate(("white", "black")):
             if names[seat] is None:
                 continue
@@ -142,7 +144,7 @@ class PgnSource(Source):
                 shared
                 | player
                 | {"episode_id": role, "outcome": outcomes[seat] if outcomes else None},
-                _start_time(tags),
+                start.time,
                 action=game.moves[own],
                 lead=leads[own],
                 timestamp=_running_total(seconds[own]),
@@ -203,31 +205,28 @@ def _ending(tags: dict[str, str]) -> str:
     return _WON_BY.get(won[1], won[1]) if won else ending
 
 
-def _start_time(tags: dict[str, str]) -> float | None:
-    """The Unix time of the first tags that give a whole date, with the time of day if they have it.
-
-    >>> _start_time({"date": "1970.01.02", "time": "00:01:00"}), _start_time({"date": "2024.??.??"})
-    (86460.0, None)
-    """
-    for names in _START_TAGS:
-        if found := _DATE_AND_TIME.match(" ".join(tags.get(name, "") for name in names)):
-            year, month, day, time, offset = found.groups("")
-            text = f"{year}-{month:0>2}-{day:0>2}T{time or '00:00'}{offset}"
-            with suppress(ValueError):
-                start = datetime.fromisoformat(text)
-                return (start if start.tzinfo else start.replace(tzinfo=UTC)).timestamp()
-    return None
-
-
 def _spelled(result: str) -> str:
     result = result.replace("–", "-").replace(" ", "").replace("½", "1/2").replace("0.5", "1/2")
     return "1/2-1/2" if result == "1/2" else result
 
 
 def _running_total(seconds: list[float | None]) -> list[float | None]:
-    """A clock that runs only while the player thinks, so that a step's gap is its latency."""
+    """A clock that runs only while the player thinks, so that a step's gap is its latency.
+
+    It starts at the last move from the book, so that the first move of its own has a gap too.
+
+    >>> _running_total([None, None, 2.0, None, 1.0])
+    [None, 0.0, 2.0, None, 3.0]
+    """
+    clock: list[float | None] = [None] * len(seconds)
+    timed = [(move, taken) for move, taken in enumerate(seconds) if taken is not None]
     total = 0.0
-    return [None if taken is None else (total := total + taken) for taken in seconds]
+    for move, taken in timed:
+        total += taken
+        clock[move] = total
+    if timed and timed[0][0] > 0:
+        clock[timed[0][0] - 1] = 0.0
+    return clock
 
 
 class _Openings:

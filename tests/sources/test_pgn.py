@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from click.testing import CliRunner
@@ -10,6 +12,7 @@ from gh_stream.cli import main
 from gh_stream.errors import GhStreamError
 from gh_stream.records.columns import action_code
 from gh_stream.sources import files
+from gh_stream.sources.pgn_times import start_of
 from tests.support.files import read
 from tests.support.services import public_data
 
@@ -55,6 +58,26 @@ def test_a_game_that_is_in_two_exports_counts_once(games, tags, count):
     assert len(log.episodes) == 2 * (count + 1)
 
 
+@pytest.mark.parametrize(
+    ("written", "place"),
+    [
+        ("2024-10-27T01:30:00.250 CEST", "Europe/Berlin"),
+        ("2024-10-27T03:30:00.250 CET", "Europe/Berlin"),
+        ("2024-08-21T22:26:11.364 PDT", "America/Los_Angeles"),
+        ("2024-08-21T22:26:11.364 -03", "America/Sao_Paulo"),
+        ("2024-08-21T22:26:11.364 GMT+0530", "Asia/Kolkata"),
+    ],
+)
+def test_a_time_is_read_in_its_zone(written, place):
+    expected = datetime.fromisoformat(written.split()[0]).replace(tzinfo=ZoneInfo(place))
+    assert start_of({"gamestarttime": written}) == (expected.timestamp(), "")
+
+
+def test_a_zone_with_several_meanings_is_named(games):
+    (warning,) = games(game(GameStartTime="2024-01-01T12:00:00 CST")).warnings
+    assert "CST" in warning
+
+
 def by_role(log):
     return sorted(log.episodes, key=lambda episode: episode.labels[1], reverse=True)
 
@@ -63,7 +86,7 @@ def by_role(log):
     ("comments", "tags", "leads", "clock"),
     [
         (["-0.50/3, 1s", "+1.00/3 2s, tl=9.5s, n=5", "0.75/3 250ms"], {}, [-0.5, 0.75], [1, 1.25]),
-        (["book", "book", "1.5s, Draw 1/2-1/2"], {}, [None, None], [None, 1.5]),
+        (["book", "book", "1.5s, Draw 1/2-1/2"], {}, [None, None], [0, 1.5]),
         (["d=9, mt=500, wv=0.10", "wv=0.20", "mt=1000, wv=-M5"], {}, [0.1, -100], [0.5, 1.5]),
         (
             ["[%eval 0.1] [%clk 0:03:00]", "[%eval #-2]", "[%clk 0:02:55]"],
