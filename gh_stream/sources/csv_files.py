@@ -19,6 +19,7 @@ from gh_stream.records.envelope import Rejection
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.records.spelling import ID_FIELDS, LABEL_FIELDS
 from gh_stream.sources.arrow import BATCH_ROWS, ArrowBatch, floats
+from gh_stream.sources.column_names import plain_column
 from gh_stream.sources.csv_cells import (
     has_decimal_commas,
     may_be_thousands,
@@ -28,7 +29,7 @@ from gh_stream.sources.csv_cells import (
 )
 from gh_stream.sources.files import InputFile
 from gh_stream.sources.guessing import KNOWN_NAMES
-from gh_stream.sources.mapping import Mapper, plain_column
+from gh_stream.sources.mapping import Mapper
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50  # the header is among the first of this many lines

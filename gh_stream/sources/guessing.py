@@ -12,7 +12,8 @@ from gh_stream.records.figures import Better
 from gh_stream.records.identity import OUTCOMES
 from gh_stream.records.spelling import READERS, read_number, value_key
 from gh_stream.records.step import STEP_FIELDS, VALUE_FIELDS
-from gh_stream.sources.mapping import OUR_KEYS, plain_column
+from gh_stream.sources.column_names import plain_column
+from gh_stream.sources.mapping import OUR_KEYS
 
 Columns = dict[str, list[Any]]
 

@@ -15,10 +15,10 @@ from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.envelope import Rejection
 from gh_stream.records.json_text import parse_json
 from gh_stream.records.spelling import value_key
+from gh_stream.sources.column_names import list_names, plain_column
 from gh_stream.sources.csv_cells import has_decimal_commas, read_value
 from gh_stream.sources.csv_files import CsvFile
 from gh_stream.sources.files import InputFile
-from gh_stream.sources.mapping import list_names, plain_column
 
 MAX_EVALUATED_EPISODES = 250_000  # in one file
 _MAX_NPZ_BYTES = 64 * 2**20

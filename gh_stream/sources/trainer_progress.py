@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from gh_stream.errors import BadRecordError, GhStreamError
 from gh_stream.records.envelope import Rejection
+from gh_stream.sources.column_names import list_names, plain_column
 from gh_stream.sources.csv_cells import has_decimal_commas, read_value
 from gh_stream.sources.csv_files import CsvFile
 from gh_stream.sources.files import InputFile
-from gh_stream.sources.mapping import list_names, plain_column
 
 # Ours, and theirs in order of preference: RLlib's new API stack, its old one, Stable-Baselines3.
 _COLUMNS = {

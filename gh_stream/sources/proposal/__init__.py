@@ -5,8 +5,9 @@ from pathlib import Path
 
 from gh_stream.config import Config
 from gh_stream.errors import GhStreamError
+from gh_stream.sources.column_names import list_names, plain_column
 from gh_stream.sources.guessing import Guesses, guess_fields
-from gh_stream.sources.mapping import Mapper, list_names, plain_column
+from gh_stream.sources.mapping import Mapper
 from gh_stream.sources.proposal.mixed_events import guess_mixed_events
 from gh_stream.sources.proposal.sampling import Sample
 from gh_stream.sources.proposal.survey import Survey

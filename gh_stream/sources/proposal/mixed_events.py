@@ -9,8 +9,8 @@ from gh_stream.config.fields import FieldsConfig
 from gh_stream.records.results_of_sides import DRAWS
 from gh_stream.records.spelling import value_key
 from gh_stream.records.step import STEP_FIELDS
+from gh_stream.sources.column_names import plain_column
 from gh_stream.sources.guessing import OUTCOME_OF_WORD, Guesses, fits
-from gh_stream.sources.mapping import plain_column
 from gh_stream.sources.proposal import naming
 from gh_stream.sources.proposal.event_kinds import Kind, Scope, find_kinds
 from gh_stream.sources.proposal.naming import are_names, are_numbers, called, first_called, plain

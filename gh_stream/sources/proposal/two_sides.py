@@ -10,8 +10,8 @@ from gh_stream.config.fields import FieldsConfig
 from gh_stream.records.results_of_sides import DRAWS
 from gh_stream.records.spelling import value_key
 from gh_stream.records.step import STEP_FIELDS
+from gh_stream.sources.column_names import list_names, plain_column
 from gh_stream.sources.guessing import OUTCOME_OF_WORD, Guesses, fits
-from gh_stream.sources.mapping import list_names, plain_column
 from gh_stream.sources.proposal import naming
 from gh_stream.sources.proposal.naming import are_names, are_numbers, called, is_draw, plain
 from gh_stream.sources.proposal.pairs import FIRST_AND_SECOND, WINNER_AND_LOSER, Pair, find_pairs

@@ -11,8 +11,8 @@ from gh_stream.metrics import BY_HORIZON
 from gh_stream.metrics.goal_rate import GoalRate
 from gh_stream.metrics.metric import unmet_needs
 from gh_stream.metrics.outcomes import EpisodeLength, EpisodeReturn, MatchScore, WinRate
+from gh_stream.sources.column_names import list_names
 from gh_stream.sources.guessing import Guesses
-from gh_stream.sources.mapping import list_names
 from gh_stream.sources.proposal.survey import Survey
 
 _ROUND_LENGTHS = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
