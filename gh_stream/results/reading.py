@@ -27,6 +27,11 @@ _NONE = Episodes.blank(0)
 _LATEST_ROWS = 256
 
 
+def count_ended(rows: Episodes) -> int:
+    """How many ended episodes these rows hold. A long episode has a row for each block."""
+    return int(np.count_nonzero((rows.status == Status.ENDED) & (rows.block == 0)))
+
+
 @dataclass(frozen=True)
 class Results:
     """What readers see, from any thread. A selection may be newer than the rest.
@@ -66,10 +71,7 @@ class Results:
     def counted_episodes(self) -> int:
         """The episodes that have ended, kept or not. Of a selection, those that it holds."""
         if self.selection:
-            tables = map(self.episodes, self.games)
-            return sum(
-                int(((own.status == Status.ENDED) & (own.block == 0)).sum()) for own in tables
-            )
+            return sum(count_ended(self.episodes(game)) for game in self.games)
         ended = sum(
             each.counts.get("episodes", 0) - each.counts.get("abandoned", 0) - each.open_episodes
             for each in self.progress

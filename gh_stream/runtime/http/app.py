@@ -23,7 +23,7 @@ from gh_stream.runtime.http.driver import (
     DRIVER,
     LIVE_RESULTS,
     Driver,
-    json_reply,
+    figures_reply,
     refusal,
     snapshot_of,
     summarized_snapshot,
@@ -89,10 +89,6 @@ async def _refuse_repeats(request: web.Request, handler: Handler) -> web.StreamR
     return await handler(request)
 
 
-def _figures(counted_episodes: int, **figures: object) -> web.Response:
-    return json_reply(figures | {"counted_episodes": counted_episodes})
-
-
 async def _report(request: web.Request) -> web.Response:
     snapshot = snapshot_of(request)
     report, counted = snapshot.report, snapshot.results.counted_episodes
@@ -100,7 +96,7 @@ async def _report(request: web.Request) -> web.Response:
         config = request.app[LIVE_RESULTS].config
         report = await asyncio.to_thread(Reporter(config).report, results)
         counted = results.counted_episodes
-    return _figures(
+    return figures_reply(
         counted, **msgspec.structs.asdict(report) | {"rows": _chosen(request, report.rows)}
     )
 
@@ -110,17 +106,17 @@ async def _comparisons(request: web.Request) -> web.Response:
     comparisons, drops = _chosen(request, summary.comparisons), _chosen(request, summary.drops)
     shifts = _chosen(request, summary.shifts)
     watched = {n: _chosen(request, getattr(summary, n)) for n in ("shares", "stalls", "imbalances")}
-    return _figures(counted, comparisons=comparisons, drops=drops, shifts=shifts, **watched)
+    return figures_reply(counted, comparisons=comparisons, drops=drops, shifts=shifts, **watched)
 
 
 async def _self_play(request: web.Request) -> web.Response:
     summary, counted = await _summary(request)
-    return _figures(counted, self_play=_chosen(request, summary.self_play))
+    return figures_reply(counted, self_play=_chosen(request, summary.self_play))
 
 
 async def _feedback(request: web.Request) -> web.Response:
     summary, counted = await _summary(request)
-    return _figures(counted, feedback=_chosen(request, summary.feedback))
+    return figures_reply(counted, feedback=_chosen(request, summary.feedback))
 
 
 async def _history(request: web.Request) -> web.Response:
@@ -139,12 +135,12 @@ async def _history(request: web.Request) -> web.Response:
         for own in [snapshot.history[row.game, row.agent].points(row.horizon, row.metric)]
         for time, mean, low, high in own.tolist()
     ]
-    return _figures(snapshot.results.counted_episodes, points=points)
+    return figures_reply(snapshot.results.counted_episodes, points=points)
 
 
 async def _timeline(request: web.Request) -> web.Response:
     snapshot = snapshot_of(request)
-    return _figures(snapshot.summarized_episodes, timeline=_chosen(request, snapshot.timeline))
+    return figures_reply(snapshot.summarized_episodes, timeline=_chosen(request, snapshot.timeline))
 
 
 async def _selected(request: web.Request) -> Results | None:

@@ -66,6 +66,11 @@ class _Refusal(web.HTTPError):
     status_code = 400
 
 
+def figures_reply(counted_episodes: int, **figures: object) -> web.Response:
+    """Figures, with the number of ended episodes that they rest on."""
+    return json_reply(figures | {"counted_episodes": counted_episodes})
+
+
 def refusal(status: int, reason: str) -> web.HTTPException:
     """An error to raise from a route. Its body is one line of plain text."""
     error = _Refusal(text=f"{reason}\n")

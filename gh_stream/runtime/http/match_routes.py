@@ -3,6 +3,7 @@
 import asyncio
 from typing import Protocol
 
+import msgspec
 from aiohttp import web
 
 from gh_stream.errors import GhStreamError
@@ -12,7 +13,8 @@ from gh_stream.outputs.match_links import MatchPlace
 from gh_stream.records.identity import DEFAULT_NAME, MatchKey
 from gh_stream.records.match_log import MatchLog, MatchScores
 from gh_stream.results.episodes import Episodes
-from gh_stream.runtime.http.driver import json_reply, refusal, snapshot_of
+from gh_stream.results.reading import count_ended
+from gh_stream.runtime.http.driver import figures_reply, refusal, snapshot_of
 from gh_stream.runtime.replay import luck_of, models_of
 
 
@@ -54,7 +56,7 @@ class _Routes:
                 raise refusal(503, str(error)) from None
         if not (found.windows or found.decisions or found.truncated):
             raise refusal(404, "no scores of this match are stored: it is unknown, new or too old")
-        return json_reply(found)
+        return figures_reply(count_ended(rows), **msgspec.structs.asdict(found))
 
     async def page(self, request: web.Request) -> web.Response:
         match, *others = _meant(request)

@@ -13,6 +13,7 @@ from gh_stream.runtime.http.driver import (
     DRIVER,
     LIVE_RESULTS,
     NotStoredError,
+    figures_reply,
     json_reply,
     refusal,
     snapshot_of,
@@ -44,7 +45,7 @@ async def _next_matches(request: web.Request) -> web.Response:
         rng = np.random.default_rng()  # so that workers who ask at once get different matches
         matches = await asyncio.to_thread(next_matches, forecast, int(count), among, rng)
     listed = [{"agent": agent, "opponent": opponent} for agent, opponent in matches]
-    return json_reply({"matches": listed, "counted_episodes": counted})
+    return figures_reply(counted, matches=listed)
 
 
 async def _opponents(request: web.Request) -> web.Response:
@@ -56,7 +57,7 @@ async def _opponents(request: web.Request) -> web.Response:
     if not (others := [name for name in among if name != agent]):
         raise refusal(400, "it has no opponent but itself: name some with among=")
     weights = opponent_weights(forecast, agent, others)
-    return json_reply({"weights": weights, "counted_episodes": counted})
+    return figures_reply(counted, weights=weights)
 
 
 def _league(request: web.Request, parameter: str) -> tuple[Forecast, list[str], int]:
@@ -98,7 +99,7 @@ async def _wait(request: web.Request) -> web.Response:
         await asyncio.to_thread(live.refresh)
     if trouble := live.trouble():
         raise refusal(503, trouble)
-    return json_reply({"counted_episodes": summarized_snapshot(request).summarized_episodes})
+    return figures_reply(summarized_snapshot(request).summarized_episodes)
 
 
 async def _replica(request: web.Request) -> web.Response:

@@ -138,7 +138,8 @@ def test_a_worker_gives_the_scores_that_serve_gives(evaluators, query):
     def scores(evaluator):
         found = evaluator.get(f"/v1/match?{query}")
         assert found.pop("truncated") is False
-        return {name: sorted(map(json.dumps, items)) for name, items in found.items()}
+        counted = found.pop("counted_episodes")
+        return counted, {name: sorted(map(json.dumps, items)) for name, items in found.items()}
 
     eventually(lambda: scores(evaluators["worker"]) == scores(evaluators["serve"]))
     assert evaluators["worker"].request("/v1/match?match_id=never").status == 404

@@ -68,6 +68,7 @@ def test_a_match_can_be_read_back_until_its_retention_ends(tmp_path):
             (0, [2, 2]),
             (2, [6, 2]),
         ]
+        eventually(lambda: server.get("/v1/match?match_id=m&game=default")["counted_episodes"] == 1)
         found = eventually(lambda: server.get("/v1/match?game=werewolf&match_id=m"))
         assert [each["score"]["correctness"] for each in found["decisions"]] == [0.35]
         assert server.request("/v1/match").status == 400
