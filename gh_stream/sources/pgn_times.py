@@ -14,10 +14,31 @@ _DATE_AND_TIME = re.compile(
 _OFFSET = re.compile(r"(?:GMT|UTC)?([+-]\d\d(?::?\d\d)?)")
 # Hours east of UTC. CST, CDT and IST each stand for several zones, and so are left out.
 _ZONE_HOURS = {
-    "": 0, "Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "WET": 0, "WEST": 1,
-    "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3,
-    "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
-    "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
+    "": 0,
+    "Z": 0,
+    "UTC": 0,
+    "GMT": 0,
+    "BST": 1,
+    "WET": 0,
+    "WEST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "MSK": 3,
+    "EST": -5,
+    "EDT": -4,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+    "HKT": 8,
+    "JST": 9,
+    "KST": 9,
+    "AEST": 10,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
 }
 
 
