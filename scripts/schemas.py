@@ -14,7 +14,7 @@ from gh_stream.records.episode_result import EpisodeResult
 from gh_stream.records.figures import Report
 from gh_stream.records.judging import REVIEW
 from gh_stream.records.scores import SCORES
-from gh_stream.records.step import EpisodeEnd, Step
+from gh_stream.records.step import EpisodeEnd, EpisodeStart, Step
 from gh_stream.records.totals import TOTALS
 from gh_stream.records.versioned import Format
 
@@ -24,7 +24,7 @@ DIALECT = "https://json-schema.org/draft/2020-12/schema"
 DOCUMENTS = {
     "config": Config,
     "step": Step,
-    "record": EpisodeEnd | MatchRecord,
+    "record": EpisodeStart | EpisodeEnd | MatchRecord,
     "report": Report,
     "summary": Summary,
     "topic-results": EpisodeResult,

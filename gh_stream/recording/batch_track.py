@@ -1,6 +1,7 @@
 """What a batch has recorded and not yet sent, and how that becomes a `FrameBatch`."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import compress, repeat
@@ -18,6 +19,7 @@ from gh_stream.records.spans import objects
 from gh_stream.stats.grouping import group, rows_by_group
 
 RUNNING = len(ENDS)  # in place of a place in `ENDS`
+_REMIND_SECONDS = 10.0  # well within the silence after which an evaluator abandons a match
 _ENDS = objects([*ENDS, None])
 _OUTCOMES = objects(["loss", "draw", "win", None])  # by twice the points
 
@@ -91,6 +93,8 @@ class BatchTrack:
     next_match: int = 0
     lost_below: int = 0  # the matches with lower numbers have lost steps
     on_batch: Callable[[FrameBatch], None] | None = None  # sees each batch as it is packed
+    _announced_below: int = 0
+    _reminded_at: float = field(default_factory=time.monotonic)
 
     def pack(self) -> Packed:
         """A player's latest step in a running match stays here, as rewards may yet be added."""
@@ -117,7 +121,8 @@ class BatchTrack:
                 )
                 self.rewards.insert(0, _take(unclaimed, waits))
         matches = _take(matches, matches.number >= self.lost_below)
-        batch = self._as_batch(moves.take(order[~stays & ~is_lost]), matches)
+        is_announced = self._to_announce(matches, next_match)
+        batch = self._as_batch(moves.take(order[~stays & ~is_lost]), matches, is_announced)
         batch.steps.action_names = action_names
         if self.on_batch and len(batch):
             self.on_batch(batch)
@@ -132,14 +137,24 @@ class BatchTrack:
         keys = [batch.episodes[at] for at in was_begun.tolist()]
         return FrameBatch(keys, [0] * len(keys), Frame(NO_EPISODE), end=["abandoned"] * len(keys))
 
-    def _as_batch(self, moves: Moves, matches: Matches) -> FrameBatch:
-        """A frame for each episode that has steps here, or has ended."""
+    def _to_announce(self, matches: Matches, next_match: int) -> Bools:
+        """The running matches that send no steps, when they are new and then now and again.
+
+        An evaluator that heard only of their ends would take the short ones for the first to begin.
+        """
+        since, self._announced_below = self._announced_below, next_match
+        if time.monotonic() - self._reminded_at > _REMIND_SECONDS:
+            since, self._reminded_at = 0, time.monotonic()
+        return (matches.end == RUNNING) & ~matches.is_sampled & (matches.number >= since)
+
+    def _as_batch(self, moves: Moves, matches: Matches, is_announced: Bools) -> FrameBatch:
+        """A frame for each episode that has steps here, has ended or is announced."""
         places = matches.number.searchsorted(moves.episode // self.seats)
         cells = places * self.seats + moves.episode % self.seats
         sizes = np.bincount(cells, minlength=matches.lengths.size).reshape(-1, self.seats)
         has_result = matches.end < ENDS.index("abandoned")
-        # An abandoned episode needs its end only if the evaluator has heard of it.
-        is_told = (matches.end != RUNNING) & matches.is_sampled
+        # With no result, a player that has not moved has no episode.
+        is_told = (matches.end != RUNNING) | is_announced
         match, seat = np.nonzero(
             (sizes > 0) | has_result[:, None] | (is_told[:, None] & (matches.lengths > 0))
         )

@@ -70,12 +70,17 @@ class Step(_OfEpisode, kw_only=True):
     winner: Label = None
 
 
+class EpisodeStart(_OfEpisode, kw_only=True, tag_field="record", tag="episode_start"):
+    """Says that an episode is running, without adding a step."""
+
+
 class EpisodeEnd(_OfEpisode, kw_only=True, tag_field="record", tag="episode_end"):
     """Ends an episode without adding a step."""
 
     end: End = "terminated"
 
 
+STEPLESS_RECORDS = ("episode_start", "episode_end")
 STEP_FIELDS: tuple[str, ...] = Step.__struct_fields__
 
 

@@ -25,7 +25,14 @@ from gh_stream.records.spelling import (
     read_plain_names,
     unix_unit,
 )
-from gh_stream.records.step import JOIN_FIELDS, STEP_FIELDS, VALUE_FIELDS, VERSION, VERSION_KEY
+from gh_stream.records.step import (
+    JOIN_FIELDS,
+    STEP_FIELDS,
+    STEPLESS_RECORDS,
+    VALUE_FIELDS,
+    VERSION,
+    VERSION_KEY,
+)
 from gh_stream.records.versioned import check_version
 
 KEY_FIELDS = ("game", "run_id", "match_id", "agent", "episode_id")
@@ -224,7 +231,8 @@ class StepTable:
             self.reject(unknown, f"end must be one of {', '.join(ENDS)}")
         if self.cells.keys() & {"terminated", "truncated", "outcome"} or self.stepless.any():
             has_result = self.has("outcome") & ~self.has("terminated")
-            is_over = self.where("terminated", True) | self.stepless
+            is_an_end = self.stepless & ~self.where("record", "episode_start")
+            is_over = self.where("terminated", True) | is_an_end
             codes = np.where(self.where("truncated", True) & ~is_over, 2, is_over | has_result)
             self.fill("end", Cells([None, "terminated", "truncated"], codes))
 
@@ -235,8 +243,8 @@ class StepTable:
         self.cells["record"] = kinds
         for row in (kinds.present() & self.kept).nonzero()[0].tolist():
             kind = kinds.values[kinds.codes[row]]
-            self.stepless[row] = kind == "episode_end"
-            self.kept[row] = kind in ("step", "episode_end")
+            self.stepless[row] = kind in STEPLESS_RECORDS
+            self.kept[row] = kind in ("step", *STEPLESS_RECORDS)
             if type(kind) is BadRecordError:
                 self.reasons[row] = str(kind)
             elif not self.kept[row]:

@@ -39,7 +39,8 @@ class _Layout:
 
     @classmethod
     def of(cls, table: StepTable, is_blank: Bools) -> "_Layout | None":
-        steps = (table.kept & ~is_blank & ~table.where("record", "episode_end")).nonzero()[0]
+        is_mark = table.stepless & table.has("record")
+        steps = (table.kept & ~is_blank & ~is_mark).nonzero()[0]
         if not len(steps):
             return None
         ids = ("match_id", "episode_id", "step_id")

@@ -19,7 +19,7 @@ from gh_stream.records.plain import VERSION, VERSION_KEY
 _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz", ".zst")
 _ON_EVERY_LINE = ("opponent", "role", "seed", "team", "player", "labels", "training_step")
 _AT_THE_END = ("end", "outcome", "rank", "episode_return", "episode_length", "luck")
-_UNCOUNTED = (b'"record":"episode_end"', b'"record":"rejected"')
+_UNCOUNTED = (b'"record":"episode_start"', b'"record":"episode_end"', b'"record":"rejected"')
 
 
 class FileTransport(Transport):
@@ -80,3 +80,5 @@ def _episode_records(run: RecordedSteps) -> Iterator[dict[str, Any]]:
             name: value for name in _AT_THE_END if (value := getattr(frame, name)) is not None
         }
         yield {"record": "episode_end", **labels, **result}
+    elif not run.rows:
+        yield {"record": "episode_start", **labels}
