@@ -191,11 +191,11 @@ def _comparison(
         summary.feedback.extend(filter(None, [feedback]))
         summary.win_chances.extend(filter(None, [analysis.win_chance]))
         if analysis.league.config.slices:
-            compared, left_out = compare_slices(analysis.league, names, rule)
+            compared, left_out = compare_slices(analysis.league, names, rule, analysis.ratings)
             slices += compared
             warnings += left_out
         if len(games) > 1:
-            pairs.append(HeadToHead(analysis.league, *names, rule))
+            pairs.append(analysis.head_to_head(*names, rule))
     notes = [*(Note(text, kind="figures") for text in warnings), *report.notes]
     rows = [row for row in report.rows if row.game in games and row.agent in names]
     of_the_two = partial(full_report, replace(report, rows=rows, notes=notes), summary)

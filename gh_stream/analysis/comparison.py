@@ -255,6 +255,11 @@ def _what_has_no_say(head_to_head: HeadToHead, evidence: Evidence | None) -> Ite
     samples, count = pairing.samples, pairing.match_count
     if mates := count(pairing.as_mates):
         yield f"They were team-mates in {mates:,} matches, whose results count for neither."
+    if late := count(samples.is_at_stop & ~samples.is_unfinished):
+        yield (
+            f"Play was stopped with many matches running. The last {late:,} that ended are short "
+            "ones, and the figures lean towards those."
+        )
 
     has_no_like: Bools = np.zeros(len(samples), np.bool_)
     if evidence:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gh_stream.analysis.deciding import PLACINGS
+from gh_stream.analysis.league import League
 from gh_stream.analysis.levels import steps_of
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.seasons import DAY
@@ -18,12 +19,15 @@ from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.identity import MatchKey
 from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.censoring import cut_off_together
-from gh_stream.stats.clusters import NONE
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.extremes import extreme_values
-from gh_stream.stats.grouping import add_up, compact, crossed, rows_by_group
-from gh_stream.stats.thresholds import MATCHES_PER_FALSE_RESTART, NEARLY_ALL, OVERLAP_SHARE
+from gh_stream.stats.grouping import add_up, compact, crossed
+from gh_stream.stats.thresholds import (
+    MATCHES_PER_FALSE_RESTART,
+    NEARLY_ALL,
+    OVERLAP_SHARE,
+    RAKE_SHARE,
+)
 
 _MATCHES_NAMED = 3
 
@@ -72,6 +76,7 @@ def doubts_about(
         # Matches that were cut off together come in a row, and yet show no dependence.
         unit = "match" if evidence.units.chosen.name == "match" else None
         alternatives += _missing_as_losses(pairing, names, plain._replace(unit=unit))
+        alternatives += _before_the_stop(pairing, plain)
         alternatives += _at_like_hours(pairing, names, plain, evidence)
 
     doubts = []
@@ -107,7 +112,7 @@ def _missing_as_losses(
         return
     own_play = crossed(samples.match, pairing.is_first)
     has_value = add_up(own_play, samples.weights(measure))[own_play] > 0
-    is_missing = ~has_value & pairing.can_tell(measure) & ~_stopped_with_their_run(pairing)
+    is_missing = ~has_value & pairing.can_tell(measure) & ~samples.is_at_stop
     if measure.metric not in OUTCOME_METRICS and measure != pairing.league.stakes:
         is_missing &= samples.is_recorded  # no other metric is implied
     if not pairing.league.is_result(measure):
@@ -131,15 +136,17 @@ def _missing_as_losses(
         )
 
 
-def _stopped_with_their_run(pairing: Pairing) -> Bools:
-    """The samples that were still being played when their run ended, as a batch's last ones are."""
-    samples, is_cut_off = pairing.samples, np.zeros(len(pairing.samples), np.bool_)
-    if samples.is_unfinished.any():
-        in_order = np.flatnonzero(samples.moment != NONE)
-        in_order = in_order[samples.moment[in_order].argsort(kind="stable")]
-        for own in rows_by_group(crossed(samples.run, pairing.is_first)[in_order]):
-            is_cut_off[in_order[own]] = cut_off_together(samples.is_unfinished[in_order[own]])
-    return is_cut_off
+def _before_the_stop(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
+    """Of the last matches of a run that was stopped in mid-play, only the short ones ended."""
+    is_late = pairing.samples.is_at_stop & (plain.weights > 0)
+    if is_late.any() and pairing.league.is_result(plain.measure):
+        yield _Alternative(
+            "missing_results",
+            _without(plain, np.flatnonzero(is_late)),
+            f"{pairing.match_count(is_late):,} matches began after one that the end of the run cut "
+            "off, and so they are short ones. Without them",
+            "Letting the last matches finish would settle it.",
+        )
 
 
 def _without_extremes(
@@ -251,8 +258,9 @@ def _payoff(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
         return
     payoffs, weights = samples.plain.values(payoff), pairing.weights(payoff)
     has_both = (weights > 0) & ~np.isnan(samples.points)
-    payoffs, points = payoffs[has_both], samples.points[has_both]
-    if not (payoffs < 0).any() or np.mean((payoffs > 0) == (points == 1)) < NEARLY_ALL:
+    payoffs, has_won = payoffs[has_both], samples.points[has_both] == 1
+    is_runner_up = _shares_the_pot(league, payoff, samples.meeting[has_both]) & ~has_won
+    if not (payoffs < 0).any() or np.mean(((payoffs > 0) == has_won) | is_runner_up) < NEARLY_ALL:
         return
     if len(np.unique(np.abs(payoffs[payoffs != 0]))) > 1:
         yield _Alternative(
@@ -261,6 +269,14 @@ def _payoff(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
             f"A win is only a gain in {payoff.metric}, large or small. By that payoff",
             f"Say which counts: `--primary {payoff.metric}` or `{plain.measure.metric}`.",
         )
+
+
+def _shares_the_pot(league: League, payoff: Measure, meetings: Ints) -> Bools:
+    """Whether these meetings are for stakes among three or more, where several may gain."""
+    everyone, payoffs = league.samples, league.samples.plain.sums(payoff)
+    is_crowded = np.bincount(everyone.meeting) > 2
+    left_over, staked = (add_up(everyone.meeting, each) for each in (payoffs, np.abs(payoffs)))
+    return (is_crowded & (np.abs(left_over) <= RAKE_SHARE * staked))[meetings]
 
 
 def _without(plain: Reading, rows: Ints, unit: str | None = None) -> Reading:

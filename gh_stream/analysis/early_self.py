@@ -6,6 +6,7 @@ import numpy as np
 
 from gh_stream.analysis.moving_agents import training_in
 from gh_stream.analysis.pairing import Pairing
+from gh_stream.analysis.ratings import Ratings
 from gh_stream.records.frame import Bools
 from gh_stream.stats.evidence import Evidence
 
@@ -16,10 +17,13 @@ class EarlySelf(NamedTuple):
     matches: int  # how many like matches that takes away
 
 
-def early_self(pairing: Pairing, names: tuple[str, str], evidence: Evidence) -> EarlySelf | None:
-    """What a learner played before an agent that does not learn had begun, if it matters.
+def early_self(
+    pairing: Pairing, names: tuple[str, str], evidence: Evidence, ratings: Ratings | None
+) -> EarlySelf | None:
+    """The matches of a learner that say nothing of how it compares with a frozen agent now.
 
-    Where none of its like matches is of its recent play, that is all but its recent play.
+    Those are the ones from before that agent had begun, or from when its rating was another. Where
+    none of its like matches is of its recent play, they are all but its recent play.
     """
     training, samples = training_in(pairing.league), pairing.samples
     if len(learners := training.learners.intersection(names)) != 1:
@@ -32,5 +36,9 @@ def early_self(pairing: Pairing, names: tuple[str, str], evidence: Evidence) -> 
     is_early = is_own & (samples.training_step < training.recent_from[learner])
     if (is_own & is_like & ~is_early).any():
         is_early &= samples.moment < samples.moment[~is_own].min()
+    if ratings and learner in ratings.steady_from:
+        is_early |= is_own & (samples.training_step < ratings.steady_from[learner])
+    if (is_own & is_like & ~is_early).any():  # the other's side of those matches goes too
+        is_early = np.isin(samples.match, samples.match[is_early])
     matches = pairing.match_count(is_early & is_like)
     return EarlySelf(learner, is_early, matches) if matches else None

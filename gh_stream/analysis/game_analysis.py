@@ -97,11 +97,11 @@ class GameAnalysis:
         whole = self._with_early_training if training_in(league).learners else league
         rated = self_play_of(whole, self._training_steps, self._pooled, self._learners)
         self.self_play = rated[0] if rated else None
-        self._ratings = rated[1] if rated else None
+        self.ratings = rated[1] if rated else None
 
     @cached_property
     def forecast(self) -> Forecast:
-        return forecast_of(self.league.game, set(self.league.names) - self._pooled, self._ratings)
+        return forecast_of(self.league.game, set(self.league.names) - self._pooled, self.ratings)
 
     def _most_played(self, names: Collection[str], room: int) -> list[str]:
         counts, numbers = self.league.match_counts, self.league.numbers
@@ -217,14 +217,17 @@ class GameAnalysis:
                 wanted.setdefault((agent, baseline), None)
         return wanted
 
+    def head_to_head(self, agent: str, baseline: str, rule: ComparisonConfig) -> HeadToHead:
+        return HeadToHead(self.league, agent, baseline, rule, ratings=self.ratings)
+
     def compare(
         self, agent: str, baseline: str, rule: ComparisonConfig | None
     ) -> tuple[Comparison, Feedback | None]:
         """With no `rule`, it is a default comparison."""
 
         def work() -> tuple[Comparison, Feedback | None]:
-            head_to_head = HeadToHead(self.league, agent, baseline, rule or self._default_rule)
-            found, chance = comparison_of(head_to_head, bool(rule), self._ratings), self.win_chance
+            head_to_head = self.head_to_head(agent, baseline, rule or self._default_rule)
+            found, chance = comparison_of(head_to_head, bool(rule), self.ratings), self.win_chance
             return with_stretches(found, head_to_head, chance), feedback_of(head_to_head, chance)
 
         return self._remember(("compare", rule is None, self._has_skill), (agent, baseline), work)
@@ -299,7 +302,7 @@ class GameAnalysis:
 
     @cached_property
     def _by_strength(self) -> Leaderboard | None:
-        return leaderboard_of(self.league, self.agents, self._ratings, payoff_of(self.league))
+        return leaderboard_of(self.league, self.agents, self.ratings, payoff_of(self.league))
 
     def _configured_pairs(self, rule: ComparisonConfig) -> list[tuple[str, str]]:
         if rule.baseline is None:
@@ -368,7 +371,7 @@ class GameAnalysis:
         return self._remember(
             "checkpoint drop",
             (agent, earlier),
-            lambda: checkpoint_drop(HeadToHead(self.league, agent, earlier, _DEFAULT_RULE)),
+            lambda: checkpoint_drop(self.head_to_head(agent, earlier, _DEFAULT_RULE)),
         )
 
     def _is_quiet(self, names: list[str], clock: float) -> bool:

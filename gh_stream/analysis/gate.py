@@ -71,6 +71,11 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
     if rule.primary and not head_to_head.deciding and head_to_head.measures:
         raise GhStreamError(f"the gate can't decide: an agent has no {rule.primary}")
     measure = _deciding_measure(head_to_head)
+    if measure is None and (early := head_to_head.early_self):
+        raise GhStreamError(
+            f"{early.learner} has trained on since the two last met. Play them again, or see "
+            "their ratings with `gh-stream compare`"
+        )
     if measure is None:
         return None
     if not measure.merit:

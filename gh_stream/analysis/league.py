@@ -151,7 +151,7 @@ class League:
         if name not in self._fingerprints:
             own = self.samples.take(self.rows_of(name))
             numbers = own.order, compact(own.moment), group(own.line_up), group(own.distinct_game)
-            columns = *numbers, own.points, own.is_unfinished, *own.scores.values()
+            columns = *numbers, own.points, own.is_unfinished, own.is_at_stop, *own.scores.values()
             self._fingerprints[name] = hash(
                 (self.waiting.get(name), *(c.tobytes() for c in columns))
             )

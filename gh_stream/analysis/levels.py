@@ -12,7 +12,6 @@ from gh_stream.analysis.samples import Samples
 from gh_stream.records.frame import Floats, Ints
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.change import Change, changes
-from gh_stream.stats.clusters import NONE
 from gh_stream.stats.contrast import Contrast
 from gh_stream.stats.extremes import winsorized
 from gh_stream.stats.grouping import add_up, compact, first_rows
@@ -122,7 +121,7 @@ def series_of(samples: Samples, measure: Measure, strata: Ints) -> tuple[Floats,
 def levels_of(league: League, samples: Samples, measure: Measure) -> Levels:
     """Each agent is set beside itself, in like matches of one run."""
     samples = league.contested(samples, measure)
-    samples = samples.take(samples.moment != NONE)
+    samples = samples.take(samples.shows_change(measure))
     return Levels(samples, league.strata_within_runs(samples), measure)
 
 

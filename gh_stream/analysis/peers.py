@@ -74,7 +74,7 @@ class Field:
         self.league, self.measure = league, measure
         labels = [name for name in league.config.watch.conditions if name not in SEATING]
         samples = league.contested(league.samples.take(league.samples.is_recorded), measure)
-        samples = samples.take(samples.moment != NONE)
+        samples = samples.take(samples.shows_change(measure))
         strata = league.strata_within_runs(samples, blind_to=labels)
         self.novelty = np.zeros(len(samples), np.int64)  # the same for the same new values
         conditions = league.conditions(samples) if labels and len(samples) else {}

@@ -64,8 +64,7 @@ def rating_curve(agent: str, knots: Knots, ratings: Estimates) -> RatingCurve:
     at_its_pace = (ratings.elo[recent] - ratings.elo[0]) * (1 - earlier) / earlier if recent else 0
     best = int(ratings.elo.argmax())
     fall = difference(ratings, -1, best)
-    # The best of many points is chosen by its luck too, so this takes more than an interval does.
-    has_fallen = -fall.difference > CONFIRMING_Z * (fall.ci[1] - fall.difference) / _Z
+    has_fallen = _is_clear(fall)
     return RatingCurve(
         agent=agent,
         points=[
@@ -79,6 +78,18 @@ def rating_curve(agent: str, knots: Knots, ratings: Estimates) -> RatingCurve:
         fell_from=int(knots.steps[best]) if has_fallen else None,
         fall=fall if has_fallen else None,
     )
+
+
+def steady_from(knots: Knots, ratings: Estimates) -> float:
+    """The step since which no rating is proven to differ from the last."""
+    earlier = range(len(knots.steps) - 1)
+    unlike = [knot for knot in earlier if _is_clear(difference(ratings, -1, knot))]
+    return float(knots.steps[max(unlike, default=-1) + 1])
+
+
+def _is_clear(gap: EloDifference) -> bool:
+    """One of many points is chosen by its luck too, so this takes more than an interval does."""
+    return abs(gap.difference) > CONFIRMING_Z * (gap.ci[1] - gap.difference) / _Z
 
 
 def difference(ratings: Estimates, first: int, second: int) -> EloDifference:

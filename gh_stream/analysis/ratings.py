@@ -8,7 +8,7 @@ import numpy as np
 
 from gh_stream.analysis.learning.learners import name_pattern
 from gh_stream.analysis.meetings import Meetings
-from gh_stream.analysis.rating_curves import Knots, difference, interval, rating_curve
+from gh_stream.analysis.rating_curves import Knots, difference, interval, rating_curve, steady_from
 from gh_stream.analysis.rating_terms import (
     Strengths,
     common_opponents,
@@ -44,6 +44,8 @@ class Ratings:
     seats: list[SeatAdvantage] = field(default_factory=list)
     curves: list[RatingCurve] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
+    # By learner, the training step since which it has been as it is now.
+    steady_from: dict[str, float] = field(default_factory=dict)
 
     def difference(self, agent: str, baseline: str) -> EloDifference | None:
         for agents, present, *_ in self.groups:
@@ -94,7 +96,11 @@ def ratings_of(
             found.is_recent[rows] = _is_recent(own, fitted.strengths)
             group = _group(own, agents, fitted, found.is_recent[rows])
             found.ratings += _ranked(own, group, len(found.groups))
-            found.curves += list(_curves(agents, fitted)) or _checkpoint_curves(group, lines)
+            for learner, knots, course in _courses(agents, fitted):
+                found.curves.append(rating_curve(learner, knots, course))
+                found.steady_from[learner] = steady_from(knots, course)
+            if not fitted.strengths.knots:
+                found.curves += _checkpoint_curves(group, lines)
             found.groups.append(group)
     return found
 
@@ -171,11 +177,12 @@ def _ranked(meetings: Meetings, group: Group, number: int) -> Iterator[Rating]:
         )
 
 
-def _curves(agents: Sequence[str], fitted: _Fitted) -> Iterator[RatingCurve]:
+def _courses(agents: Sequence[str], fitted: _Fitted) -> Iterator[tuple[str, Knots, Estimates]]:
+    """Each learner with its knots, and its rating at each."""
     elo, errors = fitted.ratings
     for player, knots in fitted.strengths.knots.items():
         is_own = fitted.strengths.owners == player
-        yield rating_curve(agents[player], knots, Estimates(elo[is_own], errors[is_own]))
+        yield agents[player], knots, Estimates(elo[is_own], errors[is_own])
 
 
 def _checkpoint_curves(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gh_stream.analysis.comparison import comparison_of
 from gh_stream.analysis.league import League
 from gh_stream.analysis.pairing import Pairing
+from gh_stream.analysis.ratings import Ratings
 from gh_stream.analysis.summary import Comparison
 from gh_stream.analysis.verdicts import HeadToHead
 from gh_stream.config.comparisons import ComparisonConfig
@@ -20,7 +21,7 @@ class SliceComparison(NamedTuple):
 
 
 def compare_slices(
-    league: League, names: tuple[str, str], rule: ComparisonConfig
+    league: League, names: tuple[str, str], rule: ComparisonConfig, ratings: Ratings | None
 ) -> tuple[list[SliceComparison], list[str]]:
     """The comparisons, and warnings of what they leave out."""
     by, limit = league.config.slices, league.config.limits.slices
@@ -40,7 +41,7 @@ def compare_slices(
     comparisons = []
     for labels, rows in slices:
         pairing = whole.only(np.isin(samples.match, matches[rows]))
-        found = comparison_of(HeadToHead(league, *names, rule, pairing), True, None)
+        found = comparison_of(HeadToHead(league, *names, rule, pairing, ratings), True, None)
         labelled = [replace(row, labels=labels) for row in found.rows]
         comparisons.append(SliceComparison(labels, replace(found, rows=labelled)))
     return comparisons, [f"{text} ({league.game})." for text in left_out(episodes, by, limit)]

@@ -22,6 +22,7 @@ from gh_stream.analysis.league import League
 from gh_stream.analysis.levels import is_training
 from gh_stream.analysis.pairing import Pairing
 from gh_stream.analysis.plain_results import plain_result, slope_error
+from gh_stream.analysis.ratings import Ratings
 from gh_stream.analysis.summary import ComparisonRow, Doubt, PlainResult, Verdict
 from gh_stream.config.comparisons import ComparisonConfig
 from gh_stream.metrics.unfinished import UNFINISHED_RATE
@@ -57,20 +58,22 @@ class HeadToHead:
         baseline: str,
         rule: ComparisonConfig,
         pairing: Pairing | None = None,
+        ratings: Ratings | None = None,
     ) -> None:
         """A `pairing` holds only some of their matches, such as those on one map."""
         self.league, self.names, self.rule = league, (agent, baseline), rule
+        self.ratings = ratings
         self._evidence: dict[Measure, Evidence | None] = {}
         self._deviations: dict[Measure, float] = {}
         self.all_time = pairing or Pairing.of(league, self.names, rule.unit)
         self._read(self.all_time)
 
         evidence = self._deciding_evidence()
-        self.early_self = early_self(self.pairing, self.names, evidence) if evidence else None
+        self.early_self = evidence and early_self(self.pairing, self.names, evidence, ratings)
         if self.early_self:
             self._read(self.pairing.only(~self.early_self.samples))
 
-        evidence = self._deciding_evidence()
+        evidence = self._evidence_of_change()
         may_wander = not any(is_training(league.played(name)) for name in self.names)
         self.since = last_change(evidence, league.is_timed, may_wander) if evidence else None
         if self.since is not None:
@@ -79,12 +82,21 @@ class HeadToHead:
     def _deciding_evidence(self) -> Evidence | None:
         return self.evidence(self.deciding[0]) if len(self.deciding) == 1 else None
 
+    def _evidence_of_change(self) -> Evidence | None:
+        """As `_deciding_evidence`, but for the end of a run that was stopped in mid-play."""
+        samples, evidence = self.pairing.samples, self._deciding_evidence()
+        if evidence is None or not samples.is_at_stop.any():
+            return evidence
+        (measure,) = self.deciding
+        weights = self.pairing.weights(measure) * samples.shows_change(measure)
+        return self.evidence_of(Reading(measure, samples.sums(measure), weights))
+
     def between_them(self) -> "HeadToHead":
         """The same, on the matches that they played against each other."""
         if self.all_time.as_rivals.all():
             return self
         pairing = self.all_time.only(self.all_time.as_rivals)
-        return HeadToHead(self.league, *self.names, self.rule, pairing)
+        return HeadToHead(self.league, *self.names, self.rule, pairing, self.ratings)
 
     def _read(self, pairing: Pairing) -> None:
         self.pairing, self._evidence, self._deviations = pairing, {}, {}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gh_stream.records.frame import Ints
+from gh_stream.records.frame import Bools, Ints
 from gh_stream.stats.change import changes
 from gh_stream.stats.contrast import Contrast, StandardError, degrees_of_freedom
 from gh_stream.stats.dependence import chance_of_spread, neighbours_are_alike, samples_before
@@ -36,6 +36,7 @@ class Memberships(NamedTuple):
     player: Ints  # an opponent from the pool
     run: Ints
     moment: Ints  # its place in time
+    is_at_stop: Bools  # it began so late that only a short match could end
 
     def take(self, rows: Ints) -> "Memberships":
         return Memberships._make(column[rows] for column in self)
@@ -80,7 +81,7 @@ def units_of(
             "seed", contrast, joined_by_label(matches, members.seed), match
         )
     if asked is None:
-        candidates += _if_neighbours_are_alike(contrast, paired.clusters, members.moment, are_apart)
+        candidates += _if_neighbours_are_alike(contrast, paired.clusters, members, are_apart)
     widest = max(candidates, key=lambda unit: unit.error.reach(0.05))
     return Units(match, paired, widest, bool(by_run))
 
@@ -164,9 +165,16 @@ def has_alike_neighbours(contrast: Contrast, finer: Ints, moments: Ints) -> bool
 
 
 def _if_neighbours_are_alike(
-    contrast: Contrast, finer: Ints, moments: Ints, are_apart: bool
+    contrast: Contrast, finer: Ints, members: Memberships, are_apart: bool
 ) -> list[Unit]:
-    """Sides that are apart are compared whole, so a plain step in one's level is not its luck."""
+    """Sides that are apart are compared whole, so a plain step in one's level is not its luck.
+
+    Nor is it luck that the last matches before a stop are alike in being short.
+    """
+    moments = members.moment
+    if members.is_at_stop.any():
+        contrast = contrast.about_levels(crossed(contrast.is_first, members.is_at_stop))
+        moments = np.where(members.is_at_stop, moments.max(), moments)
     if moments.min() == moments.max() or not has_alike_neighbours(contrast, finer, moments):
         return []
     if are_apart:

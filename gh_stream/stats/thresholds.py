@@ -52,6 +52,8 @@ FINISHED_IN_A_ROW = 30
 REGULAR_OPPONENT_SHARE = 0.02
 # Games with fewer moves are never taken for copies, since they are all alike by their nature.
 MIN_MOVES_OF_A_COPY = 3
+# A game is for stakes if its payoffs cancel, but for at most this share of their size.
+RAKE_SHARE = 0.25
 # An extreme value lies this many root mean squares of the other values from its side's median.
 EXTREME_DISTANCE = 10
 

@@ -74,6 +74,31 @@ def test_a_snapshot_that_only_its_early_self_met_is_judged_by_ratings(rng):
     assert "rate learner" in " ".join(found.notes)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_learner_that_has_collapsed_is_not_better_for_what_it_once_was(seed):
+    """Snapshots play each other too, so an old one has like matches of all the training."""
+    rng = np.random.default_rng(seed)
+
+    def course(share):
+        return np.interp(share, [0, 0.5, 1], [0, 600, -200])
+
+    is_between_snapshots = np.arange(SIZE) % 400 >= 320
+    newest = np.arange(SIZE) // 400
+    first = rng.integers(newest + 1)
+    other = np.where(
+        is_between_snapshots, newest + 1, rng.integers(np.maximum(newest - 2, 0), newest + 1)
+    )
+    table = table_of(
+        rng,
+        course(np.where(is_between_snapshots, first / 12, SHARES)) - course(other / 12),
+        [f"ckpt-{number}" for number in other],
+        steps=np.where(is_between_snapshots, np.nan, np.arange(SIZE)),
+        agents=np.where(is_between_snapshots, [f"ckpt-{number}" for number in first], "learner"),
+    )
+    for snapshot in ("ckpt-0", "ckpt-1", "ckpt-2"):
+        assert comparison_of(table, snapshot).verdict in ("worse", "undecided")
+
+
 def test_a_learner_is_not_worse_than_its_snapshot_for_what_it_was_before_that(rng):
     """Both meet one opponent, and the last snapshot does so once the training is over."""
     is_snapshot = SHARES > 0.9

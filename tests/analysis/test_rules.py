@@ -295,6 +295,20 @@ def hands(rng, count=2000):
     ]
 
 
+def test_side_pots_do_not_hide_that_the_most_frequent_winner_loses_chips(run, rng):
+    rows = []
+    for hand in range(600):
+        others = shuffled(rng, "BCD")
+        chips = [3, -1, -1, -1] if rng.random() < 0.7 else [-20, 20, 3, -3]
+        for agent, won in zip(["A", *others], chips, strict=True):
+            outcome = "win" if won == max(chips) else "loss"
+            rows.append(
+                {"match_id": hand, "agent": agent, "episode_return": won, "outcome": outcome}
+            )
+    found = run.compare(rows)
+    assert (found["verdict"], kinds(found)) == ("undecided", ["payoff"])
+
+
 def test_winning_hands_and_losing_chips_is_no_verdict_until_one_is_named(run, rng):
     rows = hands(rng)
     for found in (run.compare(rows), run.gate(rows)):

@@ -14,7 +14,8 @@ def evidence(first, second, paired=False, weights=1.0):
     turns = np.r_[np.arange(len(first)) / len(first), np.arange(len(second)) / len(second)]
     moments, size = np.unique(turns, return_inverse=True)[1], len(turns)
     none = np.full(size, -1)
-    members = Memberships(moments if paired else np.arange(size), none, none, none, moments)
+    matches = moments if paired else np.arange(size)
+    members = Memberships(matches, none, none, none, moments, np.zeros(size, bool))
     design = Design(np.arange(size) < len(first), none, members, np.full(size, paired), "match")
     weights = np.ones(size) * weights
     return Evidence.of(design, np.r_[first, second] * weights, weights)

@@ -9,6 +9,7 @@ from gh_stream.analysis.checkpoint_names import is_surely_a_checkpoint
 from gh_stream.analysis.samples.copies import distinct_games
 from gh_stream.analysis.samples.people import person_met
 from gh_stream.analysis.samples.seating import LineUps, Seats, line_ups_of, sides_of
+from gh_stream.analysis.samples.stopping import at_the_stop
 from gh_stream.analysis.samples.table import Samples
 from gh_stream.analysis.samples.timing import moments_of
 from gh_stream.config import Config
@@ -32,7 +33,12 @@ from gh_stream.stats.grouping import (
     group,
     rows_by_group,
 )
-from gh_stream.stats.thresholds import MIN_MATCHES, MIN_MOVES_OF_A_COPY, REGULAR_OPPONENT_SHARE
+from gh_stream.stats.thresholds import (
+    MIN_MATCHES,
+    MIN_MOVES_OF_A_COPY,
+    RAKE_SHARE,
+    REGULAR_OPPONENT_SHARE,
+)
 
 
 class Sampled(NamedTuple):
@@ -115,6 +121,9 @@ def samples_of(
     pooled_opponent = np.where(is_pooled, line_ups.opponent, NONE)
     players = np.where(is_recorded, _numbered(episodes.player)[1][0][rows], NONE)
     person = person_met(seats.meeting, agent, players)
+    run = _numbered(episodes.run_id)[1][0][rows]
+    moment = moments_of(episodes, match_of, is_in_order)[rows]
+    is_unfinished = (episodes.status[rows] == Status.ABANDONED) & ~episodes.forfeit[rows]
     samples = Samples(
         order=episodes.order[first_rows(match_of)][match],
         episode=rows,
@@ -132,17 +141,18 @@ def samples_of(
         distinct_game=distinct_games(match, crossed(agent, role), seats.seed, moves, points),
         seed=seats.seed,
         player=np.where(person != NONE, len(agents) + person, pooled_opponent),
-        run=_numbered(episodes.run_id)[1][0][rows],
-        moment=moments_of(episodes, match_of, is_in_order)[rows],
+        run=run,
+        moment=moment,
         time=episodes.time[rows],
         training_step=np.where(is_recorded, episodes.training_step[rows], np.nan),
         turn=episodes.turn[first_rows(seat_of)][seat_of[rows]],
         changed_at=changed_at[match],
         is_running=add_up(match_of, is_waited_for)[match] > 0,
+        is_at_stop=at_the_stop(crossed(run, agent), match, moment, is_unfinished),
         points=points,
         rank=seats.rank,
         is_block=is_block[rows],
-        is_unfinished=(episodes.status[rows] == Status.ABANDONED) & ~episodes.forfeit[rows],
+        is_unfinished=is_unfinished,
         is_forfeit=is_forfeit,
         run_id=episodes.run_id[rows],
         match_id=episodes.match_id[rows],
@@ -243,7 +253,8 @@ def _stakes(
     if not (len(lone) or is_shared.any()) or not payoffs.min() < 0 < payoffs.max():
         return None
     left_over = np.abs(add_up(meeting, payoffs))[is_shared].sum()
-    return measure if 4 * left_over <= add_up(meeting, np.abs(payoffs))[is_shared].sum() else None
+    staked = add_up(meeting, np.abs(payoffs))[is_shared].sum()
+    return measure if left_over <= RAKE_SHARE * staked else None
 
 
 def _implied(measure: Measure, is_stakes: bool, scores: Floats, points: Floats) -> Floats:

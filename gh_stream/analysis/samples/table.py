@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.records.frame import Bools, Floats, Ints, Objects
 from gh_stream.results.episodes import Selectable
 from gh_stream.scoring.catalog import Measure
-from gh_stream.stats.clusters import Memberships
+from gh_stream.stats.clusters import NONE, Memberships
 from gh_stream.stats.estimate import Estimate, estimate
 from gh_stream.stats.grouping import compact
 
@@ -54,6 +55,7 @@ class Samples(Selectable):
     turn: Ints  # counts the agent's matches from 1, in the order in which they arrived
     changed_at: Floats
     is_running: Bools  # any player of its match still is
+    is_at_stop: Bools  # it began so late in a run that only a short match could end
 
     # The result
     points: Floats
@@ -108,6 +110,10 @@ class Samples(Selectable):
         has_value = self.weights(measure) > 0
         return self if has_value.all() else self.take(has_value)
 
+    def shows_change(self, measure: Measure) -> Bools:
+        """The samples that a detector of change may read: a stop is no change in play."""
+        return (self.moment != NONE) & (~self.is_at_stop | measure.is_named(UNFINISHED_RATE))
+
     def estimate(self, measure: Measure, seed: int) -> Estimate:
         """Their plain mean with its interval. At least one must have a value."""
         sums, weights, windows = self.plain.scores[measure.definition].T
@@ -122,7 +128,9 @@ class Samples(Selectable):
 
     @property
     def memberships(self) -> Memberships:
-        return Memberships(self.distinct_game, self.seed, self.player, self.run, self.moment)
+        return Memberships(
+            self.distinct_game, self.seed, self.player, self.run, self.moment, self.is_at_stop
+        )
 
     @property
     def match_count(self) -> int:
