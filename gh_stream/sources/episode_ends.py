@@ -14,6 +14,7 @@ from gh_stream.sources.episode_ids import UNCUT
 
 NO_MARK = 2**63 - 1
 
+_RESULTS = {"outcome", "rank", "score", "winner", *TOTAL_FIELDS}
 _ROUNDING = 0.01  # a stated total may be rounded, or summed in single precision
 
 
@@ -97,7 +98,7 @@ def rows_after_results(table: StepTable) -> Ints:
 
 def second_results(table: StepTable) -> Ints:
     """Among rows that wait to be joined, one for each player who gets two different results."""
-    is_result = table.kept & table.joined & table.has("outcome", "rank", *TOTAL_FIELDS)
+    is_result = table.kept & table.joined & table.has(*_RESULTS)
     if not is_result.any():
         return np.zeros(0, np.int64)
     keys = [
@@ -107,7 +108,7 @@ def second_results(table: StepTable) -> Ints:
     ]
     players, differs = first_alike(keys, table.size), np.zeros(table.size, bool)
     is_result &= table.bare_rows()  # a step may carry a running total
-    for name in {"outcome", "rank", *TOTAL_FIELDS} & table.cells.keys():
+    for name in _RESULTS & table.cells.keys():
         rows = np.flatnonzero(is_result & table.has(name))
         values = table.cells[name].distinct().codes[rows]
         _, firsts, places = np.unique(players[rows], return_index=True, return_inverse=True)

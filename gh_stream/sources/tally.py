@@ -14,7 +14,7 @@ _COUNTED = {
     "results": (
         "episode",
         "Several rows of results differ in {}, and the last stands. Map the column that tells the "
-        "rows apart to `agent`, or add it to `episode_id`.",
+        "rows apart to `agent` if it names players, or add it to `match_id` if it numbers games.",
     ),
     "collisions": (
         "episode",

@@ -362,6 +362,13 @@ def test_a_wrong_mapping_is_explained(mapping, message):
         parse_config({"mappings": [mapping]})
 
 
+def test_several_scores_under_one_match_id_get_a_caution(tmp_path):
+    rows = [{"match_id": n // 3, "a": "x", "b": "y", "sa": n % 3, "sb": 1} for n in range(30)]
+    sides = [{"fields": {"agent": side, "score": f"s{side}"}} for side in "ab"]
+    report = report_of(write_lines(tmp_path / "series.jsonl", rows), {"mappings": sides})
+    assert "add it to `match_id`" in " ".join(report.warnings)
+
+
 def test_the_guide_goes_from_events_to_a_canarys_verdict(tmp_path):
     guide = ROOT / "docs/telemetry.md"
     (config,), (shown,) = blocks(guide, "yaml"), blocks(guide, "json")
