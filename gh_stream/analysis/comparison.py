@@ -255,7 +255,7 @@ def _what_has_no_say(head_to_head: HeadToHead, evidence: Evidence | None) -> Ite
     samples, count = pairing.samples, pairing.match_count
     if mates := count(pairing.as_mates):
         yield f"They were team-mates in {mates:,} matches, whose results count for neither."
-    if late := count(samples.is_at_stop & ~samples.is_unfinished):
+    if late := pairing.short_at_stop:
         yield (
             f"Play was stopped with many matches running. The last {late:,} that ended are short "
             "ones, and the figures lean towards those."

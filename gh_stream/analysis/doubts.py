@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gh_stream.analysis.deciding import PLACINGS
+from gh_stream.analysis.early_self import recent_play
 from gh_stream.analysis.league import League
 from gh_stream.analysis.levels import steps_of
 from gh_stream.analysis.pairing import Pairing
@@ -87,7 +88,10 @@ def doubts_about(
 
     # Fewer matches may prove less, so only the opposite answer counts.
     if answer != open_answer:
-        for alternative in _since_own_changes(pairing, names, plain, evidence):
+        for alternative in (
+            *_since_own_changes(pairing, names, plain, evidence),
+            *_late_in_training(pairing, names, plain),
+        ):
             other, figures = judge(alternative.reading)
             if other not in (answer, open_answer):
                 doubts.append(alternative.doubt(figures))
@@ -138,12 +142,11 @@ def _missing_as_losses(
 
 def _before_the_stop(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
     """Of the last matches of a run that was stopped in mid-play, only the short ones ended."""
-    is_late = pairing.samples.is_at_stop & (plain.weights > 0)
-    if is_late.any() and pairing.league.is_result(plain.measure):
+    if pairing.short_at_stop and pairing.league.is_result(plain.measure):
         yield _Alternative(
             "missing_results",
-            _without(plain, np.flatnonzero(is_late)),
-            f"{pairing.match_count(is_late):,} matches began after one that the end of the run cut "
+            _without(plain, np.flatnonzero(pairing.samples.is_at_stop)),
+            f"{pairing.short_at_stop:,} matches began after one that the end of the run cut "
             "off, and so they are short ones. Without them",
             "Letting the last matches finish would settle it.",
         )
@@ -228,6 +231,20 @@ def _since_own_changes(
             _without(plain, np.flatnonzero(is_earlier)),
             f"The level of {' and of '.join(changed)} changed along the way. Since then",
             "Playing both at one time would settle it.",
+        )
+
+
+def _late_in_training(
+    pairing: Pairing, names: tuple[str, str], plain: Reading
+) -> Iterator[_Alternative]:
+    """Two learners are compared over all their training, and the slow starter may end ahead."""
+    is_recent = recent_play(pairing, names)
+    if is_recent is not None and pairing.league.is_result(plain.measure):
+        yield _Alternative(
+            "changed_level",
+            _without(plain, np.flatnonzero(~is_recent)),
+            "Both were training. In the last fifth of that",
+            "Comparing their last checkpoints would settle it.",
         )
 
 

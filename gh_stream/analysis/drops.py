@@ -17,6 +17,7 @@ from gh_stream.analysis.deciding import (
 from gh_stream.analysis.falls import Fall, FallFinder
 from gh_stream.analysis.league import League
 from gh_stream.analysis.moving_agents import is_against_a_learner
+from gh_stream.analysis.opposition import is_named_as_people, opposition_in
 from gh_stream.analysis.peers import Field, peers_kept_since
 from gh_stream.analysis.summary import Drop
 from gh_stream.analysis.verdicts import HeadToHead
@@ -52,6 +53,8 @@ class DropDetector:
 
     def drops_of(self, agent: str) -> OwnDrops:
         league, played = self._league, self._league.played(agent)
+        if is_named_as_people(agent) and opposition_in(league)[league.numbers[agent]]:
+            return OwnDrops([], [], False)  # their fall is an agent's rise
         watched = [m for m in league.measures if m.merit and played.weights(m).any()]
         result = result_measure(watched, [played])
         twin = one_test_each(watched, [played])

@@ -42,3 +42,12 @@ def early_self(
         is_early = np.isin(samples.match, samples.match[is_early])
     matches = pairing.match_count(is_early & is_like)
     return EarlySelf(learner, is_early, matches) if matches else None
+
+
+def recent_play(pairing: Pairing, names: tuple[str, str]) -> Bools | None:
+    """The samples from late in each one's training, or None unless both are learners."""
+    recent_from = training_in(pairing.league).recent_from
+    if not all(name in recent_from for name in names):
+        return None
+    first_steps = np.where(pairing.is_first, *(recent_from[name] for name in names))
+    return (pairing.samples.training_step >= first_steps) & ~pairing.samples.is_at_stop

@@ -1,5 +1,6 @@
 """All that the analysis of one game reads. It holds no lock, and can go to another process."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gh_stream.analysis.checkpoint_names import fits
@@ -18,6 +19,7 @@ class GameTable(NamedTuple):
     early_training: Episodes
     is_in_order: bool
     selection: Selection | None
+    held_starts: Sequence[float] = ()  # as `Results.held_starts`
 
 
 def table_of(results: Results, game: str, followed: list[str] | None = None) -> GameTable:
@@ -28,6 +30,7 @@ def table_of(results: Results, game: str, followed: list[str] | None = None) -> 
         results.early_training(game),
         results.is_in_order,
         results.selection,
+        results.held_starts(game),
     )
 
 

@@ -9,6 +9,7 @@ from gh_stream.analysis.checkpoint_names import fits
 from gh_stream.analysis.deciding import RESULT_METRICS, with_judged_speech
 from gh_stream.analysis.samples import Samples, samples_of
 from gh_stream.analysis.samples.adjusting import adjusted
+from gh_stream.analysis.samples.settling import held_up, settled
 from gh_stream.analysis.summary import Luck
 from gh_stream.records.frame import Bools, Ints
 from gh_stream.records.spans import objects
@@ -17,14 +18,14 @@ from gh_stream.results.selection import Selection
 from gh_stream.scoring.catalog import Catalog, Measure
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.grouping import add_up, compact, count_distinct, crossed, group, rows_by_group
-from gh_stream.stats.thresholds import MIN_MATCHES, STALLED_SECONDS
+from gh_stream.stats.thresholds import MIN_MATCHES
 
 
 class League:
     """The table of samples, with the names and settings that go with it.
 
     `clock` is the aggregator's, and None for finished logs. `episodes` are whole matches, of which
-    the `selection` may take only some seats.
+    the `selection` may take only some seats. `held_starts` are of running matches with no rows.
     """
 
     def __init__(
@@ -35,8 +36,9 @@ class League:
         clock: float | None = None,
         is_in_order: bool = True,
         selection: Selection | None = None,
+        held_starts: Sequence[float] = (),
     ) -> None:
-        self.game, self.clock = game, clock
+        self.game, self.clock, self.held_starts = game, clock, held_starts
         self.catalog, self.config = catalog, catalog.config
         # Without an order of play, that of the ids makes every sum the same for any order of rows.
         self.episodes = episodes if is_in_order else episodes.take(episodes.order_by_id())
@@ -56,7 +58,8 @@ class League:
             counted = np.flatnonzero(self._is_selected(samples, selection))
             samples = samples.take(counted)
 
-        is_ready = _settled(samples, clock or 0.0)
+        began = self.episodes.game_time[samples.episode]
+        is_ready = settled(samples, clock or 0.0) & ~held_up(samples, began, held_starts)
         waits = samples.take(~is_ready & ~samples.is_running)
         self.waiting = {  # the matches that are over, and wait for earlier ones
             self.names[waits.agent[rows[0]]]: waits.take(rows).match_count
@@ -175,26 +178,3 @@ class League:
             )
             is_chosen = np.where(samples.is_recorded, is_chosen, opposite)
         return is_chosen
-
-
-def _settled(samples: Samples, clock: float) -> Bools:
-    """The ended matches that can count without favouring short games.
-
-    An agent's matches count in the order they began, up to one that is still running. A few running
-    ones are passed over, as long as they could not move a result by more than half its standard
-    error. So is one that has stalled. A match counts for all of its players, or for none.
-    """
-    is_ready = ~samples.is_running
-    if is_ready.all():
-        return is_ready
-    holds_up = samples.is_running & (clock - samples.changed_at < STALLED_SECONDS)
-    by_order = np.argsort(samples.order, kind="stable")
-    by_order = by_order[samples.is_recorded[by_order]]
-    for own in rows_by_group(samples.agent[by_order]):
-        rows = by_order[own]
-        is_new_match = np.diff(samples.order[rows], prepend=-1) > 0
-        passed_over = (holds_up[rows] & is_new_match).cumsum()
-        ended = (~samples.is_running[rows] & is_new_match).cumsum()
-        last_fair = np.flatnonzero(passed_over <= np.sqrt(ended) / 4).max(initial=-1)
-        is_ready[rows[last_fair + 1 :]] = False
-    return ~np.isin(samples.match, samples.match[~is_ready])

@@ -10,6 +10,7 @@ from gh_stream.analysis.moving_agents import opponent_stages
 from gh_stream.analysis.samples import Samples
 from gh_stream.records.frame import Bools, Floats
 from gh_stream.scoring.catalog import Measure
+from gh_stream.stats.censoring import may_pass_over
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.evidence import Design
 from gh_stream.stats.grouping import compact, crossed, has_both
@@ -88,6 +89,12 @@ class Pairing:
 
     def weights(self, measure: Measure) -> Floats:
         return self.samples.weights(measure) * self.can_tell(measure)
+
+    @cached_property
+    def short_at_stop(self) -> int:
+        """How many matches ended among those that a stop cut off, or 0 if too few to matter."""
+        count = self.match_count(self.samples.is_at_stop & ~self.samples.is_unfinished)
+        return count if count and count > may_pass_over(self.samples.match_count) else 0
 
     def match_count(self, rows: Bools) -> int:
         return self.samples.take(rows).match_count

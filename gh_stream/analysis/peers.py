@@ -87,9 +87,8 @@ class Field:
 
     @cached_property
     def is_opposition(self) -> Bools:
-        """For each sample, whether it is a result of the people whom the agents play against."""
-        is_result = self.league.is_result(self.measure)
-        return opposition_in(self.league)[self.levels.samples.agent] & is_result
+        """For each sample, whether it is of the people whom the agents play against."""
+        return opposition_in(self.league)[self.levels.samples.agent]
 
     @cached_property
     def has_changed(self) -> bool:
@@ -187,7 +186,7 @@ class Peers:
         field, samples = self._field, self._field.levels.samples
         has_side = samples.side != NONE
         if not field.league.is_result(field.measure) or not has_side.any():
-            return np.zeros(len(samples), np.bool_)
+            return field.is_opposition  # their kills are the agents' deaths, whatever the metric
         met = has_side & np.isin(samples.meeting, samples.meeting[is_own])
         if field.is_opposition.any() and not field.is_opposition[is_own].any():
             met &= ~np.isin(samples.meeting, samples.meeting[field.is_opposition])

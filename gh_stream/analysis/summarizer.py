@@ -97,7 +97,13 @@ class Summarizer:
         if before is None or known != table.versions or any(before.league.waiting.values()):
             live_clock = clock if self._is_live else None
             league = League(
-                game, table.episodes, self._catalog, live_clock, table.is_in_order, table.selection
+                game,
+                table.episodes,
+                self._catalog,
+                live_clock,
+                table.is_in_order,
+                table.selection,
+                table.held_starts,
             )
             analysis = GameAnalysis(
                 league, table.followed, self._room, before, table.early_training

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gh_stream.analysis.doubts import Reading
+from gh_stream.analysis.early_self import recent_play
 from gh_stream.analysis.moving_agents import training_in
 from gh_stream.analysis.samples import Samples
 from gh_stream.analysis.verdicts import HeadToHead
@@ -19,6 +21,7 @@ def training_notes(head_to_head: HeadToHead) -> Iterator[str]:
             f"{early.learner} has trained on since {early.matches:,} of its like matches, and "
             "those are left out."
         )
+    yield from _how_they_ended(head_to_head)
     if training.in_step.issuperset(names):
         yield (
             f"{names[0]} and {names[1]} have the same training_step in their matches, so one's "
@@ -31,6 +34,21 @@ def training_notes(head_to_head: HeadToHead) -> Iterator[str]:
                 "same strength. If it was resumed, they are wrong: count its steps on. If it is "
                 "another training, give that a name of its own."
             )
+
+
+def _how_they_ended(head_to_head: HeadToHead) -> Iterator[str]:
+    """Where the one of two learners that leads over all their training is behind at its end."""
+    pairing, names, result = head_to_head.pairing, head_to_head.names, head_to_head.result
+    is_recent = recent_play(pairing, names)
+    if is_recent is None or result is None or head_to_head.doubts.get(result):
+        return
+    reading = Reading(result, pairing.samples.sums(result), pairing.weights(result) * is_recent)
+    whole, recent = head_to_head.evidence(result), head_to_head.evidence_of(reading)
+    if whole and recent and whole.contrast.difference * recent.contrast.difference < 0:
+        yield (
+            f"These figures are of all their training. In its last fifth, {names[0]} has "
+            f"{recent.contrast.first_mean:.4g} and {names[1]} {recent.contrast.second_mean:.4g}."
+        )
 
 
 def _counts_again(played: Samples) -> bool:

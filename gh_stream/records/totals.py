@@ -11,6 +11,8 @@ from gh_stream.records.versioned import Format
 
 Tallies = dict[str, tuple[float, int]]  # by metric: a sum, and how many decisions it is of
 
+MOST_HELD_STARTS = 128  # for a game. To pass over so many, analysis would need 260,000 matches
+
 
 class DecisionSums(msgspec.Struct, omit_defaults=True):
     """One player's decisions of one kind."""
@@ -55,6 +57,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     recorded_at: float = 0.0  # Unix time of the oldest step in the batch just scored, or 0
     rejection: str = ""  # why the latest rejected record was
     untranslated: dict[str, int] = {}  # by value, results that mean nothing to us
+    # By game, the Unix times at which the first of the matches began that wait to be joined.
+    held_starts: dict[str, list[float]] = {}
 
 
 class Totals(msgspec.Struct, omit_defaults=True):

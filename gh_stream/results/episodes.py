@@ -175,6 +175,14 @@ class Episodes(Selectable):
         return times
 
     @property
+    def share_a_clock(self) -> bool:
+        """Whether they begin far apart on their clock. One that starts with each tells no order."""
+        began = self.began_at[~np.isnan(self.began_at)]
+        if not len(began):
+            return False
+        return bool(np.ptp(began) > 2 * np.nanmax(self.ended_at - self.began_at))
+
+    @property
     def time(self) -> Floats:
         """The game's time, or else that at which a live evaluator last heard of it."""
         times = self.game_time

@@ -14,7 +14,7 @@ from gh_stream.records.totals_batch import Status
 from gh_stream.results.chunks import unpack
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.memory import LiveCounts, live_counts
-from gh_stream.results.rolling import rolling_window
+from gh_stream.results.rolling import latest_before, rolling_window, settled_time
 from gh_stream.results.selection import Selection
 from gh_stream.results.table import ResultsTable
 from gh_stream.results.unfinished import with_unfinished
@@ -77,6 +77,14 @@ class Results:
             for each in self.progress
         )
         return max(ended - int(self.counts.get("further parts", 0)), 0)
+
+    def held_starts(self, game: str) -> list[float]:
+        """In order, when the first of the running matches began that have no rows yet."""
+        return sorted(start for each in self.progress for start in each.held_starts.get(game, ()))
+
+    def settled_time(self, game: str) -> float | None:
+        """Live, while many of those run, rows are of the matches that began before this time."""
+        return settled_time(self.held_starts(game), self._source.config.rolling_matches)
 
     def versions_in(self, game: str) -> dict[str, int]:
         """By agent."""
@@ -207,7 +215,8 @@ class Results:
         with self._source.lock:
             if (table := self._source.tables.get(game)) is None:
                 return [(_NONE, None)] * len(agents)
-            windows = [self._rolling_rows(table, agent, by_id) for agent in agents]
+            time = self.settled_time(game)
+            windows = [self._rolling_rows(table, agent, by_id, time) for agent in agents]
             unfinished = self._unfinished(table)
             if not self._source.is_live:
                 return [
@@ -223,12 +232,16 @@ class Results:
         ]
 
     def _rolling_rows(
-        self, table: ResultsTable, agent: str, by_id: bool
+        self, table: ResultsTable, agent: str, by_id: bool, time: float | None
     ) -> tuple[Ints, int | None]:
         columns, rows = table.columns, np.array(table.rows_of_agent.get(agent, ()), np.int64)
         settled_before = None
         if self._source.is_live and len(rows):
             size = self._source.config.rolling_matches
-            first_turn, settled_before = rolling_window(columns, rows, size)
-            rows = rows[columns.turn[rows] >= first_turn]
+            if time is not None:
+                settled_before = int(columns.turn[rows].max()) + 1
+                rows = latest_before(columns, rows, time, size)
+            else:
+                first_turn, settled_before = rolling_window(columns, rows, size)
+                rows = rows[columns.turn[rows] >= first_turn]
         return rows[columns.take(rows).order_by_id()] if by_id else rows, settled_before

@@ -60,6 +60,7 @@ class Reporter:
         self._figures: dict[AgentKey, _AgentFigures] = {}
         self._biases: dict[str, Biases] = {}  # by game
         self._with_unfinished: set[str] = set()  # the games that have that metric
+        self._settled_times: dict[str, float | None] = {}  # by game
 
     def report(self, results: Results) -> Report:
         self._refresh(results)
@@ -90,12 +91,15 @@ class Reporter:
         self._biases = {game: judges_biases(results.judged(game)) for game in judged}
         had_unfinished = self._with_unfinished
         self._with_unfinished = set(filter(results.has_unfinished, results.games))
+        settled = self._settled_times
+        self._settled_times = {game: results.settled_time(game) for game in results.games}
         known = {
             key: each
             for key, each in self._figures.items()
             if each.version == results.versions.get(key)
             if earlier.get(key[0], {}) == self._biases.get(key[0], {})
             if (key[0] in had_unfinished) == (key[0] in self._with_unfinished)
+            if settled.get(key[0]) == self._settled_times.get(key[0])
         }
         due = sorted(key for key in results.versions if key not in known)
         for game, keys in _in_portions(due):

@@ -1,16 +1,17 @@
 """Which of an agent's matches its live rows cover, and which are kept at all."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gh_stream.records.frame import Ints
+from gh_stream.records.totals import MOST_HELD_STARTS
 from gh_stream.records.totals_batch import Status
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.table import ResultsTable
 from gh_stream.stats.censoring import cut_off_together
-from gh_stream.stats.grouping import group
+from gh_stream.stats.grouping import first_rows, group
 
 _MOST_ON_TOP = 20_000  # later matches that a crowded window keeps beside its settled ones
 
@@ -28,9 +29,28 @@ def rolling_window(columns: Episodes, rows: Ints, size: int) -> RollingWindow:
     running = columns.running[rows] | cut_off_together(columns.status[rows] == Status.ABANDONED)
     last = int(turns.max())
     open_turns = set(turns[running & (turns > last - _MOST_ON_TOP)].tolist())
-    if len(open_turns) <= max(10, size // 10):
+    if len(open_turns) <= _few(size):
         return RollingWindow(last - size + 1, None)
     return RollingWindow(min(open_turns) - size, min(open_turns))
+
+
+def settled_time(held_starts: Sequence[float], size: int) -> float | None:
+    """As `settled_before`, for the running matches that have no rows. It is a Unix time."""
+    return held_starts[0] if len(held_starts) > min(_few(size), MOST_HELD_STARTS - 1) else None
+
+
+def latest_before(columns: Episodes, rows: Ints, time: float, size: int) -> Ints:
+    """Of one agent's rows, those of the last matches to begin before this time."""
+    began = columns.take(rows).game_time
+    earlier = rows[~(began >= time)][np.argsort(began[~(began >= time)], kind="stable")]
+    turns = columns.turn[earlier]
+    latest_turns = turns[np.sort(first_rows(group(turns)))][-size:]
+    return np.sort(earlier[np.isin(turns, latest_turns)])
+
+
+def _few(size: int) -> int:
+    """So many running matches hardly bias a window of this size."""
+    return max(10, size // 10)
 
 
 def surplus_rows(table: ResultsTable, rolling_matches: int, kept: Mapping[str, int]) -> Ints:

@@ -18,21 +18,39 @@ def unfinished_of(episodes: Episodes, patience: float) -> Floats | None:
 
     `patience` is the seconds of silence after which an episode is abandoned.
     """
-    is_silent = (episodes.status == Status.ABANDONED) & ~episodes.removed
-    if not is_silent.any():
+    if not (episodes.status == Status.ABANDONED).any():
         return None
-    is_over = np.zeros(len(episodes), np.bool_)
-    is_over[episodes.last_blocks()] = True
-    is_over &= ~episodes.running & ~episodes.removed & episodes.whole & (episodes.steps >= 0)
-    is_silent &= is_over & ~episodes.forfeit & np.isnan(episodes.points)
-    values = np.where(is_over, is_silent, np.nan)
+    is_over, is_silent = _over_and_silent(episodes)
+    values = np.where(is_over & ~cut_off(episodes, patience), is_silent, np.nan)
+    return values if (values == 1).any() and (values == 0).any() else None
 
+
+def cut_off(episodes: Episodes, patience: float) -> Bools:
+    """The rows with no end because their run was stopped, which is no failure of their agent."""
+    is_cut_off = np.zeros(len(episodes), np.bool_)
+    if not (episodes.status == Status.ABANDONED).any():
+        return is_cut_off
+    is_over, is_silent = _over_and_silent(episodes)
     over = np.flatnonzero(is_over)
     for own in rows_by_group(group(episodes.agent[over], episodes.run_id[over])):
         if is_silent[rows := over[own]].any():
-            rows = rows[np.argsort(episodes.take(rows).game_time, kind="stable")]
-            values[rows[_were_cut_off(episodes.take(rows), is_silent[rows], patience)]] = np.nan
-    return values if (values == 1).any() and (values == 0).any() else None
+            rows = rows[np.argsort(_began(episodes.take(rows)), kind="stable")]
+            is_cut_off[rows] = _were_cut_off(episodes.take(rows), is_silent[rows], patience)
+    return is_cut_off
+
+
+def _over_and_silent(episodes: Episodes) -> tuple[Bools, Bools]:
+    """The last row of each episode that is over, and those of them with no end and no result."""
+    is_over = np.zeros(len(episodes), np.bool_)
+    is_over[episodes.last_blocks()] = True
+    is_over &= ~episodes.running & ~episodes.removed & episodes.whole & (episodes.steps >= 0)
+    has_result = episodes.forfeit | ~np.isnan(episodes.points)
+    return is_over, is_over & (episodes.status == Status.ABANDONED) & ~has_result
+
+
+def _began(run: Episodes) -> Floats:
+    """On a clock that they all share, or NaN."""
+    return run.began_at if np.isnan(run.game_time).any() and run.share_a_clock else run.game_time
 
 
 def with_unfinished(episodes: Episodes, values: Floats | None, rows: Ints | slice) -> Episodes:
@@ -54,12 +72,13 @@ def _were_cut_off(run: Episodes, is_silent: Bools, patience: float) -> Bools:
     """
     if is_silent.all():
         return ~is_silent
-    began = run.game_time
+    began = _began(run)
     is_timed = not np.isnan(began).any()
     last_heard = np.fmax(began, run.ended_at) if is_timed else run.seen_at
     is_last = np.logical_and.accumulate(is_silent[::-1])[::-1] | cut_off_together(is_silent)
     if is_timed:
-        is_last |= is_silent & (last_heard > began[~is_silent].max())
+        latest = began[~is_silent].max()
+        is_last |= is_silent & ((last_heard > latest) | ((last_heard == latest) & (began < latest)))
     if is_last.any() and np.ptp(np.quantile(last_heard[is_last], [0.25, 0.75])) > patience:
         return np.zeros(len(run), np.bool_)
     return is_last

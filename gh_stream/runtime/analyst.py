@@ -45,6 +45,7 @@ class _PackedTable(msgspec.Struct):
 class _Request(msgspec.Struct):
     tables: dict[str, _PackedTable | None]  # by game; None where the last one sent still holds
     clock: float
+    held_starts: dict[str, list[float]]  # by game. They change while a table does not
 
 
 class Analyst:
@@ -70,8 +71,9 @@ class Analyst:
             else _PackedTable.of(live_table(results, game, self._config))
             for game, own in versions.items()
         }
+        held_starts = {game: results.held_starts(game) for game in versions}
         try:
-            _write(child.stdin, _Request(tables, results.clock))
+            _write(child.stdin, _Request(tables, results.clock, held_starts))
             answer: Summary | str = msgspec.msgpack.decode(_read(child.stdout), type=Summary | str)
         except (OSError, EOFError):
             self._stop()
@@ -139,6 +141,8 @@ def _serve() -> None:
             game: table.unpacked() if table else tables[game]
             for game, table in request.tables.items()
         }
+        for game, starts in request.held_starts.items():
+            tables[game] = tables[game]._replace(held_starts=starts)
         answer: Summary | str
         try:
             answer = summarizer.summarize_tables(tables, request.clock)

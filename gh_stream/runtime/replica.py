@@ -11,6 +11,7 @@ from gh_stream.config import Config
 from gh_stream.config.llm_judge import JudgeConfig
 from gh_stream.errors import GhStreamError
 from gh_stream.records.figures import Report
+from gh_stream.records.totals import Progress
 from gh_stream.results import Aggregator, Results
 from gh_stream.results.chunks import Chunk, pack, unpack
 from gh_stream.state import State
@@ -22,6 +23,7 @@ class Replica(msgspec.Struct):
     clock: float
     episodes: dict[str, Chunk]  # by game
     early_training: dict[str, Chunk]
+    progress: tuple[Progress, ...]
 
     @classmethod
     def of(cls, config: Config, report: Report, results: Results) -> Self:
@@ -31,6 +33,7 @@ class Replica(msgspec.Struct):
             results.clock,
             {game: pack(results.episodes(game)) for game in results.games},
             {game: pack(results.early_training(game)) for game in results.games},
+            results.progress,
         )
 
     def results(self) -> Results:
@@ -44,7 +47,7 @@ class Replica(msgspec.Struct):
         aggregator = Aggregator(self.config, State(), is_live=False).holding(games)
         for game, chunk in self.early_training.items():
             aggregator.early_training.add(game, unpack([chunk], str), sys.maxsize)
-        return replace(aggregator.results(), clock=self.clock)
+        return replace(aggregator.results(), clock=self.clock, progress=self.progress)
 
     def _plugin_modules(self) -> Iterator[str]:
         metrics = (metric for horizon in self.config.horizons or () for metric in horizon.metrics)

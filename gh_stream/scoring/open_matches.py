@@ -12,7 +12,9 @@ from gh_stream.records.identity import MatchKey, stable_hashes
 from gh_stream.records.joining import JoinedMatch
 from gh_stream.records.match_rows import MatchRow, MatchRows, Omissions
 from gh_stream.records.removal import Erasure
+from gh_stream.records.spelling import UNIX_SECONDS
 from gh_stream.scoring.open_episodes import RESUMABLE_TIMEOUTS
+from gh_stream.scoring.running_matches import RunningMatches, Span
 from gh_stream.state import Recent, State
 
 _ROW_BYTES = 400  # what a row is taken to cost beside its values
@@ -29,6 +31,10 @@ class _OpenMatch(msgspec.Struct, array_like=True, gc=False):
     size: int = 0  # in rows, with large values counted as several
     has_result: bool = False
     lacks_results: bool = False  # it was joined since its last row came, and is not over
+    times: tuple[float, float] | None = None  # the first and last Unix time of its rows
+
+    def span(self) -> Span | None:
+        return self.times and Span(self.rows.match.game, *self.times, self.heard_at)
 
 
 class OpenMatches:
@@ -44,6 +50,7 @@ class OpenMatches:
         self._open = state.table("joining", MatchKey, _OpenMatch)
         self._closed: Recent[MatchKey] = Recent(state, "joined", config.limits.finished_episodes)
         self._settled = state.table("settled", str, float)
+        self._running = RunningMatches(state, config.abandon_after_seconds)
         self._size = sum(each.size for each in self._open.values())
         self._next_number = max((each.number for each in self._open.values()), default=-1) + 1
         self._closed_events: OrderedDict[MatchKey, set[str]] = OrderedDict()
@@ -60,6 +67,11 @@ class OpenMatches:
             self._omissions.add(envelope.omissions)
         if envelope.settled_before > self._settled.get("before", 0.0):
             self._settled["before"] = envelope.settled_before
+
+    def earliest_starts(self, clock: float) -> dict[str, list[float]]:
+        """By game, when the first of the matches that are still being played began."""
+        spans = filter(None, map(_OpenMatch.span, self._open.values()))
+        return self._running.earliest_starts(spans, clock)
 
     def take_omissions(self) -> Omissions:
         taken, self._omissions = self._omissions, Omissions()
@@ -82,6 +94,7 @@ class OpenMatches:
             held.rows.read_at = max(held.rows.read_at, each.read_at)
             held.heard_at, held.size, held.lacks_results = clock, held.size + size, False
             held.has_result = held.has_result or any(row.result for row in rows)
+            held.times = _widened(held.times, rows)
             self._size += size
             self._open.touch(each.match)
 
@@ -138,6 +151,8 @@ class OpenMatches:
             self._omissions.add(joined.omissions)
             if joined.is_played_again:
                 self._counts["merged"] += len(own)
+            if (span := held.span()) and held.has_result:
+                self._running.note_ended(span)
             self._size -= held.size
             self._remember(held.rows.match, joined.event_ids)
         keys = [held.rows.match for held, _ in matches]
@@ -168,6 +183,13 @@ class OpenMatches:
                 self._counts["late"] += 1
         self._omissions.duplicates += len(copies)
         return kept
+
+
+def _widened(times: tuple[float, float] | None, rows: list[MatchRow]) -> tuple[float, float] | None:
+    earliest, latest = UNIX_SECONDS
+    known = [row.time for row in rows if row.time and earliest < row.time < latest]
+    known += times or ()
+    return (min(known), max(known)) if known else None
 
 
 def _is_a_whole_result(row: MatchRow) -> bool:

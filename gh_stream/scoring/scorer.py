@@ -252,6 +252,7 @@ class Scorer:
 
     def _abandon_quiet(self, clock: float) -> Scored:
         out = Scored(joined=self._matches.close_due(clock))
+        self._progress.held_starts = self._matches.earliest_starts(self._progress.clock)
         if out.joined:
             self._receive([*out.joined], out)
         if released := list(self._held.release(clock)):

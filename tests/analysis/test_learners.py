@@ -114,6 +114,14 @@ def test_a_learner_is_not_worse_than_its_snapshot_for_what_it_was_before_that(rn
     assert abs(found.deciding_row.difference) < 0.1
 
 
+def test_a_slow_starter_that_ends_ahead_is_not_worse_for_its_start(rng):
+    is_slow = np.arange(SIZE) % 2 == 0
+    leads = np.where(is_slow, np.where(SHARES < 0.7, -400, 300), 0)
+    table = table_of(rng, leads, "expert", agents=np.where(is_slow, "learner", "steady"))
+    found = comparison_of(table.drop_columns("timestamp"), "steady")
+    assert found.verdict in ("better", "undecided")
+
+
 def test_a_learners_rise_is_no_shift_in_the_game(rng):
     is_between_snapshots = np.arange(SIZE) % 600 >= 500
     table = table_of(

@@ -295,6 +295,19 @@ def hands(rng, count=2000):
     ]
 
 
+def test_the_games_of_a_series_all_count_and_its_players_are_no_team(run, rng):
+    wins = [[rng.random() < 0.6 for _ in range(3)] for _ in range(200)]
+    rows = [
+        row | {"episode_id": game}
+        for series, games in enumerate(wins)
+        for game, has_won in enumerate(games)
+        for row in duel(series, has_won)
+    ]
+    share = sum(map(sum, wins)) / 600
+    elo = run.compare(rows)["elo"]["difference"]
+    assert elo == pytest.approx(400 * math.log10(share / (1 - share)))
+
+
 def test_side_pots_do_not_hide_that_the_most_frequent_winner_loses_chips(run, rng):
     rows = []
     for hand in range(600):

@@ -51,6 +51,23 @@ def test_short_games_at_the_end_make_no_verdict_between_equals(tmp_path):
     assert (found.verdict, found.doubts[0].kind) == ("undecided", "missing_results")
 
 
+def test_a_learner_whose_episodes_grow_has_not_collapsed_when_its_run_stops(tmp_path):
+    """Some episodes are one step long, so the last to begin are not all unfinished."""
+    rng, size = np.random.default_rng(0), 64
+    with gh_stream.Recorder(tmp_path / "run.jsonl", game="g") as recorder:
+        batch = recorder.batch(size)
+        for tick in range(500):
+            batch.label_episodes(training_step=tick // 25)
+            is_new = np.arange(size) % 8 == 0
+            ends = rng.random(size) < np.where(is_new & (tick > 490), 0.5, 1 / (4 + tick / 12))
+            batch.step(reward=np.ones(size), timestamp=np.full(size, tick), terminated=ends)
+    summary = gh_stream.evaluate(tmp_path / "run.jsonl").full.summary
+    curve = next(each for each in summary.curves if each.main)
+
+    assert not summary.drops and {event.kind for event in curve.events} == {"improved"}
+    assert curve.points[-1].mean > 20
+
+
 def test_a_long_match_that_sends_no_steps_is_not_silent(monkeypatch):
     monkeypatch.setattr(batch_track, "_REMIND_SECONDS", -1)
     with Sink() as sink, gh_stream.Recorder(sink.url, game="g") as recorder:

@@ -33,7 +33,9 @@ def with_early_training(league: League, early: Episodes) -> League:
     blank = np.zeros((len(early), len(Sum)))
     scores = {name: early.scores.get(name, blank) for name in league.episodes.scores}
     episodes = early.replacing(scores=scores).joined(league.episodes)
-    return League(league.game, episodes, league.catalog, league.clock)
+    return League(
+        league.game, episodes, league.catalog, league.clock, held_starts=league.held_starts
+    )
 
 
 def training_samples(league: League) -> dict[str, Samples]:
@@ -59,6 +61,7 @@ def curves_of(
 ) -> list[LearningCurve]:
     """The deciding metric's comes first. Live, each horizon has one, and so have named metrics."""
     played = reduce(Samples.joined, (training[name] for name in names))
+    played = played.take(~played.is_at_stop)  # or the last point would be of short episodes alone
     played = played.take(np.argsort(played.training_step, kind="stable"))
     measures = [m for m in league.measures if played.weights(m).any()]
     named = named_metrics(league.config)

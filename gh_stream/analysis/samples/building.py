@@ -8,7 +8,13 @@ import numpy as np
 from gh_stream.analysis.checkpoint_names import is_surely_a_checkpoint
 from gh_stream.analysis.samples.copies import distinct_games
 from gh_stream.analysis.samples.people import person_met
-from gh_stream.analysis.samples.seating import LineUps, Seats, line_ups_of, sides_of
+from gh_stream.analysis.samples.seating import (
+    LineUps,
+    Seats,
+    games_of_series,
+    line_ups_of,
+    sides_of,
+)
 from gh_stream.analysis.samples.stopping import at_the_stop
 from gh_stream.analysis.samples.table import Samples
 from gh_stream.analysis.samples.timing import moments_of
@@ -21,6 +27,7 @@ from gh_stream.records.totals_batch import Status, Sum
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.forfeits import OUTCOME_METRICS
 from gh_stream.results.judged import corrected_by_judges, judges_biases
+from gh_stream.results.unfinished import cut_off
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.clusters import NONE
 from gh_stream.stats.correction import Correction
@@ -80,8 +87,8 @@ def samples_of(
     lone = _without_their_opponent(match_of[recorded], agent_of[recorded], opponent_of[recorded])
     rows = np.r_[recorded, recorded[lone]]
     is_recorded = np.arange(len(rows)) < len(recorded)
-    meeting = match_of[rows]
-    meeting[lone] = meeting[~is_recorded] = match_of.max(initial=0) + 1 + np.arange(len(lone))
+    meeting = games_of_series(match_of[rows], episodes.episode_id[rows], episodes.points[rows])
+    meeting[lone] = meeting[~is_recorded] = meeting.max(initial=0) + 1 + np.arange(len(lone))
     agent = np.where(is_recorded, agent_of[rows], opponent_of[rows])
     roles, role = _roles(episodes.role[rows], agent, is_recorded)
     points = np.where(is_recorded, episodes.points[rows], 1 - episodes.points[rows])
@@ -123,7 +130,7 @@ def samples_of(
     person = person_met(seats.meeting, agent, players)
     run = _numbered(episodes.run_id)[1][0][rows]
     moment = moments_of(episodes, match_of, is_in_order)[rows]
-    is_unfinished = (episodes.status[rows] == Status.ABANDONED) & ~episodes.forfeit[rows]
+    is_cut_off = cut_off(episodes, config.abandon_after_seconds)[rows]
     samples = Samples(
         order=episodes.order[first_rows(match_of)][match],
         episode=rows,
@@ -148,11 +155,11 @@ def samples_of(
         turn=episodes.turn[first_rows(seat_of)][seat_of[rows]],
         changed_at=changed_at[match],
         is_running=add_up(match_of, is_waited_for)[match] > 0,
-        is_at_stop=at_the_stop(crossed(run, agent), match, moment, is_unfinished),
+        is_at_stop=at_the_stop(crossed(run, agent), match, moment, is_cut_off),
         points=points,
         rank=seats.rank,
         is_block=is_block[rows],
-        is_unfinished=is_unfinished,
+        is_unfinished=(episodes.status[rows] == Status.ABANDONED) & ~episodes.forfeit[rows],
         is_forfeit=is_forfeit,
         run_id=episodes.run_id[rows],
         match_id=episodes.match_id[rows],

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gh_stream.records.frame import Bools, Floats, Ints
+from gh_stream.records.frame import Bools, Floats, Ints, Objects
 from gh_stream.stats.clusters import NONE
-from gh_stream.stats.grouping import add_up, compact, count_distinct, crossed
+from gh_stream.stats.grouping import add_up, compact, count_distinct, crossed, group
 from gh_stream.stats.hashing import mix
 
 
@@ -31,6 +31,23 @@ class LineUps(NamedTuple):
     opponent: Ints  # where there was just one
     has_mates: Bools
     is_mirror: Bools
+
+
+def games_of_series(match: Ints, episode_id: Objects, points: Floats) -> Ints:
+    """Each seat's meeting. That is its match, unless episode ids number the games of a series.
+
+    They do in a match that has several, where a winner and a loser share one.
+
+    >>> ids, points = np.array(["1", "1", "2", "2"], object), np.array([1.0, 0, 0, 1])
+    >>> games_of_series(np.zeros(4, int), ids, points).tolist()
+    [0, 0, 1, 1]
+    """
+    if np.bincount(match).max(initial=0) < 4:
+        return match
+    games = group(match, episode_id)
+    is_decided = (add_up(games, points == 1) > 0) & (add_up(games, points == 0) > 0)
+    is_series = (add_up(match, is_decided[games]) > 0)[match]
+    return crossed(match, games * is_series)
 
 
 def sides_of(seats: Seats) -> Ints:

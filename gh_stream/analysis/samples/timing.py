@@ -23,7 +23,7 @@ def moments_of(episodes: Episodes, matches: Ints, is_in_order: bool) -> Ints:
 
     clock = _least(matches, episodes.began_at)
     training_steps = -_least(matches, -episodes.training_step)
-    for key in (times, clock if _is_shared(episodes) else times, training_steps):
+    for key in (times, clock if episodes.share_a_clock else times, training_steps):
         if _is_mostly_known(key) and np.nanmin(key) < np.nanmax(key):
             return _ranks(key)
     return np.full(len(episodes), NONE)
@@ -39,14 +39,6 @@ def _least(matches: Ints, values: np.ndarray) -> np.ndarray:
 
 def _is_mostly_known(key: Floats) -> bool:
     return 2 * int(np.count_nonzero(~np.isnan(key))) > len(key)
-
-
-def _is_shared(episodes: Episodes) -> bool:
-    """Whether episodes begin far apart on their clock. One that starts with each tells no order."""
-    began = episodes.began_at[~np.isnan(episodes.began_at)]
-    if not len(began):
-        return False
-    return bool(np.ptp(began) > 2 * np.nanmax(episodes.ended_at - episodes.began_at))
 
 
 def _ranks(key: Floats) -> Ints:
