@@ -14,7 +14,7 @@ from gh_stream.records.totals_batch import Status
 from gh_stream.results.chunks import unpack
 from gh_stream.results.episodes import Episodes
 from gh_stream.results.memory import LiveCounts, live_counts
-from gh_stream.results.rolling import latest_before, rolling_window, settled_time
+from gh_stream.results.rolling import rolling_rows, settled_time
 from gh_stream.results.selection import Selection
 from gh_stream.results.table import ResultsTable
 from gh_stream.results.unfinished import with_unfinished
@@ -238,10 +238,5 @@ class Results:
         settled_before = None
         if self._source.is_live and len(rows):
             size = self._source.config.rolling_matches
-            if time is not None:
-                settled_before = int(columns.turn[rows].max()) + 1
-                rows = latest_before(columns, rows, time, size)
-            else:
-                first_turn, settled_before = rolling_window(columns, rows, size)
-                rows = rows[columns.turn[rows] >= first_turn]
+            rows, settled_before = rolling_rows(columns, rows, size, time)
         return rows[columns.take(rows).order_by_id()] if by_id else rows, settled_before

@@ -39,10 +39,30 @@ def settled_time(held_starts: Sequence[float], size: int) -> float | None:
     return held_starts[0] if len(held_starts) > min(_few(size), MOST_HELD_STARTS - 1) else None
 
 
-def latest_before(columns: Episodes, rows: Ints, time: float, size: int) -> Ints:
+def rolling_rows(
+    columns: Episodes, rows: Ints, size: int, time: float | None
+) -> tuple[Ints, int | None]:
+    """Of one agent's rows, those that its figures cover, with `RollingWindow.settled_before`.
+
+    `time` is from `settled_time`. Dates, where all matches have them, keep a backfill out.
+    """
+    turns = columns.turn[rows]
+    if time is not None:
+        return _latest_before(columns, rows, time, size), int(turns.max()) + 1
+    first_turn, settled_before = rolling_window(columns, rows, size)
+    is_recent = turns >= first_turn
+    if settled_before is None and not is_recent.all():
+        began = columns.take(rows).game_time
+        if began[~is_recent].max() > began[is_recent].min():  # never with a NaN among them
+            return _latest_before(columns, rows, np.inf, size), None
+    return rows[is_recent], settled_before
+
+
+def _latest_before(columns: Episodes, rows: Ints, time: float, size: int) -> Ints:
     """Of one agent's rows, those of the last matches to begin before this time."""
     began = columns.take(rows).game_time
-    earlier = rows[~(began >= time)][np.argsort(began[~(began >= time)], kind="stable")]
+    is_earlier = ~(began >= time)
+    earlier = rows[is_earlier][np.argsort(began[is_earlier], kind="stable")]
     turns = columns.turn[earlier]
     latest_turns = turns[np.sort(first_rows(group(turns)))][-size:]
     return np.sort(earlier[np.isin(turns, latest_turns)])

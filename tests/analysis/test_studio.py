@@ -50,8 +50,11 @@ class Live:
     def until(self, seconds):
         due = [e for e in self._events[self._sent :] if e["time"] < MONDAY + seconds]
         self._sent += len(due)
+        return self.send(due)
+
+    def send(self, events):
         reader = PlainReader(Mapper.of(self.pipeline.config))
-        self.pipeline.deliver(reader.read_lines(map(json_line, due))).wait(11).restart()
+        self.pipeline.deliver(reader.read_lines(map(json_line, events))).wait(11).restart()
         return self.pipeline.aggregator.results()
 
     def win_rates(self):
@@ -90,6 +93,15 @@ def test_matches_that_crashed_long_ago_hold_up_no_other(rng):
     results = live.until(4000)
     league = Summarizer(Catalog(live.pipeline.config)).analysis(results, "default").league
     assert (len(league.played("v7")), league.waiting) == (499, {})
+
+
+def test_a_backfill_does_not_take_the_place_of_todays_play(rng):
+    today = [e for n in range(500) for e in duel(rng, n, 600_000 + n, "v7", 1)]
+    last_week = [e for n in range(500, 900) for e in duel(rng, n, n, "v7", 0)]
+    live = Live(today)
+    live.until(700_000)
+    live.send(last_week)
+    assert live.win_rates()["v7"][0] > 0.99
 
 
 def test_a_patch_that_moves_all_bots_is_no_drop_in_their_event_rates(rng, tmp_path):
