@@ -60,6 +60,23 @@ class Progress(msgspec.Struct, omit_defaults=True):
     # By game, the Unix times at which the first of the matches began that wait to be joined.
     held_starts: dict[str, list[float]] = {}
 
+    def after(self, old: "Progress | None") -> "Progress":
+        """What is known once this has come too. No count falls, but that of abandoned episodes.
+
+        A scorer that starts again may read further than before, and yet have scored less: what it
+        holds is let go by the clock. Prometheus would take a counter that fell for a new one.
+        """
+        if old is None:
+            return self
+        if (self.envelopes, self.clock) <= (old.envelopes, old.clock):
+            return old
+        higher = {
+            name: count
+            for name, count in old.counts.items()
+            if name != "abandoned" and count > self.counts.get(name, 0)
+        }
+        return msgspec.structs.replace(self, counts=self.counts | higher)
+
 
 class Totals(msgspec.Struct, omit_defaults=True):
     """The message on the `totals` topic. Each list is in order of first appearance."""

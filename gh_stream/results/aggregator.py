@@ -97,9 +97,7 @@ class Aggregator:
             if totals.judge_trouble is not None:
                 self._judge_trouble = totals.judge_trouble
             if new := totals.progress:
-                old = self._progress.get(new.source)
-                if old is None or (new.envelopes, new.clock) > (old.envelopes, old.clock):
-                    self._progress[new.source] = new
+                self._progress[new.source] = new.after(self._progress.get(new.source))
             for game in list(self._changed):
                 table, rows = self.tables[game], np.unique(np.concatenate(self._changed.pop(game)))
                 if totals.position:

@@ -30,8 +30,7 @@ class Incidents:
         if (new := totals.progress) is None:
             return
         old = self._progress.get(new.source) or Progress(new.source)
-        if (new.envelopes, new.clock) > (old.envelopes, old.clock):
-            self._progress[new.source] = new
-            for name in _LOSSES:
-                if new.counts.get(name, 0) > old.counts.get(name, 0):
-                    self.latest[name] = Incident(now, new.rejection if name == "rejected" else "")
+        new = self._progress[new.source] = new.after(old)
+        for name in _LOSSES:
+            if new.counts.get(name, 0) > old.counts.get(name, 0):
+                self.latest[name] = Incident(now, new.rejection if name == "rejected" else "")

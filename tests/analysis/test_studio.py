@@ -9,8 +9,10 @@ from gh_stream.config.loading import parse_config
 from gh_stream.records.json_text import json_line
 from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.analyst import Analyst
+from gh_stream.scoring import Scorer
 from gh_stream.scoring.catalog import Catalog
 from gh_stream.sources.mapping import Mapper
+from gh_stream.state import State
 from tests.support.logs import MONDAY
 from tests.support.play import Pipeline
 
@@ -52,9 +54,11 @@ class Live:
         self._sent += len(due)
         return self.send(due)
 
+    def read(self, events):
+        return PlainReader(Mapper.of(self.pipeline.config)).read_lines(map(json_line, events))
+
     def send(self, events):
-        reader = PlainReader(Mapper.of(self.pipeline.config))
-        self.pipeline.deliver(reader.read_lines(map(json_line, events))).wait(11).restart()
+        self.pipeline.deliver(self.read(events)).wait(11).restart()
         return self.pipeline.aggregator.results()
 
     def win_rates(self):
@@ -102,6 +106,17 @@ def test_a_backfill_does_not_take_the_place_of_todays_play(rng):
     live.until(700_000)
     live.send(last_week)
     assert live.win_rates()["v7"][0] > 0.99
+
+
+def test_no_count_falls_when_a_scorer_starts_again_and_holds_the_same_rows(rng):
+    first, second = (duel(rng, n, n, "v7", 0.5, kills=3) for n in range(2))
+    live = Live([])
+    live.send(first)
+    live.pipeline.scorer = Scorer(live.pipeline.config, State())  # it had made no checkpoint
+    for events in (first, second):
+        live.pipeline.deliver(live.read(events))
+        assert live.pipeline.report().input.steps == 6
+    assert live.pipeline.wait(11).report().input.steps == 12
 
 
 def test_a_patch_that_moves_all_bots_is_no_drop_in_their_event_rates(rng, tmp_path):

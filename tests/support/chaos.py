@@ -310,7 +310,7 @@ def compare(chaos, config, slices):
         assert output.count("Traceback") == output.count("goes to the dead letters"), member.log
     letters = {DEAD_LETTER.decode(message.value).origin for message in kafka.read("dead-letters")}
     assert len(letters) == expected["input"]["rejected"]
-    assert not chaos.pulse.resets, "a counter stepped backwards"
+    assert not chaos.pulse.resets, f"a counter stepped backwards: {chaos.pulse.resets}"
     assert not [warning for warning in report["warnings"] if "Kafka may lose" in warning]
     changelog = kafka.read("aggregate-changelog")
     assert len(changelog) <= changelog[-1].offset, "the changelog was never compacted"
