@@ -128,4 +128,4 @@ def test_rows_and_ratings_reach_tensorboard(live, tmp_path):
 def test_a_replica_imports_no_plug_in_at_the_evaluators_word():
     config = parse_config({"horizons": [{"name": "h", "length": 5, "metrics": ["theirs:Metric"]}]})
     with pytest.raises(gh_stream.GhStreamError, match="'theirs': import that first"):
-        Replica(config, Report(), 0.0, {}, {}).results()
+        Replica(config, Report(), 0.0, {}, {}, ()).results()
