@@ -49,6 +49,7 @@ class _AgentFigures(NamedTuple):
     rows: list[Row]
     problems: list[str]
     decisions: AgentDecisions
+    waits: bool  # some of its ended matches wait for ones that still run
 
 
 class Reporter:
@@ -99,7 +100,7 @@ class Reporter:
             if each.version == results.versions.get(key)
             if earlier.get(key[0], {}) == self._biases.get(key[0], {})
             if (key[0] in had_unfinished) == (key[0] in self._with_unfinished)
-            if settled.get(key[0]) == self._settled_times.get(key[0])
+            if not each.waits or settled.get(key[0]) == self._settled_times.get(key[0])
         }
         due = sorted(key for key in results.versions if key not in known)
         for game, keys in _in_portions(due):
@@ -125,7 +126,7 @@ class Reporter:
                 "count only the matches that began before all of those still running"
             )
         decisions = agent_decisions(episodes, key[0], self._config.seed)
-        return _AgentFigures(version, [], problems, decisions), drafts
+        return _AgentFigures(version, [], problems, decisions, settled_before is not None), drafts
 
     def _problems(self, game: str, episodes: Episodes, drafts: list[Draft]) -> Iterator[str]:
         scored = {(row.horizon, row.metric) for row, *_ in drafts}

@@ -47,7 +47,7 @@ def rolling_rows(
     `time` is from `settled_time`. Dates, where all matches have them, keep a backfill out.
     """
     turns = columns.turn[rows]
-    if time is not None:
+    if time is not None and (columns.take(rows).game_time >= time).any():
         return _latest_before(columns, rows, time, size), int(turns.max()) + 1
     first_turn, settled_before = rolling_window(columns, rows, size)
     is_recent = turns >= first_turn
