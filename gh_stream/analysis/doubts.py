@@ -276,8 +276,10 @@ def _payoff(pairing: Pairing, plain: Reading) -> Iterator[_Alternative]:
     payoffs, weights = samples.plain.values(payoff), pairing.weights(payoff)
     has_both = (weights > 0) & ~np.isnan(samples.points)
     payoffs, has_won = payoffs[has_both], samples.points[has_both] == 1
+    if not (payoffs < 0).any():
+        return
     is_runner_up = _shares_the_pot(league, payoff, samples.meeting[has_both]) & ~has_won
-    if not (payoffs < 0).any() or np.mean(((payoffs > 0) == has_won) | is_runner_up) < NEARLY_ALL:
+    if np.mean(((payoffs > 0) == has_won) | is_runner_up) < NEARLY_ALL:
         return
     if len(np.unique(np.abs(payoffs[payoffs != 0]))) > 1:
         yield _Alternative(

@@ -58,8 +58,9 @@ class League:
             counted = np.flatnonzero(self._is_selected(samples, selection))
             samples = samples.take(counted)
 
-        began = self.episodes.game_time[samples.episode]
-        is_ready = settled(samples, clock or 0.0) & ~held_up(samples, began, held_starts)
+        is_ready = settled(samples, clock or 0.0)
+        if held_starts:
+            is_ready &= ~held_up(samples, self.episodes.game_time[samples.episode], held_starts)
         waits = samples.take(~is_ready & ~samples.is_running)
         self.waiting = {  # the matches that are over, and wait for earlier ones
             self.names[waits.agent[rows[0]]]: waits.take(rows).match_count

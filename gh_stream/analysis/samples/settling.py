@@ -32,7 +32,7 @@ def settled(samples: Samples, clock: float) -> Bools:
 
 def held_up(samples: Samples, began: Floats, held_starts: Sequence[float]) -> Bools:
     """The samples that began after the running matches that have no rows, and so no `order`."""
-    passed_over = int(may_pass_over(samples.match_count)) if held_starts else 0
+    passed_over = int(may_pass_over(samples.match_count))
     if len(held_starts) <= passed_over:
         return np.zeros(len(samples), np.bool_)
     return np.isin(samples.match, samples.match[began >= held_starts[passed_over]])
