@@ -62,9 +62,16 @@ def fetch() -> Path:
     return jars
 
 
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+def free_port() -> int:
+    """A port for a server that will start soon.
+
+    A connection that was just closed keeps the system from giving the port to anyone else.
+    """
+    with (
+        socket.create_server(("127.0.0.1", 0)) as probe,
+        socket.create_connection(probe.getsockname()),
+    ):
+        probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 
@@ -85,13 +92,13 @@ class Broker:
     ) -> None:
         self._logins = logins
         self.folder = folder
-        self.port = port or _free_port()
+        self.port = port or free_port()
         self.servers = f"127.0.0.1:{self.port}"
         self.log = folder / "broker.log"
         self.process: subprocess.Popen[bytes] | None = None
         ports = {"PLAINTEXT": self.port, **(listeners or {})}
         addresses = ",".join(f"{name}://127.0.0.1:{number}" for name, number in ports.items())
-        controller = f"127.0.0.1:{_free_port()}"
+        controller = f"127.0.0.1:{free_port()}"
         self._settings = {
             "process.roles": "broker,controller",
             "node.id": 1,

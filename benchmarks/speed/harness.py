@@ -21,9 +21,10 @@ from gh_stream.recording.transports.kafka import partition_of
 from gh_stream.records.envelope import ENVELOPE, Envelope
 from gh_stream.records.frame import Frame
 from gh_stream.runtime.kafka.cluster import read_range
+from scripts.kafka import free_port
 from tests.support.kafka import Kafka
 from tests.support.serve import Evaluator
-from tests.support.services import GH_STREAM, ROOT, eventually, free_port
+from tests.support.services import GH_STREAM, ROOT, eventually
 
 PEERS = Path(__file__).with_name("peers")
 PEERS_PYTHON = ROOT / "build" / "peers" / "bin" / "python"

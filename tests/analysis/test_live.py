@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from gh_stream import GhStreamError, fetch_feedback
+from scripts.kafka import free_port
 from tests.support.serve import json_lines, serving
-from tests.support.services import ROOT, eventually, free_port, run_cli
+from tests.support.services import ROOT, eventually, run_cli
 
 
 def episodes(agent, wins):

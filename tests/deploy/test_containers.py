@@ -13,11 +13,11 @@ import yaml
 from gh_stream.cli import main
 from gh_stream.cli.http_options import endpoint_of
 from gh_stream.config.loading import parse_config
-from scripts.kafka import Broker
+from scripts.kafka import Broker, free_port
 from tests.support.fake_judge import FakeJudge, scored
 from tests.support.kafka import start_brokers
 from tests.support.serve import Evaluator
-from tests.support.services import GH_STREAM, ROOT, eventually, free_port, require_program, running
+from tests.support.services import GH_STREAM, ROOT, eventually, require_program, running
 
 FOLDER = ROOT / "deploy"
 

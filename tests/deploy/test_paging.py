@@ -11,11 +11,12 @@ from urllib.request import urlopen
 import pytest
 import yaml
 
+from scripts.kafka import free_port
 from tests.support.fleet import Fleet
 from tests.support.logs import MONDAY, result
 from tests.support.prometheus import samples, scraping
 from tests.support.serve import Evaluator
-from tests.support.services import ROOT, eventually, free_port, require_program, running
+from tests.support.services import ROOT, eventually, require_program, running
 
 FOLDER = ROOT / "deploy" / "prometheus"
 CANARY = 'v8 "new" & bold'  # a name that a query and a link must both quote

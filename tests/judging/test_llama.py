@@ -16,8 +16,9 @@ from gh_stream.judging.completion import request_body
 from gh_stream.judging.failures import Trouble, classify
 from gh_stream.judging.finished_logs import judge_all
 from gh_stream.judging.prompt import build_prompt
+from scripts.kafka import free_port
 from tests.support.fake_judge import review
-from tests.support.services import ROOT, eventually, free_port, running, unavailable
+from tests.support.services import ROOT, eventually, running, unavailable
 from tests.support.werewolf import JUDGE_ALL, SEER, WOLF_2, Game
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

@@ -8,9 +8,10 @@ import pytest
 
 from gh_stream.outputs import health
 from gh_stream.runtime.http import Endpoint
+from scripts.kafka import free_port
 from tests.support.pages import HISTORY, click, cut_off, duels, play, ranked, shows, texts
 from tests.support.serve import Evaluator, games, serving_here
-from tests.support.services import eventually, free_port, require_program, run_cli, running
+from tests.support.services import eventually, require_program, run_cli, running
 
 PROXY = """
 daemon off; master_process off; pid nginx.pid; events {}

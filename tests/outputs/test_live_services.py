@@ -6,13 +6,14 @@ from urllib.request import urlopen
 import msgspec
 import pytest
 
+from scripts.kafka import free_port
 from tests.judging.test_llama import CACHE, SAMPLING
 from tests.support.browsers import chromium, watched_page
 from tests.support.fake_judge import FakeJudge, opinions, said, status
 from tests.support.fleet import Fleet
 from tests.support.pages import HISTORY, PHONE, SCRIPT, cut_off, play, shows, texts, wins
 from tests.support.serve import games, serving_here
-from tests.support.services import ROOT, eventually, free_port, running, unavailable
+from tests.support.services import ROOT, eventually, running, unavailable
 from tests.support.werewolf import GUARD, SEER, VILLAGER, WITCH, Game
 
 
@@ -21,21 +22,19 @@ def test_on_kafka_any_worker_shows_the_page_and_history_moves_on(kafka, page, tm
         front, first = fleet.worker("--role", "score"), fleet.worker("--role", "aggregate")
         first.ready()
         play(front.ready(), 0.9, 0.9, 0.1)
-        front.request("/v1/steps", b"no json\n")
+        before = [front.resting_on(300, path) for path in (HISTORY, "/v1/timeline")]
+        front.request("/v1/steps", b"no json\n")  # with this, the aggregator stores them both
         page.goto(front.url)
         shows(page, "#timeline", "drop")
         shows(page, ".incident", f"--kafka {kafka.servers} --topic-prefix {kafka.prefix}")
-        before = [front.get(path) for path in (HISTORY, "/v1/timeline")]
-        page.wait_for_timeout(2_000)  # the aggregator's next tick hands them to its state
         first.stop()
         shows(page, "#unreachable", "does not answer")
 
         fleet.worker("--role", "aggregate").ready()
         page.locator("#unreachable").wait_for(state="hidden")
-        assert front.get(HISTORY) == before[0]
-        assert front.get("/v1/timeline") == before[1]
-        assert page.locator(".chart .mark.bad").count() == 1
-        assert "Rejected, last at" in page.locator(".incident").inner_text()
+        assert [front.resting_on(300, path) for path in (HISTORY, "/v1/timeline")] == before
+        eventually(lambda: len(texts(page, ".chart .mark.bad")) == 1)
+        shows(page, ".incident", "Rejected, last at")
 
 
 def test_on_kafka_history_that_is_days_old_has_the_times_of_its_steps(kafka, page, tmp_path):

@@ -19,9 +19,10 @@ from gh_stream.cli import main
 from gh_stream.errors import ConfigError, NewerFormatError
 from gh_stream.recording import Recorder
 from gh_stream.runtime.http import Endpoint
+from scripts.kafka import free_port
 from tests.support.recording import Sink, episodes_of, read_recording
 from tests.support.serve import means, serving_here
-from tests.support.services import eventually, free_port
+from tests.support.services import eventually
 
 
 def play(recorder, steps=3, **labels):

@@ -10,9 +10,10 @@ from gh_stream.errors import GhStreamError
 from gh_stream.recording import Recorder, send, sending
 from gh_stream.records.envelope import decode_envelope
 from gh_stream.records.plain import PlainReader
+from scripts.kafka import free_port
 from tests.support.recording import episodes_of
 from tests.support.serve import serving
-from tests.support.services import free_port, run_cli
+from tests.support.services import run_cli
 
 
 def envelopes(count):

@@ -20,9 +20,10 @@ from gh_stream.records.scores import SCORES
 from gh_stream.records.totals import TOTALS
 from gh_stream.runtime.kafka.checkpoints import Checkpoints
 from gh_stream.scoring import Scorer
+from scripts.kafka import free_port
 from tests.support.fake_judge import FakeJudge, scored
 from tests.support.serve import serving
-from tests.support.services import eventually, free_port
+from tests.support.services import eventually
 
 SIDES = [("old", 1, "loss"), ("new", 2, "win")]
 CONFIG = {"comparisons": [{"baseline": "old"}], "judge": {"budget": 1, "panel_budget": 0}}

@@ -118,7 +118,7 @@ def test_a_store_keeps_its_labels_history_and_past_verdicts(version, tmp_path):
         assert (on_ice["new", "win_rate"], on_ice["old", "episode_return"]) == (1, 3)
         history = server.get("/v1/history?game=g&agent=new&horizon=long&metric=win_rate")
         assert [point["mean"] for point in history["points"] if point["time"] < started] == [1]
-        first = server.get("/v1/timeline")["timeline"][0]
+        first = eventually(lambda: server.get("/v1/timeline"))["timeline"][0]
         assert (first["comparison"]["verdict"], first["time"] < started) == ("better", True)
 
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from tests.support.services import eventually, free_port, require_program, running
+from scripts.kafka import free_port
+from tests.support.services import eventually, require_program, running
 
 _CHROMIUM_OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),

@@ -8,8 +8,9 @@ import subprocess
 import yaml
 from aiokafka import TopicPartition
 
+from scripts.kafka import free_port
 from tests.support.serve import Evaluator
-from tests.support.services import GH_STREAM, ROOT, eventually, free_port
+from tests.support.services import GH_STREAM, ROOT, eventually
 
 
 class Member(Evaluator):

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from scripts.kafka import Broker
+from scripts.kafka import Broker, free_port
 from tests.support.kafka import Kafka, start_brokers
-from tests.support.services import eventually, free_port
+from tests.support.services import eventually
 
 CLIENTS = 0  # in place of a node's number
 

@@ -10,7 +10,8 @@ from urllib.request import urlopen
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.services import eventually, free_port, require_program, running
+from scripts.kafka import free_port
+from tests.support.services import eventually, require_program, running
 
 
 class Prometheus:

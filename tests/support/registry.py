@@ -21,8 +21,8 @@ from google.protobuf.message_factory import GetMessageClass
 
 from gh_stream.sources.registry.client import SchemaText
 from gh_stream.sources.registry.proto_files import load_file
-from scripts.kafka import CACHE
-from tests.support.services import eventually, free_port, require_program, running, unavailable
+from scripts.kafka import CACHE, free_port
+from tests.support.services import eventually, require_program, running, unavailable
 
 VERSION = "2.3.1.Final"  # Maven Central has no later one that runs by itself
 

@@ -15,7 +15,8 @@ import yaml
 from gh_stream.config.loading import parse_config
 from gh_stream.runtime.embedded import serving_in_background
 from gh_stream.runtime.http import Endpoint
-from tests.support.services import GH_STREAM, eventually, free_port, running
+from scripts.kafka import free_port
+from tests.support.services import GH_STREAM, eventually, running
 
 
 class Reply(NamedTuple):
@@ -60,6 +61,16 @@ class Evaluator:
             return report
 
         return eventually(with_counts)
+
+    def resting_on(self, episodes, path):
+        """A route's answer, once it rests on this many ended episodes."""
+
+        def with_count():
+            answer = self.get(path)
+            assert answer["counted_episodes"] == episodes
+            return answer
+
+        return eventually(with_count)
 
 
 def json_lines(records):

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -37,12 +36,6 @@ def public_data(name):
         reason = f"no {name} logs: set GH_STREAM_TEST_DATA to a folder that has them"
         (unavailable if given or beside.exists() else pytest.skip)(reason)
     return folder
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def eventually(check, seconds=60, every=0.1):

@@ -139,7 +139,7 @@ async def _history(request: web.Request) -> web.Response:
 
 
 async def _timeline(request: web.Request) -> web.Response:
-    snapshot = snapshot_of(request)
+    snapshot = summarized_snapshot(request)
     return figures_reply(snapshot.summarized_episodes, timeline=_chosen(request, snapshot.timeline))
 
 

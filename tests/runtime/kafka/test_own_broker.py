@@ -12,12 +12,12 @@ from gh_stream.errors import GhStreamError
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.runtime.kafka.cluster import connect, partition_counts
 from gh_stream.runtime.kafka.topics import Names, create_topics
-from scripts.kafka import fetch
+from scripts.kafka import fetch, free_port
 from tests.support.fleet import Fleet
 from tests.support.kafka import Kafka, start_broker
 from tests.support.play import episode
 from tests.support.serve import json_lines
-from tests.support.services import ROOT, eventually, free_port, require_program
+from tests.support.services import ROOT, eventually, require_program
 from tests.support.token_server import issuing_tokens, token
 
 PASSWORD = "only-for-this-test"

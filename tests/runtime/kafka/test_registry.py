@@ -19,6 +19,7 @@ from gh_stream.records.envelope import decode_envelope
 from gh_stream.records.plain import PlainReader
 from gh_stream.runtime.kafka import decoding
 from gh_stream.sources.registry import RegistryDownError, open_decoder
+from scripts.kafka import free_port
 from tests.support import telemetry
 from tests.support.files import write_lines
 from tests.support.registry import (
@@ -28,7 +29,7 @@ from tests.support.registry import (
     record_schema,
     running_registry,
 )
-from tests.support.services import eventually, free_port
+from tests.support.services import eventually
 
 PASSWORD = "s3cr/t@#:word"
 STEP = record_schema("Step", match_id="string", step_id="long", reward="double")

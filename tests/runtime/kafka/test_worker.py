@@ -5,12 +5,13 @@ import pytest
 from gh_stream.recording.kafka_access import KafkaAddress
 from gh_stream.records.scores import SCORES
 from gh_stream.runtime.kafka.dead_letter_topic import read_dead_letters
+from scripts.kafka import free_port
 from tests.support.fleet import Fleet
 from tests.support.kafka import Kafka
 from tests.support.play import episode
 from tests.support.prometheus import promtool, samples, scraping
 from tests.support.serve import json_lines, serving
-from tests.support.services import eventually, free_port, public_data, run_cli
+from tests.support.services import eventually, public_data, run_cli
 
 DEEPRACER_FIELDS = {
     "episode_id": "episode",
