@@ -48,6 +48,7 @@ def evaluator(tmp_path_factory):
         evaluator.post([*in_turns, *ladder(), *collapse(), hung, *duels("open", "B", "A", 60)])
         evaluator.post([s for n in range(50) for s in duels("crowd", f"w{n}", f"l{n}", 1)])
         evaluator.post(training())
+        evaluator.wait()
         yield evaluator
 
 
@@ -142,6 +143,7 @@ def test_37_teams_are_ranked_on_any_metric_and_can_be_searched(page, tmp_path):
     with serving_here(tmp_path) as evaluator:
         run_cli("send", public_data("aiwolf"), "--source", "aiwolf", "--to", evaluator.url)
         eventually(lambda: evaluator.report(episodes=452), 200)  # speeches are slow to score
+        evaluator.wait()
         rows = [row for row in evaluator.report(episodes=452)["rows"] if "role" not in row]
         page.goto(evaluator.url)
         for metric in ("vote_score", "match_score", "speech_score"):

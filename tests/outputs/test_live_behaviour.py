@@ -28,9 +28,10 @@ def test_curves_and_a_drop_outlast_their_matches_and_a_restart(page, tmp_path):
     config = {"rolling_matches": 100, "limits": {"kept_matches": 400}}
     with serving_here(tmp_path, config) as evaluator:
         play(evaluator, 0.9, 0.9, 0.1)
-        eventually(lambda: evaluator.get("/v1/timeline")["timeline"])
+        assert evaluator.resting_on(300, "/v1/timeline")["timeline"]
         play(evaluator, *[0.1] * 4, first=300)
-        assert [drop["active"] for drop in evaluator.get("/v1/comparisons")["drops"]] == [True]
+        drops = evaluator.resting_on(700, "/v1/comparisons")["drops"]
+        assert [drop["active"] for drop in drops] == [True]
         points = evaluator.get(HISTORY)["points"]
         assert (points[0]["mean"], points[-1]["mean"]) == pytest.approx((0.9, 0.1))
         assert points[0]["ci"] == pytest.approx([0.8256, 0.9448], abs=1e-4)  # Wilson's

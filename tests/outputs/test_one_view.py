@@ -43,7 +43,7 @@ def test_a_report_of_many_agents_fits_a_screen_and_says_how_to_get_the_rest(crow
 def test_the_ranking_is_cut_and_keeps_its_search_and_a_keyboard_can_pass_it(page, crowd, tmp_path):
     with serving_here(tmp_path) as evaluator:
         evaluator.post(crowd)
-        evaluator.report(episodes=len(crowd))
+        evaluator.wait()
         page.goto(evaluator.url)
         shows(page, ".ranking", "more agents: find one by its name")
         assert 50 <= len(ranked(page)) <= 52

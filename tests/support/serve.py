@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.error import HTTPError
+from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
 import msgspec
@@ -61,6 +62,12 @@ class Evaluator:
             return report
 
         return eventually(with_counts)
+
+    def wait(self):
+        """Return once all that was posted is in the rows and in the verdicts."""
+        waited = self.get("/v1/wait")
+        while mark := waited.get("mark"):
+            waited = self.get(f"/v1/wait?{urlencode({'mark': mark})}")
 
     def resting_on(self, episodes, path):
         """A route's answer, once it rests on this many ended episodes."""

@@ -71,6 +71,7 @@ def evaluators(kafka_servers, logs, tmp_path_factory):
                 for envelope in read_paths([logs], "table", Config()):
                     evaluator.request("/v1/steps", ENVELOPE.encode(envelope)).json()
                 evaluator.report(steps=2000, open=0)
+                evaluator.wait()
             yield both
 
 

@@ -77,6 +77,7 @@ def reviewed(evaluator):
 
     evaluator.post(PLAYED)
     eventually(has_all)
+    evaluator.wait()
     return evaluator
 
 

@@ -170,8 +170,8 @@ def test_a_refusing_judge_is_named_until_it_reviews_the_match(tmp_path):
             eventually(lambda: "no such key" in " ".join(server.report()["warnings"]))
             judge.default = said(ranks)
             eventually(lambda: server.report()["cascade"]["matches_reviewed"])
+            eventually(lambda: server.report()["cascade"]["trouble"] == "")
             report = server.report()
-    assert report["cascade"]["trouble"] == ""
     assert means(report, "review_wit") == {f"team-{VILLAGER}": 1, f"team-{SEER}": 0}
 
 

@@ -69,7 +69,7 @@ def test_what_a_stopped_tap_held_is_read_again_and_history_is_skipped_once(fleet
 
     produce(kafka, [steps[1]])
     fleet.tap("--start", "latest")
-    assert eventually(lambda: sent_ids(kafka)) == [0, 1, 2, 3]
+    eventually(lambda: sent_ids(kafka) == [0, 1, 2, 3])
 
 
 def test_a_step_that_outgrows_a_message_costs_only_itself(fleet, kafka):

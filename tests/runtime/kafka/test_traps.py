@@ -41,6 +41,7 @@ def checkpointed(fleet, offset):
 def set_topic(kafka, name, settings):
     resource = ConfigResource(ConfigResourceType.TOPIC, kafka.topic(name), settings)
     kafka.admin(lambda admin: admin.alter_configs([resource]))
+    eventually(lambda: settings.items() <= kafka.settings(name).items())
 
 
 def expire(kafka, offset):
@@ -85,7 +86,9 @@ def test_a_failed_changelog_write_ends_the_worker_and_commits_nothing(fleet, kaf
     assert "Kafka refused a message" in worker.output
     assert fleet.committed("score", "steps") == 0
 
-    set_topic(kafka, "score-changelog", {"cleanup.policy": "compact"})
+    set_topic(
+        kafka, "score-changelog", {"cleanup.policy": "compact", "max.message.bytes": "1048588"}
+    )
     play(kafka, 10, last=True)
     assert_counted_once(fleet.worker(), 20)
 
