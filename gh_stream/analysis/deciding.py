@@ -10,7 +10,7 @@ from gh_stream.config.mistakes import suggest
 from gh_stream.errors import ConfigError
 from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.records.judging import REVIEW_METRIC
-from gh_stream.results.forfeits import OUTCOME_METRICS
+from gh_stream.results.implied_results import OUTCOME_METRICS
 from gh_stream.scoring.catalog import Catalog, Measure
 from gh_stream.scoring.decision_measures import DECISION_METRIC, SPEECH_METRIC
 from gh_stream.stats.correction import Correction

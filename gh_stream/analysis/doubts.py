@@ -18,7 +18,7 @@ from gh_stream.analysis.summary import Doubt, DoubtKind
 from gh_stream.metrics.unfinished import UNFINISHED_RATE
 from gh_stream.records.frame import Bools, Floats, Ints
 from gh_stream.records.identity import MatchKey
-from gh_stream.results.forfeits import OUTCOME_METRICS
+from gh_stream.results.implied_results import OUTCOME_METRICS
 from gh_stream.scoring.catalog import Measure
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.extremes import extreme_values

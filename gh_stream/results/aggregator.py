@@ -24,7 +24,7 @@ from gh_stream.records.totals_batch import LISTS, NUMBERS, Status, Sum, TotalsBa
 from gh_stream.results.chunks import Chunk, pack, unpack
 from gh_stream.results.early_training import EarlyTraining
 from gh_stream.results.episodes import COLUMNS, Episodes
-from gh_stream.results.forfeits import lift_forfeits, mark_forfeits
+from gh_stream.results.implied_results import imply_results, lift_implied_results
 from gh_stream.results.lost_steps import void_partial_episodes
 from gh_stream.results.memory import matches_to_keep
 from gh_stream.results.migration import Version1Names, migrate
@@ -215,7 +215,7 @@ class Aggregator:
             batch, numbers = batch.take(chosen), numbers[chosen]
 
         rows = all_rows[chosen]
-        lift_forfeits(table, rows, self._catalog)
+        lift_implied_results(table, rows, self._catalog)
         for name in _COPIED:
             getattr(table.columns, name)[rows] = numbers[name]
         table.columns.fields[rows] = objects(map(_shared, batch.field_sets))[numbers["field_set"]]
@@ -334,19 +334,20 @@ class Aggregator:
             self._sweep_at[table.game] = table.size * 11 // 10 + 16
 
     def _settle_matches(self, table: ResultsTable, rows: Ints) -> Ints:
-        """Void partial episodes and mark forfeits. It returns the rows that may have changed."""
+        """Void partial episodes and imply results. It returns the rows that may have changed."""
         beside, match = table.rows_beside(rows)
-        points = table.columns.points[beside]
-        has_winner = np.bincount(match, points == 1) > 0
-        lacks_result = np.bincount(match, np.isnan(points)) > 0
-        lost_steps = np.bincount(match, ~table.columns.whole[beside]) > 0
-        unsettled = np.flatnonzero((lost_steps | (has_winner & lacks_result))[match])
+        columns = table.columns
+        is_implied = columns.forfeit[beside] | columns.from_team[beside]
+        is_missing = np.isnan(columns.points[beside]) | is_implied
+        lacks_some = (np.bincount(match, is_missing) > 0) & (np.bincount(match, ~is_missing) > 0)
+        lost_steps = np.bincount(match, ~columns.whole[beside]) > 0
+        unsettled = np.flatnonzero((lost_steps | lacks_some)[match])
         for own in rows_by_group(match[unsettled]):
             in_match = beside[unsettled[own]].tolist()
             if lost_steps[match[unsettled[own[0]]]]:
                 void_partial_episodes(table, in_match, self._catalog)
-            mark_forfeits(table, in_match, self._catalog)
-        return beside[(lost_steps | has_winner)[match]]
+            imply_results(table, in_match, self._catalog)
+        return beside[unsettled]
 
     def _count(self, name: str, amount: float = 1.0) -> None:
         self._counts[name] = self._counts.get(name, 0.0) + amount

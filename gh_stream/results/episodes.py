@@ -135,6 +135,7 @@ class Episodes(Selectable):
     parts: Objects = _column("O", (), tuple[int, ...])  # each partition's `first_id` of it
     points: Floats = _column("<f8", nan)  # the outcome: 1, 0.5 or 0
     forfeit: Bools = _column("?", False)
+    from_team: Bools = _column("?", False)  # it had no outcome, and `points` is its team's
     rank: Floats = _column("<f8", nan)
     luck: Floats = _column("<f8", nan)  # the sum of its steps' `luck`
     action_luck: Floats = _column("<f8", nan)  # that of its own sampling, from `action_values`

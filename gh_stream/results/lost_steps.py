@@ -16,7 +16,7 @@ def void_partial_episodes(table: ResultsTable, rows: Sequence[int], catalog: Cat
     columns = table.columns
     partial = {(columns.agent[r], columns.episode_id[r]) for r in rows if not columns.whole[r]}
     at = [row for row in rows if (columns.agent[row], columns.episode_id[row]) in partial]
-    columns.whole[at] = columns.forfeit[at] = False
+    columns.whole[at] = columns.forfeit[at] = columns.from_team[at] = False
     columns.points[at] = columns.rank[at] = np.nan
     columns.course[at] = b""
     for horizon in catalog.horizons_of(table.game):

@@ -44,7 +44,7 @@ def _over_and_silent(episodes: Episodes) -> tuple[Bools, Bools]:
     is_over = np.zeros(len(episodes), np.bool_)
     is_over[episodes.last_blocks()] = True
     is_over &= ~episodes.running & ~episodes.removed & episodes.whole & (episodes.steps >= 0)
-    has_result = episodes.forfeit | ~np.isnan(episodes.points)
+    has_result = ~np.isnan(episodes.points) & ~episodes.from_team
     return is_over, is_over & (episodes.status == Status.ABANDONED) & ~has_result
 
 

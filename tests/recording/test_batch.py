@@ -165,7 +165,7 @@ def test_a_file_and_divided_messages_give_the_same_rows(seed, tmp_path):
     }
     parts = (p for e in envelopes for p in split_by_match(e, lambda m: hash(m) % 3).values())
     small = [decode_envelope(message) for part in parts for message in encode_envelope(part, 2000)]
-    assert len(small) > 3 * len(envelopes)
+    assert len(small) > 100  # however often the Recorder has flushed
     # Dividing changes the order of play, on which it depends which silent episodes were cut off.
     unordered = {key: ANY for key in expected if key[2] == "unfinished_rate"}
     assert means(run_stages(small, Config()).report) == expected | unordered

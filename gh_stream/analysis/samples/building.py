@@ -25,7 +25,7 @@ from gh_stream.records.identity import DEFAULT_NAME
 from gh_stream.records.judging import DECISION_HORIZON
 from gh_stream.records.totals_batch import Status, Sum
 from gh_stream.results.episodes import Episodes
-from gh_stream.results.forfeits import OUTCOME_METRICS
+from gh_stream.results.implied_results import OUTCOME_METRICS
 from gh_stream.results.judged import corrected_by_judges, judges_biases
 from gh_stream.results.unfinished import cut_off
 from gh_stream.scoring.catalog import Measure
