@@ -44,6 +44,7 @@ _STEP_LISTS = ("steps", "turns", "moves", "frames", "trajectory", "transitions")
 _PLAYER_LISTS = ("players", "agents", "seats")
 RECORD_LISTS = ("episodes", "matches", "games", "results", "records", "rows", "events", "data")
 _RESULT_FIELDS = {"outcome", "rank", "score", "winner", *END_FIELDS, *TOTAL_FIELDS}
+_LABELS_TOO = (*JOIN_FIELDS, "luck")  # fields that matches can be sliced by only as labels
 _NAMING_FIELDS = {"game", "agent", "player", "event_id", "step_id", "timestamp", *ID_FIELDS}
 
 
@@ -60,12 +61,13 @@ class Mapper:
         self.origins = parse_fields(fields)
         self.has_mappings = bool(mappings)
         self._given = parse_mappings(fields, mappings or ())
-        self.named = {name for mapping in self._given for name in mapping.origins}
-        has_labels = any(name.split(".")[0] == "labels" for name in self.named)
+        given = [each for mapping in self._given for each in mapping.origins.items()]
+        self.named = {name for name, origin in given if origin != LEFT_OUT}
+        has_labels = any(name.split(".")[0] == "labels" for name, _ in given)
         wanted = {
             LABELS_PREFIX + name: Origin((name,))
             for name in wanted_labels
-            if name not in STEP_FIELDS and not has_labels
+            if (name not in STEP_FIELDS or name in _LABELS_TOO) and not has_labels
         }
         unread = dict.fromkeys(self._not_read_by_our_name(), LEFT_OUT)
         self.mappings = [replace(m, origins=unread | wanted | m.origins) for m in self._given]
