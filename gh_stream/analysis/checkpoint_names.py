@@ -29,7 +29,21 @@ def is_checkpoint(name: str, pattern: str | None) -> bool:
     >>> [is_checkpoint(name, None) for name in ("ckpt-7", "ppo_v2", "ppo_250000", "h1", "team12")]
     [True, True, True, False, False]
     """
-    return bool(_CHECKPOINT.search(name)) if pattern is None else fits(name, pattern)
+    if pattern is not None:
+        return fits(name, pattern)
+    return bool(_CHECKPOINT.search(name)) and not _is_an_id(name)
+
+
+def _is_an_id(name: str) -> bool:
+    """Whether it is a long number alone, and not a round one as a count of steps is.
+
+    >>> [_is_an_id(name) for name in ("1610612744", "250000", "40960", "00123")]
+    [True, False, False, False]
+    """
+    if not re.fullmatch("[1-9][0-9]{4,}", name):
+        return False
+    last_digits = int(name[-8:])
+    return last_digits % 100 > 0 and last_digits % 256 > 0
 
 
 def is_surely_a_checkpoint(name: str, pattern: str | None, agents: frozenset[str]) -> bool:
@@ -56,10 +70,14 @@ def learners(training_steps: Mapping[str, float], pattern: str | None) -> list[l
 
     >>> learners(dict.fromkeys(["v10", "random", "v9", "h0", "h1"], float("nan")), None)
     [['v9', 'v10']]
+    >>> learners(dict.fromkeys(["48200", "48213", "48300"], float("nan")), None)
+    []
     """
     families: defaultdict[object, list[str]] = defaultdict(list)
+    has_ids = pattern is None and any(map(_is_an_id, training_steps))  # some are round by chance
     for name, step in training_steps.items():
-        if is_checkpoint(name, pattern) or (pattern is None and not isnan(step)):
+        is_named_so = is_checkpoint(name, pattern) and not (has_ids and name.isdecimal())
+        if is_named_so or (pattern is None and not isnan(step)):
             families[_words(name), *_SEED.findall(name)].append(name)
     ordered = [sorted(names, key=_numbers) for names in families.values()]
     if pattern is not None and all(len(names) == 1 for names in ordered):
