@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gh_stream.errors import BadRecordError
 from gh_stream.records.json_text import parse_json
 
-_ABSENT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None")
+_ABSENT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "\\N")
 _TRUTH = {"true": True, "false": False}
 _WITH_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}

@@ -76,7 +76,8 @@ class EndMarks:
                 f"Steps after the one that is `terminated` or `truncated` "
                 f"are left out, as padding: {self._left_out:,} in {cut:,} of {episodes:,} "
                 f"episodes. {self._example} If they are new episodes, give them ids of their own; "
-                "if the mark is no end, put `terminated: null` under `fields`.",
+                "if the mark is no end, put `terminated: null` or `truncated: null` under "
+                "`fields`.",
                 is_much(cut, episodes),
             )
 

@@ -20,9 +20,9 @@ Columns = dict[str, list[Any]]
 # Names that other programs use, the likeliest first.
 _SYNONYMS = {
     "game": "env_id env env_name environment game_name",
-    "agent": "agent_name agent_id policy policy_id model bot player player_id",
+    "agent": "agent_name agent_id policy policy_id model bot player player_id driver driver_id",
     "run_id": "run",
-    "match_id": "match game_id mdp_id eps_id battle_id",
+    "match_id": "match game_id mdp_id eps_id battle_id race_id",
     "episode_id": "episode ep ep_id episode_index episode_idx episode_num episode_number traj_id "
     "traj_ids trajectory_id",
     "step_id": "step steps step_index step_idx step_num step_number timestep sequence_number "
@@ -44,7 +44,8 @@ _SYNONYMS = {
     "resources": "resource",
 }
 _OUTCOME_COLUMNS = "outcome result episode_status game_result end_reason status"
-_SUCCESS_COLUMNS = "is_success success won win is_win"
+_SUCCESS_COLUMNS = "is_success success won win is_win result"
+_PLACE_COLUMNS = "position_order finish_position finishing_position final_position placement"
 _OUTCOME_WORDS = {
     "win": "win won w victory success succeeded lap_complete solved",
     "loss": "loss lose lost l defeat fail failed failure off_track crashed reversed immobilized",
@@ -107,6 +108,7 @@ def flattened(
 def guess_fields(columns: Columns) -> Guesses:
     guesser = _Guesser(columns)
     guesser.guess_numbered_games()
+    guesser.guess_place()
     guesser.guess_transitions()
     guesser.take_own_names()
     guesser.guess_by_name()
@@ -126,10 +128,20 @@ class _Guesser:
     def guess_numbered_games(self) -> None:
         """Our `game` is the kind of game. A column that counts games holds match ids."""
         for column in self._called("game", nested=False):
-            values = self._free[column]
-            if all(type(value) is int for value in values) and not self._called("match_id"):
+            if not all(type(value) is int for value in self._free[column]):
+                continue
+            if self._called("game_id"):  # it numbers the games of a series
+                del self._free[column]
+                self._leave_out("game")
+            elif not self._called("match_id"):
                 self._take("match_id", [column], column, "guessed: it numbers the games")
                 self._leave_out("game")
+
+    def guess_place(self) -> None:
+        """Beside a column of finishing places, one called `rank` ranks something else."""
+        for column in self._called(_PLACE_COLUMNS, nested=False):
+            if "rank" not in self._found and fits("rank", self._free[column]):
+                self._take("rank", [column], column, "guessed from its name")
 
     def guess_transitions(self) -> None:
         """Where a step's reward is under `next`, as TorchRL has it, so is the mark of its end."""
@@ -140,11 +152,12 @@ class _Guesser:
                     self._take(name, [column], column, "guessed: it is what followed the action")
 
     def guess_team_as_agent(self) -> None:
-        """A table with a team and its opponent in each row has no other agents."""
-        if "opponent" in self._found and "agent" not in self._found:
-            teams = ["team"] if "team" in self._found else self._called("team_name team_id")
+        """A table with a row for each team of a match has no other agents."""
+        if self._found & {"opponent", "match_id"} and "agent" not in self._found:
+            has_both = self._found >= {"team", "opponent"}
+            teams = ["team"] if has_both else self._called("team_name team_id")
             for column in teams[:1]:
-                self._take("agent", [column], column, "guessed: it is who met the opponent")
+                self._take("agent", [column], column, "guessed: it is who played")
 
     def take_own_names(self) -> None:
         for name in STEP_FIELDS:

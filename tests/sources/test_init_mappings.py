@@ -156,6 +156,27 @@ TABLES = {
         "B_fighter": b,
         "Winner": pick(p, "Red", "Draw", "Blue"),
     },
+    "past wins": lambda a, b, p: [
+        TABLES["corners"](a, b, p) | {"R_wins": ord(a[0]), "B_wins": ord(b[0])},
+        {"R_fighter": a, "B_fighter": b, "R_wins": ord(a[0]), "B_wins": ord(b[0])},
+    ],
+    "fixtures": lambda a, b, p: [
+        TABLES["scores"](a, b, p) | {"status": "Final"},
+        TABLES["scores"](b, a, p) | {"home_score": 0, "away_score": 0, "status": "Scheduled"},
+    ],
+    "copies": lambda a, b, p: (
+        [TABLES["chess server"](a, b, p) | {"id": f"g{next(NUMBERS)}"}] * pick(p, 2, 1, 1)
+    ),
+    "maps of a series": lambda a, b, p: [
+        {"match_id": key, "team_1": a, "team_2": b, "map": n, "match_winner": pick(p, 1, 0, 2)}
+        for key in [next(NUMBERS)]
+        for n in range(pick(p, 2, 2, 3))
+    ],
+    "a row a team": lambda a, b, p: [
+        {"gameid": f"g{key}", "game": 1, "teamname": name, "result": pick(own, "W", "D", "L")}
+        for key in [next(NUMBERS)]
+        for name, own in ((a, p), (b, 1 - p))
+    ],
     "winner first": lambda a, b, p: {
         "winner_hand": "R",
         "loser_hand": "R",
@@ -416,3 +437,29 @@ def test_it_never_sends_the_user_back_to_itself(tmp_path, records, exit_code, sa
 def test_a_table_with_only_its_header(tmp_path):
     result = CliRunner().invoke(main, ["init", str(write_lines(tmp_path / "a.csv", ["home,away"]))])
     assert (result.exit_code, "no rows" in result.output) == (2, True)
+
+
+def test_a_race_goes_by_its_finishing_order_and_not_by_another_rank(tmp_path):
+    rows = [
+        {"raceId": race, "driverId": name, "positionOrder": place, "rank": lap}
+        for race in range(12)
+        for name, place, lap in (("ann", 1, 3), ("bo", 2, "\\N"), ("cy", 3, 1))
+    ]
+    _, report = init_and_report(write(tmp_path / "races.csv", rows), tmp_path)
+    assert overall(report, "rank") == {"ann": 1, "bo": 2, "cy": 3}
+
+
+def test_results_of_ones_and_zeros_in_a_row_a_team(tmp_path):
+    rows = [
+        {"gameid": f"g{game}", "game": 1, "teamname": name, "result": int(has_won)}
+        for game in range(12)
+        for name, has_won in (("ann", game < 9), ("bo", game >= 9))
+    ]
+    _, report = init_and_report(write(tmp_path / "teams.csv", rows), tmp_path)
+    assert overall(report, "win_rate") == {"ann": 0.75, "bo": 0.25}
+
+
+def test_scores_that_are_not_numbers_are_named(tmp_path):
+    rows = [TABLES["scores"]("a", "b", 1) | {"home_score": score} for score in (2, "(4) 1")] * 5
+    result = CliRunner().invoke(main, ["init", str(write(tmp_path / "cup.csv", rows))])
+    assert "'home_score' holds values that are not numbers, such as '(4) 1'" in result.output

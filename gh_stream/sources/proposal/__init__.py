@@ -11,7 +11,7 @@ from gh_stream.sources.mapping import Mapper
 from gh_stream.sources.proposal.mixed_events import guess_mixed_events
 from gh_stream.sources.proposal.sampling import Sample
 from gh_stream.sources.proposal.survey import Survey
-from gh_stream.sources.proposal.two_sides import guess_two_sides
+from gh_stream.sources.proposal.two_sides import guess_two_sides, why_no_scores
 from gh_stream.sources.proposal.writing import write_config
 from gh_stream.sources.reading import list_files, read_paths
 
@@ -60,6 +60,6 @@ def _guess(sample: Sample) -> Guesses:
     if columns and step_paths.isdisjoint(map(plain_column, columns)):
         raise GhStreamError(
             "no column looks like a step's, or like two sides and their result. The columns are "
-            f"{list_names(list(columns))}.\n{_BY_HAND}"
+            f"{list_names(list(columns))}.{why_no_scores(sample)}\n{_BY_HAND}"
         )
     return guesses

@@ -12,12 +12,15 @@ DRAW_WORDS = "draw|drawn|tie|tied|d|x|equal|even|same|both|neither|stalemate|bot
 
 _TIME = (
     "(event|utc|match|game|start|server|client)?(timestamp|datetime|time|ts|tstamp|date)"
-    "(utc|est|[mun]s|millis|s)?|(created|occurred|played|started|sent)(at|on)?|at|t|d|when"
+    "(utc|est|[mun]s|millis|s)?|(created|occurred|played|started|sent)(at|on)?|at|t|d|when|gameday"
 )
 # Conditions of play. A column that follows from the result, such as how a game ended, is none.
 _LABEL = (
     "(game|match)?(map|mode|surface|tournament|competition|league|division|season|category|"
     "language|variant|timecontrol|region|queue|playlist|arena|difficulty|patch)(name|id)?"
+)
+_UNPLAYED = (
+    "(status)?(scheduled|timed|upcoming|fixture|notstarted|ns|unplayed|postponed|pst|cancell?ed)"
 )
 _MOST_LABELS = 4
 _MOST_LABEL_VALUES = 200
@@ -70,6 +73,10 @@ def draw_mark(columns: Mapping[str, Sequence[Any]]) -> tuple[str, Any] | None:
             if isinstance(value, str) and len(value) > 1 and is_draw(value):
                 return path, value
     return None
+
+
+def is_unplayed(status: object) -> bool:
+    return bool(re.fullmatch(_UNPLAYED, plain(status)))
 
 
 def are_names(values: Sequence[Any]) -> bool:

@@ -12,7 +12,7 @@ from gh_stream.records.spelling import value_key
 from gh_stream.records.step import STEP_FIELDS
 from gh_stream.sources.column_names import list_names, plain_column
 from gh_stream.sources.guessing import OUTCOME_OF_WORD, Guesses, fits
-from gh_stream.sources.proposal import naming
+from gh_stream.sources.proposal import naming, rows_of_matches
 from gh_stream.sources.proposal.naming import are_names, are_numbers, called, is_draw, plain
 from gh_stream.sources.proposal.pairs import FIRST_AND_SECOND, WINNER_AND_LOSER, Pair, find_pairs
 from gh_stream.sources.proposal.result_words import OPPOSITE, outcomes_of_first
@@ -54,6 +54,17 @@ def guess_two_sides(sample: Sample) -> Guesses | None:
     if agents or len(sample.columns) > _MOST_COLUMNS:
         return None
     return _Table(sample).guess()
+
+
+def why_no_scores(sample: Sample) -> str:
+    """A sentence on any column that is named as a side's score, and holds other things."""
+    columns = sample.scalar_columns()
+    for pair in find_pairs(columns) if len(columns) <= _MOST_COLUMNS else ():
+        for column in pair.columns if re.fullmatch(_SCORES[0], pair.stem) else ():
+            if not are_numbers(columns[column]):
+                odd = next(value for value in columns[column] if not are_numbers([value]))
+                return f" {column!r} holds values that are not numbers, such as {str(odd)[:40]!r}."
+    return ""
 
 
 class _Table:
@@ -114,7 +125,8 @@ class _Table:
             return self._given_winner(scores)
         stated = self._two_outcomes(names) or self._stated(names, scores)
         is_code = stated and are_numbers(self._columns[stated.columns[0]])
-        if stated and scores and not (is_code and "outcome" in stated.fields[0]):
+        is_whole = stated and is_code and "outcome" in stated.fields[0]
+        if stated and scores and not is_whole and self._agrees(stated.columns, scores):
             # A row with no winner may be a draw.
             for own, score in zip(stated.fields, scores.fields, strict=True):
                 own |= score
@@ -182,13 +194,18 @@ class _Table:
         return None
 
     def _only_repeats(self, column: str, scores: _Result) -> bool:
-        """Whether it is a number that follows from who scored more, as it may not from kills."""
-        if not are_numbers(self._columns[column]):
-            return False
+        return are_numbers(self._columns[column]) and self._agrees([column], scores)
+
+    def _agrees(self, columns: list[str], scores: _Result) -> bool:
+        """Whether a result follows from who scored more, as it may not from kills or past wins.
+
+        `columns` are that of the result, and any with the names of the sides that it refers to.
+        """
         leads: defaultdict[Any, Counter[bool]] = defaultdict(Counter)
-        for code, own, other in self._sample.rows_with(column, *scores.columns):
+        for *said, own, other in self._sample.rows_with(*columns, *scores.columns):
+            code, *sides = map(value_key, said)
             if are_numbers([own, other]) and own != other:
-                leads[code][own > other] += 1
+                leads[sides.index(code) if code in sides else code][own > other] += 1
         agreeing = sum(max(each.values()) for each in leads.values())
         marks_draws = len(leads) == 1
         return marks_draws or agreeing >= NEARLY_ALL * sum(each.total() for each in leads.values())
@@ -234,13 +251,18 @@ class _Table:
 
     def _guesses(self, names: Pair, result: _Result) -> Guesses:
         guesses = Guesses()
+        when = {"when": played} if (played := rows_of_matches.played(self._sample)) else {}
         for column, words, own in zip(names.columns, names.sides, result.fields, strict=True):
             # To be the winner is no seat: as a role, it would explain every result away.
             role = {} if names.sides == WINNER_AND_LOSER else {"role": {"value": words[0]}}
-            guesses.mappings.append({"fields": {"agent": column, **role, **own}})
+            guesses.mappings.append(when | {"fields": {"agent": column, **role, **own}})
         guesses.notes.append(f"Each row is a match of two sides. Who won: {result.reason}.")
-        used = {*names.columns, *result.columns}
+        used = {*names.columns, *result.columns, *played}
         free = {column: values for column, values in self._columns.items() if column not in used}
+        if not self._are_steps:
+            rows_of_matches.guess_repeats(
+                self._sample, guesses, [*names.columns, *result.columns], free
+            )
         self._guess_shared(guesses, free)
         named = {*guesses.fields, *guesses.mappings[0]["fields"]}
         ours = {plain_column(name): name for name in STEP_FIELDS if name not in named}
