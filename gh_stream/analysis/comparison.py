@@ -162,7 +162,9 @@ def _what_ratings_say(head_to_head: HeadToHead, ratings: Ratings | None) -> Iter
     if not gap or gap.ci[0] <= 0 <= gap.ci[1] or not head_to_head.result:
         return
     evidence = head_to_head.evidence(head_to_head.result)
-    if evidence is None or evidence.sequence.pairs < MIN_WINDOWS:
+    pairing = head_to_head.pairing
+    have_met_others = (~pairing.have_met & (pairing.samples.side != NONE)).any()
+    if have_met_others and (evidence is None or evidence.sequence.pairs < MIN_WINDOWS):
         ahead, behind = head_to_head.names if gap.difference > 0 else head_to_head.names[::-1]
         low, high = sorted(map(abs, gap.ci))
         yield (

@@ -36,8 +36,8 @@ _CSV_TITLES = (
     *("game", "agent", "baseline", "horizon", "metric", "difference", "ci_low", "ci_high"),
     *("paired", "intervals_overlap", "verdict", "decided_after", "matches_needed", "matches"),
     *("agent_mean", "baseline_mean", "margin", "error_rate", "unit", "better", "primary", "notes"),
-    *("plain_difference", "plain_agent_mean", "plain_baseline_mean", "times_the_matches"),
 )
+_PLAIN_TITLES = ("plain_difference", "plain_agent_mean", "plain_baseline_mean", "times_the_matches")
 _OF_PLAIN = ("difference", "agent_mean", "baseline_mean", "times_the_matches")
 _GAME_KEYS = (
     *("game", "verdict", "doubts", "decided_by", "unit", "units", "waiting", "elo", "notes"),
@@ -96,12 +96,8 @@ class ComparisonReport(Shown):
         agent, baseline = summary.comparisons[0].agent, summary.comparisons[0].baseline
         if output_format == "csv":
             labels = list(self.slices[0].labels) if self.slices else []
-            rows = (
-                [*_cells(one, row), *map((row.labels or {}).get, labels)]
-                for one in self._comparisons()
-                for row in one.rows
-            )
-            return to_csv(with_label_titles(_CSV_TITLES, labels), rows)
+            rows = (_cells(one, row, labels) for one in self._comparisons() for row in one.rows)
+            return to_csv([*with_label_titles(_CSV_TITLES, labels), *_PLAIN_TITLES], rows)
         if output_format == "json":
             return to_json(
                 {
@@ -156,13 +152,14 @@ class ComparisonReport(Shown):
         return [*self.summary.comparisons, *(each.comparison for each in self.slices)]
 
 
-def _cells(comparison: Comparison, row: ComparisonRow) -> list[Cell]:
+def _cells(comparison: Comparison, row: ComparisonRow, labels: list[str]) -> list[Cell]:
     return [
         *(row.game, comparison.agent, comparison.baseline, row.horizon, row.metric, row.difference),
         *(row.ci or (None, None)),
         *(row.paired, row.intervals_overlap, row.verdict, row.decided_after, row.matches_needed),
         *(row.matches, row.agent_mean, row.baseline_mean, row.margin, row.error_rate),
         *(row.unit, row.better, row.primary, "; ".join(row.notes + comparison.remarks)),
+        *map((row.labels or {}).get, labels),
         *(getattr(row.plain, name, None) for name in _OF_PLAIN),
     ]
 
