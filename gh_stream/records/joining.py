@@ -103,11 +103,11 @@ class JoinedMatch:
         return [frame for seat in self._placed for frame in self._frames(seat, unended, has_steps)]
 
     def _without_copies(self, rows: list[MatchRow]) -> list[MatchRow]:
-        """The rows of an event are told apart by their player and their place."""
+        """The rows of an event are told apart by their place, and by whom they are about."""
         self.event_ids = set(map(_event_id_of, rows)) - {""}
-        keys = list(map(_key_of, rows))
-        if len(set(keys)) == len(keys):
+        if len(set(map(_key_of, rows))) == len(rows):
             return rows
+        keys = [_key_of(row) if row.player else (*_key_of(row), *_side_of(row)) for row in rows]
         kept, seen = [], set()
         first_keys: dict[str, tuple[Any, ...]] = {}
         for row, key in zip(rows, keys, strict=True):
@@ -122,11 +122,15 @@ class JoinedMatch:
     def _seats_of(self, rows: list[MatchRow]) -> list[_Seat]:
         seats: dict[object, _Seat] = {}
         shared: dict[tuple[Any, Any], _Seat] = {}  # by the team and the episode id that they name
+        on_both_sides = _agents_on_several_teams(rows)
         for row in rows:
             key: Any = row.player
             among: dict[Any, _Seat] = seats
             if not key:
                 facts = row.facts or {}
+                if facts.get("agent") in on_both_sides and "team" in facts:
+                    facts = {"episode_id": facts["team"], **facts}
+                    row = replace(row, facts=facts)
                 among = seats if "agent" in facts else shared
                 key = facts.get("agent", facts.get("team")), facts.get("episode_id")
             if (seat := among.get(key)) is None:
@@ -172,6 +176,23 @@ class JoinedMatch:
             span, head = slice(start, start + _FRAME_STEPS), replace(whole, end=None, outcome=None)
             yield _with_steps(head, steps[span], ids[span])
         yield _with_steps(whole, steps[last:], ids[last:])
+
+
+def _side_of(row: MatchRow) -> tuple[str | None, str | None]:
+    return (row.facts.get("agent"), row.facts.get("team")) if row.facts else (None, None)
+
+
+def _agents_on_several_teams(rows: list[MatchRow]) -> set[str]:
+    """Those that a roster, or a list of results, has on two teams at once with no player named."""
+    teams: dict[object, str] = {}
+    found = set()
+    for row in rows:
+        if row.player or row.is_step:
+            continue
+        agent, team = _side_of(row)
+        if agent and team and teams.setdefault((agent, row.time, bool(row.result)), team) != team:
+            found.add(agent)
+    return found
 
 
 def _by_time(rows: list[MatchRow]) -> list[MatchRow]:

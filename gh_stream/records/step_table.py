@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from gh_stream.errors import BadRecordError, GhStreamError
-from gh_stream.limits import MAX_VECTOR_WIDTH
+from gh_stream.limits import MAX_MAPPINGS, MAX_VECTOR_WIDTH
 from gh_stream.records.batch import Batch, Cells, Layout
 from gh_stream.records.columns import SCALAR_NAMES, VECTOR_NAMES, to_numbers
 from gh_stream.records.decisions import MatchRecord
@@ -137,8 +137,19 @@ class StepTable:
             self.whole = rows & ~has_ids & (has_siblings | layout.is_in_match | is_result)
         self.joined = (rows & has_ids) | self.whole
         self.make_stepless(self.joined & is_bare, "score", "winner")
-        if "event_id" in self.cells:
-            self.fill("match_id", self.cells["event_id"], self.whole)
+        if "event_id" in self.cells and self.whole.any():
+            self.fill("match_id", self._event_ids_of_records(), self.whole)
+
+    def _event_ids_of_records(self) -> Cells:
+        """For each row, the first event id of its record. In a batch, its place there follows."""
+        records, rows = self.layout.records, np.flatnonzero(self.whole & self.has("event_id"))
+        firsts = rows[np.unique(records[rows], return_index=True)[1]]
+        places = (self.layout.places[firsts] // MAX_MAPPINGS).tolist()
+        pairs = zip(self.cells["event_id"].at(firsts), places, strict=True)
+        ids = [f"{event_id}.{place}" if place else event_id for event_id, place in pairs]
+        codes = np.full(records.max() + 1, len(ids))
+        codes[records[firsts]] = np.arange(len(ids))
+        return Cells([*ids, None], codes[records])
 
     def name_records(self, field: str, names: Callable[[Ints], list[str]], rows: Bools) -> None:
         """Where these rows lack the field, give them a name of their record.

@@ -20,6 +20,7 @@ from gh_stream.state import Recent, State
 _ROW_BYTES = 400  # what a row is taken to cost beside its values
 _EVENTS_REMEMBERED = 50_000  # of closed matches, to tell a late event from a copy
 _SOON_SECONDS = 10
+_LONGEST_TICK_SECONDS = 2.0  # of the drivers
 _SHARE_SPARED = 0.25
 _SHARE_FREED = 0.05  # of `limits.held_rows`, when that is reached
 
@@ -98,13 +99,15 @@ class OpenMatches:
             self._size += size
             self._open.touch(each.match)
 
-    def close_due(self, clock: float) -> list[Frame]:
+    def close_due(self, clock: float, tick: float = 0.0) -> list[Frame]:
+        """`tick` is the clock's last move. A row may have come only at the end of such a move."""
         late, timeout = self._config.late_seconds, self._config.abandon_after_seconds
+        sure_silence = late + min(tick, _LONGEST_TICK_SECONDS)
         settled_before = self._settled.get("before", 0.0)
         due: list[tuple[_OpenMatch, JoinedMatch]] = []
         for held in self._open.values():
             silence, read_at = clock - held.heard_at, held.rows.read_at
-            has_waited = read_at <= settled_before if read_at else silence >= late
+            has_waited = read_at <= settled_before if read_at else silence >= sure_silence
             is_settled = held.has_result and has_waited
             if silence >= max(late, timeout if is_settled else timeout * RESUMABLE_TIMEOUTS):
                 due.append((held, JoinedMatch(held.rows)))

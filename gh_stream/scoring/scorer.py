@@ -120,7 +120,7 @@ class Scorer:
     def pass_time(self, seconds: float) -> Scored:
         """Count time in which input could have come. A backlog or an outage is not such time."""
         self._progress.clock += seconds
-        out = self._abandon_quiet(self._progress.clock)
+        out = self._abandon_quiet(self._progress.clock, seconds)
         if self._decisions:
             self._take(self._decisions.abandon_quiet(self._progress.clock), out)
         return self._close(out)
@@ -250,8 +250,8 @@ class Scorer:
         trial._episodes.load([msgspec.structs.replace(each, held=[]) for each in copies])
         trial.apply([Envelope(frames)])
 
-    def _abandon_quiet(self, clock: float) -> Scored:
-        out = Scored(joined=self._matches.close_due(clock))
+    def _abandon_quiet(self, clock: float, tick: float = 0.0) -> Scored:
+        out = Scored(joined=self._matches.close_due(clock, tick))
         self._progress.held_starts = self._matches.earliest_starts(self._progress.clock)
         if out.joined:
             self._receive([*out.joined], out)

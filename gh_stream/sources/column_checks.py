@@ -49,6 +49,10 @@ class ColumnChecks:
             and not batch.record(0).keys().isdisjoint(RETURN_COLUMNS)
         ):
             raise GhStreamError(f"{file} holds a trainer's means: pass --source rllib or sb3")
+        is_table = is_first and batch.size and not batch.has_no_header
+        if is_table and (column := self._mapper.list_in(batch.record(0))):
+            text = f"Column {column!r} holds rows, which a table gives only to a mapping with "
+            file.warn(Note(f"{text}`each: {column}`. They are left out.", is_caution=True))
         if not is_first or not batch.has_no_header:
             return
         records = [record for record in batch.first_records() if record.keys().isdisjoint(OUR_KEYS)]

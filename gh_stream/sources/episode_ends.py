@@ -5,7 +5,7 @@ from math import isclose
 
 import numpy as np
 
-from gh_stream.records.batch import first_alike
+from gh_stream.records.batch import Cells, first_alike
 from gh_stream.records.frame import Frame, Ints
 from gh_stream.records.identity import EpisodeKey
 from gh_stream.records.notes import Note, is_much
@@ -107,6 +107,10 @@ def second_results(table: StepTable) -> Ints:
         for name in (*KEY_FIELDS, "player", "team")
         if name in table.cells
     ]
+    # One record may give an agent two seats, as in a game against itself.
+    seats = np.where(table.has("player"), 0, table.layout.places)
+    distinct, codes = np.unique(seats, return_inverse=True)
+    keys.append(Cells(distinct.tolist(), codes))
     players, differs = first_alike(keys, table.size), np.zeros(table.size, bool)
     is_result &= table.bare_rows()  # a step may carry a running total
     for name in _RESULTS & table.cells.keys():

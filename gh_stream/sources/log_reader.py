@@ -69,6 +69,7 @@ class LogReader:
         self._files: dict[InputFile, _FileState] = {}
         self._unended: set[EpisodeKey] = set()  # of recordings
         self._first_numbers: dict[str, int] = {}  # by a file's content
+        self._first_files: dict[str, InputFile] = {}  # the same, of those with rows to join
         self._numbered = 0
         self._passing_outcomes: set[str] = set()
 
@@ -115,6 +116,9 @@ class LogReader:
         is_uncut = self._fill_ids(file, state, table)
         envelope = to_envelope(table, cuts_at_ends=is_uncut, is_live=False, with_origins=True)
         self._checks.count_faults(table)
+        if envelope.rows and self._first_files.setdefault(file.content_hash, file) != file:
+            copies += sum(len(match.rows) for match in envelope.rows)
+            envelope.rows = []
         envelope.omissions.add(Omissions(duplicates=copies, untranslated=untranslated))
         state.rows += table.size
         if is_uncut:
@@ -171,15 +175,14 @@ class LogReader:
 
 
 def _drop_copies(state: _FileState, table: StepTable) -> int:
-    """Of rows that share an `event_id`, and have no other id to be known by, keep the first."""
+    """Of an agent's rows that share an `event_id`, and have no other id, keep the first."""
     rows = np.flatnonzero(
         table.has("event_id") & ~table.has("step_id") & table.kept & ~table.joined
     )
     if not len(rows):
         return 0
-    for row, event_id in zip(
-        rows.tolist(), map(hash, table.cells["event_id"].at(rows)), strict=True
-    ):
+    keys = zip(*(table.cells[name].at(rows) for name in ("event_id", "agent")), strict=True)
+    for row, event_id in zip(rows.tolist(), map(hash, keys), strict=True):
         table.kept[row] = event_id not in state.event_ids
         state.event_ids.add(event_id)
     return int(np.count_nonzero(~table.kept[rows]))

@@ -1,6 +1,6 @@
 """The rows that mappings have chosen, read as a batch with our own field names."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -38,6 +38,7 @@ class Part(NamedTuple):
     mapping: RowMapping
     number: int
     nest: Nest
+    claimed: Collection[str] = ()  # the paths that the config gives a meaning, in any mapping
 
     def cells(self, path: str, field: str) -> Cells | None:
         origins = self.mapping.origins
@@ -67,7 +68,8 @@ class Part(NamedTuple):
             cells = cells.map(lambda value: read_number(value) / ticks)
         if not is_lacking.any():
             return cells
-        return cells.unless(is_lacking, default or nest.cells(name, name) or nest.nothing)
+        by_our_name = None if default or name in self.claimed else nest.cells(name, name)
+        return cells.unless(is_lacking, default or by_our_name or nest.nothing)
 
     def _untranslated(self) -> Cells | None:
         origin = self.mapping.origins.get("outcome", LEFT_OUT)
@@ -209,6 +211,8 @@ def _labels(names: list[str], values: tuple[Any, ...]) -> dict[str, Any]:
 
 
 def _join(name: str, origin: Origin, values: tuple[Any, ...]) -> Any:
+    if name == "event_id" and any(value in (None, "") for value in values):
+        return None  # with a part missing, it would make copies of different events
     if name in (*ID_FIELDS, "event_id"):
         return "/".join("" if value is None else read_name(value) or "" for value in values)
     if name != "event_flag":

@@ -63,6 +63,7 @@ class Mapper:
         self._given = parse_mappings(fields, mappings or ())
         given = [each for mapping in self._given for each in mapping.origins.items()]
         self.named = {name for name, origin in given if origin != LEFT_OUT}
+        self._claimed = {path for _, origin in given for path in origin.paths}
         has_labels = any(name.split(".")[0] == "labels" for name, _ in given)
         wanted = {
             LABELS_PREFIX + name: Origin((name,))
@@ -94,7 +95,7 @@ class Mapper:
         parts = [Part(AS_IT_IS, 0, nest.take(is_ours))] if is_ours.any() else []
         theirs, fits = nest.take(~is_ours) if parts else nest, _Conditions()
         for number, mapping in enumerate(self.mappings):
-            parts.append(Part(mapping, number, fits.rows(theirs, mapping)))
+            parts.append(Part(mapping, number, fits.rows(theirs, mapping), self._claimed))
         parts = [part for part in parts if len(part.nest)]
         return MappedBatch(batch, nest, parts, self.named, self.has_mappings)
 
@@ -163,8 +164,7 @@ class Mapper:
 
     def _not_read_by_our_name(self) -> set[str]:
         """The fields whose name, as that of a column, is known to mean something else."""
-        paths = {path for m in self._given for o in m.origins.values() for path in o.paths}
-        unread = paths.intersection(JOIN_FIELDS) - self.named
+        unread = self._claimed.intersection(JOIN_FIELDS) - self.named
         if self.has_mappings:
             # A roster's `rank` is no place in the match, and a kill's `team` is not the victim's.
             unread |= self.named.intersection(STEP_FIELDS) - _NAMING_FIELDS

@@ -58,7 +58,7 @@ class Live:
         return PlainReader(Mapper.of(self.pipeline.config)).read_lines(map(json_line, events))
 
     def send(self, events):
-        self.pipeline.deliver(self.read(events)).wait(11).restart()
+        self.pipeline.deliver(self.read(events)).wait(12).restart()
         return self.pipeline.aggregator.results()
 
     def win_rates(self):
@@ -116,7 +116,7 @@ def test_no_count_falls_when_a_scorer_starts_again_and_holds_the_same_rows(rng):
     for events in (first, second):
         live.pipeline.deliver(live.read(events))
         assert live.pipeline.report().input.steps == 6
-    assert live.pipeline.wait(11).report().input.steps == 12
+    assert live.pipeline.wait(12).report().input.steps == 12
 
 
 def test_a_patch_that_moves_all_bots_is_no_drop_in_their_event_rates(rng, tmp_path):

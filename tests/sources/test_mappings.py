@@ -115,7 +115,7 @@ def test_any_order_and_restarts_change_nothing_and_leave_no_state(seed):
     for at in range(0, len(events), 100):
         post(pipeline, events[at : at + 100], max_bytes=rng.choice([400, 10**6])).wait(1)
         pipeline.restart()
-    post(pipeline.wait(10), EVENTS[:200]).wait(3600)
+    post(pipeline.wait(12), EVENTS[:200]).wait(3600)
     report = pipeline.report()
     assert means(report) == RIGHT
     assert (report.input.open, report.input.late, report.input.episodes) == (0, 0, 320)
@@ -127,7 +127,7 @@ def test_a_match_waits_for_its_end_and_an_event_after_its_wait_is_late():
     kill = next(event for event in middle if event["type"] == "kill")
     pipeline = post(Pipeline(3, **telemetry.CONFIG), [start]).wait(1800)
     assert post(pipeline, [end]).wait(9).report().input.episodes == 0
-    counts = post(pipeline.wait(1), [kill, end]).report().input
+    counts = post(pipeline.wait(3), [kill, end]).report().input
     assert (counts.episodes, counts.abandoned, counts.late, counts.duplicates) == (4, 0, 2, 1)
 
 
@@ -151,7 +151,7 @@ def test_held_rows_are_limited_and_a_backlog_stays_exact():
     for at in range(0, len(EVENTS), 10):
         post(pipeline, EVENTS[at : at + 10])
     assert pipeline.report().input.open < 45
-    assert means(pipeline.wait(10).report()) == RIGHT
+    assert means(pipeline.wait(12).report()) == RIGHT
 
     cramped = post(post(Pipeline(3, **telemetry.CONFIG, limits={"held_rows": 9}), EVENTS[:9]), [])
     assert any("limits.held_rows" in warning for warning in cramped.report().warnings)
