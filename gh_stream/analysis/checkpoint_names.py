@@ -16,7 +16,10 @@ _CHECKPOINT = re.compile(
     rf"(?<![a-z])({_WORDS})[-_. =]?\d|\d{{5}}|(?<!\d)0\d\d|\d[-_]?steps?\b", re.I
 )
 _NAMED_SO = re.compile(rf"(?<![a-z0-9])({_WORDS})[-_. =]?\d+(?![a-z0-9])", re.I)
-_SEED = re.compile(r"(?<![a-z])(?:seed|run|s)[-_. =]?\d+", re.I)
+# Another seed, or a model of another size such as 70b, is another learner.
+_OF_A_LEARNER = re.compile(
+    r"(?<![a-z])(?:seed|run|s)[-_. =]?\d+|(?<![a-z0-9])\d+b(?![a-z0-9])", re.I
+)
 
 
 def fits(name: str, pattern: str) -> bool:
@@ -72,13 +75,15 @@ def learners(training_steps: Mapping[str, float], pattern: str | None) -> list[l
     [['v9', 'v10']]
     >>> learners(dict.fromkeys(["48200", "48213", "48300"], float("nan")), None)
     []
+    >>> learners(dict.fromkeys(["llama3-8b-v1", "llama3-70b-v1"], float("nan")), None)
+    []
     """
     families: defaultdict[object, list[str]] = defaultdict(list)
     has_ids = pattern is None and any(map(_is_an_id, training_steps))  # some are round by chance
     for name, step in training_steps.items():
         is_named_so = is_checkpoint(name, pattern) and not (has_ids and name.isdecimal())
         if is_named_so or (pattern is None and not isnan(step)):
-            families[_words(name), *_SEED.findall(name)].append(name)
+            families[_words(name), *_OF_A_LEARNER.findall(name)].append(name)
     ordered = [sorted(names, key=_numbers) for names in families.values()]
     if pattern is not None and all(len(names) == 1 for names in ordered):
         ordered = [[names[0] for names in ordered]]  # names with no numbers go by arrival

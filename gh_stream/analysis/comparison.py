@@ -1,5 +1,6 @@
 """A head-to-head as users see it: the verdict, its unit, the Elo gap, and what it rests on."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from math import isnan
@@ -18,7 +19,7 @@ from gh_stream.stats.clusters import NEIGHBOURS, NONE
 from gh_stream.stats.evidence import Evidence
 from gh_stream.stats.grouping import compact, count_distinct
 from gh_stream.stats.ratings import elo_of
-from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS
+from gh_stream.stats.thresholds import MIN_MATCHES, MIN_WINDOWS, NEARLY_ALL
 
 _UNEVEN = 0.6  # the share of their matches in one role from which that is said
 _WHY_THIS_UNIT = {
@@ -97,9 +98,9 @@ def _elo(head_to_head: HeadToHead, ratings: Ratings | None) -> EloDifference | N
     if not measure or not evidence or league.stakes or (result and result.metric == "rank"):
         return rated if head_to_head.since is None else None  # ratings are of all the matches
     row = head_to_head.rows[measure]
-    if not row.ci or row.difference is None:
-        return rated
     met = float(np.mean(head_to_head.pairing.have_met[evidence.contrast.rows]))
+    if not row.ci or row.difference is None:
+        return rated if met < 1 else None
     signs = np.sign([row.difference, *row.ci])
     agrees = rated and (np.sign([rated.difference, *rated.ci]) == signs).all()
     in_mixed_teams = _are_in_mixed_teams(head_to_head.pairing)
@@ -212,6 +213,28 @@ def since_notes(head_to_head: HeadToHead) -> Iterator[str]:
         f"{samples.match_count:,} matches since then, and not of the "
         f"{all_time.match_count - samples.match_count:,} before."
     )
+    if changed := label_that_changed(head_to_head):
+        yield changed
+
+
+def label_that_changed(head_to_head: HeadToHead) -> str | None:
+    """A sentence on a label that had one value before their difference changed, and one after."""
+    if head_to_head.since is None:
+        return None
+    samples = head_to_head.all_time.samples
+    is_later = samples.moment >= head_to_head.since
+    for name in samples.labels[is_later][0]:
+        (before, earlier), (after, later) = (
+            Counter(own.get(name) for own in samples.labels[rows]).most_common(1)[0]
+            for rows in (~is_later, is_later)
+        )
+        is_clear = min(earlier / (~is_later).sum(), later / is_later.sum()) >= NEARLY_ALL
+        if is_clear and before and after and before != after:
+            return (
+                f"{name} went from {before} to {after} when their difference changed, so it may "
+                f"depend on that. Choose one with --where {name}=VALUE."
+            )
+    return None
 
 
 def _what_it_rests_on(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gh_stream.analysis.comparison import seating_notes, since_notes
+from gh_stream.analysis.comparison import label_that_changed, seating_notes, since_notes
 from gh_stream.analysis.deciding import PLACINGS
 from gh_stream.analysis.doubts import Reading, doubts_about
 from gh_stream.analysis.luck_notes import luck_notes
@@ -97,6 +97,8 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
     else:
         doubts = [Doubt(kind="seats", text=text) for text in notes or ["They have no like games."]]
         notes = []
+    if changed := label_that_changed(head_to_head):
+        doubts.append(Doubt(kind="changed_level", text=changed))
 
     rows = np.flatnonzero(plain.weights)
     as_they_fell = _as_they_fell(pairing, plain)
@@ -118,7 +120,11 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
         mean=float(as_they_fell.sums[own].sum() / plain.weights[own].sum()),
         plain=head_to_head.rows[measure].plain if is_adjusted else None,
         doubts=doubts,
-        notes=[*since_notes(head_to_head), *notes, *_notes(pairing, names, measure)],
+        notes=[
+            *(n for n in since_notes(head_to_head) if n != changed),
+            *notes,
+            *_notes(pairing, names, measure),
+        ],
     )
 
 

@@ -21,7 +21,7 @@ _GAMES_NAMED = 5
 
 class Suite(msgspec.Struct, kw_only=True, frozen=True):
     games: int
-    verdict: Verdict  # by whether `ci` lies to one side of a half
+    verdict: Verdict  # by whether `ci` lies to one side of a half, or else that of every game
     probability_of_improvement: float
     ci: Range | None  # 95%, by resampling each game's runs
     iqm: dict[str, float]  # by agent
@@ -71,6 +71,8 @@ def suite_of(compared: Sequence[HeadToHead]) -> Suite | None:
     verdict: Verdict = "undecided"
     if ci and not ci[0] <= 0.5 <= ci[1]:
         verdict = "better" if ci[0] > 0.5 else "worse"
+    elif not ci and {each.verdict()[0] for each in compared} in ({"better"}, {"worse"}):
+        verdict = compared[0].verdict()[0]
     return Suite(
         games=len(games),
         verdict=verdict,

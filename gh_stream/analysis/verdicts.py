@@ -69,7 +69,9 @@ class HeadToHead:
         self._read(self.all_time)
 
         evidence = self._deciding_evidence()
-        self.early_self = evidence and early_self(self.pairing, self.names, evidence, ratings)
+        self.early_self = (
+            early_self(self.pairing, self.names, evidence, ratings) if evidence else None
+        )
         if self.early_self:
             self._read(self.pairing.only(~self.early_self.samples))
 

@@ -21,6 +21,8 @@ _NO_NAMES = (*_UNKNOWN, "nn", "n.n.", "anonymous")
 _MAX_LINE = 64 * 2**20  # some programs write a whole file on one line
 _WON = re.compile(r".* won (?:by |- )?(.+)")
 _ORDINARY_CHESS = ("", "standard", "chess", "normal", "from position")
+_VARIANTS = dict.fromkeys(("fischerandom", "fischerrandom", "chess 960"), "chess960")
+_PLIES_OF_A_COPY = 20  # shorter games may be the same by chance
 _FORFEITS = ("time forfeit", "illegal move", "stalled connection", "abandoned", "rules infraction")
 _LABELS = {"event": "event", "time_control": "timecontrol", "eco": "eco"}
 _WON_BY = {"on time": "time forfeit", "game abandoned": "abandoned"}
@@ -37,6 +39,7 @@ class PgnSource(Source):
         self._counts: Counter[str] = Counter()
         self._forfeits: Counter[str] = Counter()
         self._unknown_zones: Counter[str] = Counter()
+        self._time_odds: Counter[str] = Counter()
         self._first_unfinished = ""
         self._identities: set[int] = set()
 
@@ -104,6 +107,12 @@ class PgnSource(Source):
                 f"{self._forfeits.total():,} of {games:,} games were lost on time or by a fault, "
                 f"and count as losses: {most_common(self._forfeits)}."
             )
+        if count := self._time_odds.total():
+            yield Note(
+                f"In {count:,} of {games:,} games the two sides have different time controls, and "
+                f"that counts as skill: {most_common(self._time_odds)}.",
+                are_many(count, games),
+            )
         if self._unknown_zones:
             yield (
                 "Times are read as UTC where the zone's name is unknown or has several meanings: "
@@ -122,33 +131,43 @@ class PgnSource(Source):
     ) -> None:
         tags = _known_tags(game)
         variant = tags.get("variant", "").lower()
+        variant = _VARIANTS.get(variant, variant)
         white_begins = tags.get("fen", "").lower().split()[1:2] != ["b"]
         leads, seconds = leads_and_seconds(game.comments, white_begins, tags.get("timecontrol", ""))
+        labels = {ours: tags.get(theirs) for ours, theirs in _LABELS.items()}
+        labels["ending"] = _ending(tags) or None
         shared = ids | {
             "game": self.game or "chess" if variant in _ORDINARY_CHESS else variant,
             "seed": self._openings.seed(game),
-            "labels": {ours: tags.get(theirs) for ours, theirs in _LABELS.items()}
-            | {"ending": _ending(tags) or None},
             "line": game.line,
             "end": "terminated" if outcomes else "abandoned",
         }
         names, start = self._names(game), start_of(tags)
         if start.unknown_zone:
             self._unknown_zones[start.unknown_zone[:40]] += 1
+        self._note_time_odds(tags, names)
         for seat, role in enumerate(("white", "black")):
             if names[seat] is None:
                 continue
             own = slice(seat if white_begins else 1 - seat, None, 2)
             player = {"agent": names[seat], "opponent": names[1 - seat], "role": role}
+            opponent_elo = tags.get(("blackelo", "whiteelo")[seat])
             rows.add(
                 shared
                 | player
+                | {"labels": labels | {"opponent_elo": opponent_elo}}
                 | {"episode_id": role, "outcome": outcomes[seat] if outcomes else None},
                 start.time,
                 action=game.moves[own],
                 lead=leads[own],
                 timestamp=_running_total(seconds[own]),
             )
+
+    def _note_time_odds(self, tags: dict[str, str], names: list[str | None]) -> None:
+        controls = tags.get("whitetimecontrol"), tags.get("blacktimecontrol")
+        if all(controls) and controls[0] != controls[1]:
+            sides = (f"{name} {own}"[:80] for name, own in zip(names, controls, strict=True))
+            self._time_odds[" against ".join(sorted(sides))] += 1
 
     def _names(self, game: PgnGame) -> list[str | None]:
         """White's and Black's. Nothing says that two unnamed players are the same one."""
@@ -234,6 +253,7 @@ class _Openings:
 
     def __init__(self) -> None:
         self._played: Counter[object] = Counter()
+        self._seeds_of_games: dict[int, str] = {}  # by a hash of the players and their moves
         self._waiting: defaultdict[object, deque[str]] = defaultdict(deque)
 
     def seed(self, game: PgnGame) -> str | None:
@@ -247,6 +267,13 @@ class _Openings:
             round_ = "."
 
         white, black = game.tags["white"], game.tags["black"]
+        seed = self._seed_of_pair(round_, white, black)
+        if len(game.moves) < _PLIES_OF_A_COPY:
+            return seed
+        # A game that repeats an earlier one move for move had the same opening.
+        return self._seeds_of_games.setdefault(hash((white, black, *game.moves)), seed)
+
+    def _seed_of_pair(self, round_: str, white: str, black: str) -> str:
         if waiting := self._waiting.get((round_, black, white)):
             return waiting.popleft()
         self._played[round_] += 1

@@ -244,3 +244,29 @@ def test_endless_things_cost_only_their_own_game(games, odd, reasons):
     log = games(odd, game(White="Team [c]"))
     assert [rejection.reason[:42] for rejection in log.rejections] == reasons
     assert [len(e.ids) for e in log.episodes if e.key.agent == "Team [c]"] == [2]
+
+
+def test_both_names_of_chess960_are_one_game(games):
+    log = games(game(Variant="Chess960"), game(Variant="fischerandom"))
+    assert {each.key.game for each in log.episodes} == {"chess960"}
+
+
+def test_time_odds_are_named_and_each_player_has_its_opponents_rating(games):
+    odds = {"WhiteTimeControl": "20+0.2", "BlackTimeControl": "10+0.1"}
+    log = games(game(WhiteElo=1500, BlackElo=2200, **odds))
+    assert "a 20+0.2 against b 10+0.1 (1)" in log.said
+    assert [each.frames[0].labels["opponent_elo"] for each in by_role(log)] == ["2200", "1500"]
+
+
+def test_a_book_that_wraps_around_adds_no_evidence_without_its_comments(tmp_path):
+    """`a` wins six of ten openings from both seats, 30 times over. One game was interrupted."""
+    texts = []
+    for number in range(600):
+        opening, a_is_white = number // 2 % 10, number % 2 == 0
+        moves = " ".join(f"{n}. {'ab'[opening // 5]}{opening % 5 + 1} Nf6" for n in range(1, 16))
+        names = {"White": "a", "Black": "b"} if a_is_white else {"White": "b", "Black": "a"}
+        result = "1-0" if (opening < 6) == a_is_white else "0-1"
+        texts.append(game(moves, "*" if number == 599 else result, Round=number // 2 + 1, **names))
+    (path := tmp_path / "games.pgn").write_text("".join(texts))
+    done = CliRunner().invoke(main, ["gate", "a", "b", str(path), "--source", "pgn"])
+    assert (done.exit_code, "579 games repeat" in done.output) == (3, True), done.output

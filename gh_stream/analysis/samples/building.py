@@ -119,9 +119,9 @@ def samples_of(
     pattern = config.watch.checkpoints
     checkpoints = np.array([is_surely_a_checkpoint(n, pattern, regulars) for n in agents], np.bool_)
     is_pooled = _is_pooled(line_ups, match, agent[is_recorded], checkpoints)
-    moves = np.where(
-        is_recorded & (episodes.steps[rows] >= MIN_MOVES_OF_A_COPY), episodes.moves[rows], 0
-    )
+    is_abandoned = episodes.status[rows] == Status.ABANDONED
+    may_be_a_copy = is_recorded & ~is_abandoned & (episodes.steps[rows] >= MIN_MOVES_OF_A_COPY)
+    moves = np.where(may_be_a_copy, episodes.moves[rows], 0)
     is_forfeit = episodes.forfeit[rows] & is_recorded
     changed_at = np.zeros(len(episodes))
     np.maximum.at(changed_at, match_of, episodes.changed_at)
@@ -159,7 +159,7 @@ def samples_of(
         points=points,
         rank=seats.rank,
         is_block=is_block[rows],
-        is_unfinished=(episodes.status[rows] == Status.ABANDONED) & ~episodes.forfeit[rows],
+        is_unfinished=is_abandoned & ~episodes.forfeit[rows],
         is_forfeit=is_forfeit,
         run_id=episodes.run_id[rows],
         match_id=episodes.match_id[rows],
