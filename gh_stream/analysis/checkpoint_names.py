@@ -16,10 +16,9 @@ _CHECKPOINT = re.compile(
     rf"(?<![a-z])({_WORDS})[-_. =]?\d|\d{{5}}|(?<!\d)0\d\d|\d[-_]?steps?\b", re.I
 )
 _NAMED_SO = re.compile(rf"(?<![a-z0-9])({_WORDS})[-_. =]?\d+(?![a-z0-9])", re.I)
-# Another seed, or a model of another size such as 70b, is another learner.
-_OF_A_LEARNER = re.compile(
-    r"(?<![a-z])(?:seed|run|s)[-_. =]?\d+|(?<![a-z0-9])\d+b(?![a-z0-9])", re.I
-)
+_LONG_NUMBER = re.compile("[1-9][0-9]{4,}")
+_SEED = re.compile(r"(?<![a-z])(?:seed|run|s)[-_. =]?\d+", re.I)
+_MODEL_SIZE = re.compile(r"(?<![a-z0-9])\d+b(?![a-z0-9])", re.I)
 
 
 def fits(name: str, pattern: str) -> bool:
@@ -43,7 +42,7 @@ def _is_an_id(name: str) -> bool:
     >>> [_is_an_id(name) for name in ("1610612744", "250000", "40960", "00123")]
     [True, False, False, False]
     """
-    if not re.fullmatch("[1-9][0-9]{4,}", name):
+    if not _LONG_NUMBER.fullmatch(name):
         return False
     last_digits = int(name[-8:])
     return last_digits % 100 > 0 and last_digits % 256 > 0
@@ -73,17 +72,22 @@ def learners(training_steps: Mapping[str, float], pattern: str | None) -> list[l
 
     >>> learners(dict.fromkeys(["v10", "random", "v9", "h0", "h1"], float("nan")), None)
     [['v9', 'v10']]
-    >>> learners(dict.fromkeys(["48200", "48213", "48300"], float("nan")), None)
+    >>> learners(dict.fromkeys(["48200", "48213", "48300", "48391"], float("nan")), None)
     []
+    >>> learners(dict.fromkeys(["10000", "20000", "21457", "step_1B", "step_2B"], 0.0), None)
+    [['10000', '20000', '21457'], ['step_1B', 'step_2B']]
     >>> learners(dict.fromkeys(["llama3-8b-v1", "llama3-70b-v1"], float("nan")), None)
     []
     """
     families: defaultdict[object, list[str]] = defaultdict(list)
-    has_ids = pattern is None and any(map(_is_an_id, training_steps))  # some are round by chance
+    # Some ids are round by chance, and a learner's last save is seldom round.
+    numbers = [name for name in training_steps if pattern is None and _LONG_NUMBER.fullmatch(name)]
+    are_steps = dict.fromkeys(numbers, 2 * sum(map(_is_an_id, numbers)) < len(numbers))
     for name, step in training_steps.items():
-        is_named_so = is_checkpoint(name, pattern) and not (has_ids and name.isdecimal())
+        is_named_so = are_steps.get(name, is_checkpoint(name, pattern))
         if is_named_so or (pattern is None and not isnan(step)):
-            families[_words(name), *_OF_A_LEARNER.findall(name)].append(name)
+            sizes = () if "step" in name.lower() else _MODEL_SIZE.findall(name)
+            families[_words(name), *_SEED.findall(name), *sizes].append(name)
     ordered = [sorted(names, key=_numbers) for names in families.values()]
     if pattern is not None and all(len(names) == 1 for names in ordered):
         ordered = [[names[0] for names in ordered]]  # names with no numbers go by arrival

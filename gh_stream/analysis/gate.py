@@ -97,8 +97,9 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
     else:
         doubts = [Doubt(kind="seats", text=text) for text in notes or ["They have no like games."]]
         notes = []
-    if changed := label_that_changed(head_to_head):
-        doubts.append(Doubt(kind="changed_level", text=changed))
+    if label_that_changed(head_to_head) and _was_otherwise(gate, head_to_head, found.decision):
+        text = "The games before their difference changed decide the other way."
+        doubts.append(Doubt(kind="changed_level", text=text))
 
     rows = np.flatnonzero(plain.weights)
     as_they_fell = _as_they_fell(pairing, plain)
@@ -121,11 +122,20 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
         plain=head_to_head.rows[measure].plain if is_adjusted else None,
         doubts=doubts,
         notes=[
-            *(n for n in since_notes(head_to_head) if n != changed),
+            *since_notes(head_to_head),
             *notes,
             *_notes(pairing, names, measure),
         ],
     )
+
+
+def _was_otherwise(gate: Gate, head_to_head: HeadToHead, decision: Decision) -> bool:
+    """Whether the games before their difference changed give the opposite decision."""
+    all_time, since = head_to_head.all_time, head_to_head.since or 0
+    pairing = all_time.only(all_time.samples.moment < since)
+    league, rule, ratings = head_to_head.league, head_to_head.rule, head_to_head.ratings
+    before = gate_result(gate, HeadToHead(league, *head_to_head.names, rule, pairing, ratings))
+    return before is not None and {before.decision, decision} == {"promote", "reject"}
 
 
 def _deciding_measure(head_to_head: HeadToHead) -> Measure | None:

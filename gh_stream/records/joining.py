@@ -184,13 +184,17 @@ def _side_of(row: MatchRow) -> tuple[str | None, str | None]:
 
 def _agents_on_several_teams(rows: list[MatchRow]) -> set[str]:
     """Those that a roster, or a list of results, has on two teams at once with no player named."""
-    teams: dict[object, str] = {}
-    found = set()
+    teams: dict[object, str] = {}  # by an agent and the list that it is in
+    found, record, last_place = set(), 0, -1
     for row in rows:
         if row.player or row.is_step:
             continue
+        record += row.place <= last_place  # the places of one record's rows rise
+        last_place = row.place
+        roster = f"record {record}" if row.time is None else row.time
+        listed_in = "results" if row.result else roster
         agent, team = _side_of(row)
-        if agent and team and teams.setdefault((agent, row.time, bool(row.result)), team) != team:
+        if agent and team and teams.setdefault((agent, listed_in), team) != team:
             found.add(agent)
     return found
 

@@ -144,6 +144,7 @@ class StepTable:
         """For each row, the first event id of its record. In a batch, its place there follows."""
         records, rows = self.layout.records, np.flatnonzero(self.whole & self.has("event_id"))
         firsts = rows[np.unique(records[rows], return_index=True)[1]]
+        # A row's place is that of its item times MAX_MAPPINGS, plus the number of its mapping.
         places = (self.layout.places[firsts] // MAX_MAPPINGS).tolist()
         pairs = zip(self.cells["event_id"].at(firsts), places, strict=True)
         ids = [f"{event_id}.{place}" if place else event_id for event_id, place in pairs]

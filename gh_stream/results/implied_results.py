@@ -33,7 +33,7 @@ def _results_of_teams(columns: Episodes, rows: Sequence[int]) -> Iterator[tuple[
             if not isnan(columns.points[row]):
                 team_points[team].add(float(columns.points[row]))
     for (team, *_), own in players.items():
-        has_none = all(_lacks_result(columns, row) for row in own)
+        has_none = all(_lacks_result(columns, row) and isnan(columns.rank[row]) for row in own)
         if has_none and _has_ended(columns, own[-1]) and len(team_points[team]) == 1:
             yield own[-1], min(team_points[team])
 

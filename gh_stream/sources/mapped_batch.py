@@ -211,8 +211,8 @@ def _labels(names: list[str], values: tuple[Any, ...]) -> dict[str, Any]:
 
 
 def _join(name: str, origin: Origin, values: tuple[Any, ...]) -> Any:
-    if name == "event_id" and any(value in (None, "") for value in values):
-        return None  # with a part missing, it would make copies of different events
+    if name == "event_id" and all(value in (None, "") for value in values):
+        return None
     if name in (*ID_FIELDS, "event_id"):
         return "/".join("" if value is None else read_name(value) or "" for value in values)
     if name != "event_flag":

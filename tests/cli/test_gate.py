@@ -79,15 +79,16 @@ def test_what_can_not_be_tested_is_an_error(tmp_path):
     assert gate("new", "old", tmp_path, "--game", "shogi").exit_code == 3
 
 
-def test_a_pass_at_one_time_control_does_not_undo_a_failure_at_another(tmp_path):
-    scores = [1, 0, 0, 0, 0.5] * 80 + [1, 1, 1, 0, 0.5] * 80
+@pytest.mark.parametrize(("before", "status"), [([1, 0, 0, 0, 0.5], 3), ([1, 1, 1, 0, 0.5], 0)])
+def test_a_pass_at_one_time_control_does_not_undo_a_failure_at_another(tmp_path, before, status):
+    scores = before * 80 + [1, 1, 1, 1, 0.5] * 80
     rows = [
         row | {"timestamp": 1.7e9 + n, "labels": {"time_control": "60" if n < 400 else "10"}}
         for n, row in enumerate(games(scores))
     ]
     path = write_lines(tmp_path / "games.jsonl", rows)
     done = gate("new", "old", path, "--elo1", 30)
-    assert (done.exit_code, "time_control went from 60 to 10" in done.output) == (3, True)
+    assert (done.exit_code, "time_control went from 60 to 10" in done.output) == (status, True)
     assert gate("new", "old", path, "--elo1", 30, "--where", "time_control=10").exit_code == 0
 
 

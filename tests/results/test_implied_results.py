@@ -47,3 +47,8 @@ def test_a_player_with_several_lives_has_one_result(last_has_result):
         ]
 
     assert means_of("bot", with_others(lives))["win_rate"] == pytest.approx(0.4)
+
+
+def test_a_player_with_a_place_of_its_own_takes_no_win_from_its_team():
+    steps = with_others(lambda m, _: [seat(m, "last", "red", None, rank=3, terminated=True)])
+    assert not means_of("last", steps).get("win_rate")

@@ -160,6 +160,9 @@ TABLES = {
         TABLES["corners"](a, b, p) | {"R_wins": ord(a[0]), "B_wins": ord(b[0])},
         {"R_fighter": a, "B_fighter": b, "R_wins": ord(a[0]), "B_wins": ord(b[0])},
     ],
+    "awarded against the score": lambda a, b, p: (
+        TABLES["scores"](a, b, 1 - p if a == "A" else p) | {"winner": pick(p, a, None, b)}
+    ),
     "fixtures": lambda a, b, p: [
         TABLES["scores"](a, b, p) | {"status": "Final"},
         TABLES["scores"](b, a, p) | {"home_score": 0, "away_score": 0, "status": "Scheduled"},
@@ -463,3 +466,13 @@ def test_scores_that_are_not_numbers_are_named(tmp_path):
     rows = [TABLES["scores"]("a", "b", 1) | {"home_score": score} for score in (2, "(4) 1")] * 5
     result = CliRunner().invoke(main, ["init", str(write(tmp_path / "cup.csv", rows))])
     assert "'home_score' holds values that are not numbers, such as '(4) 1'" in result.output
+
+
+def test_an_id_that_comes_again_on_another_map_is_another_match(tmp_path):
+    rows = [
+        TABLES["scores"]("a", "b", number % 2) | {"game_id": number, "map": name}
+        for name in ("ice", "sand")
+        for number in range(10)
+    ]
+    _, report = init_and_report(write(tmp_path / "maps.csv", rows), tmp_path)
+    assert report["input"]["episodes"] == 40

@@ -54,9 +54,9 @@ CASES = {
         {"fields": {"event_id": "id"}, "mappings": SIDES},
         A_WINS,
     ),
-    "a part of the id is missing": (
-        [ROW | {"server": "eu", "n": n if n < 4 else None} for n in MATCHES],
-        {"fields": {"event_id": ["server", "n"]}, "mappings": SIDES},
+    "a part of the id is blank": (
+        [ROW | {"n": n // 2, "leg": 2 if n < 4 else None} for n in range(16)],
+        {"fields": {"event_id": ["n", "leg"]}, "mappings": SIDES},
         A_WINS,
     ),
     "a game against itself": ([ROW | {"a": "A"}] * 8, {"mappings": SIDES}, MIRROR),
@@ -83,6 +83,19 @@ CASES = {
         },
         MIRROR,
     ),
+    "two agents swap teams at half time": (
+        [
+            record | {"match_id": n}
+            for n in MATCHES
+            for record in (
+                {"bots": [{"agent": "A", "team": "red"}, {"agent": "B", "team": "blue"}]},
+                {"bots": [{"agent": "A", "team": "blue"}, {"agent": "B", "team": "red"}]},
+                {"bots": by_side()},
+            )
+        ],
+        {"mappings": [{"each": "bots", "fields": {"agent": "agent"}}]},
+        A_WINS,
+    ),
     "a score is missing, and the other has our name": (
         [{"h": "A", "a": "B", "score": 2, "as": None if n > 7 else 1} for n in range(10)],
         {"mappings": [{"fields": HOME | {"score": "score"}}, {"fields": AWAY}]},
@@ -97,6 +110,7 @@ def test_each_side_counts_once(tmp_path, case):
     result = gh_stream.evaluate(write_lines(tmp_path / "log.jsonl", records), config=config)
     episodes = result.episodes.to_pylist()
     assert Counter((e["agent"], e["outcome"]) for e in episodes if e["outcome"]) == expected
+    assert len(episodes) == (20 if "is missing" in case else 16)
     assert not any("results differ" in warning for warning in result.warnings)
 
 

@@ -1,6 +1,7 @@
 """In a table of results, the rows that are no match of their own: fixtures, and repeats."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from gh_stream.sources.guessing import Columns, Guesses
 from gh_stream.sources.proposal.naming import called, guess_labels, is_unplayed
@@ -19,25 +20,29 @@ def played(sample: Sample) -> dict[str, list[str | None]]:
     return {}
 
 
-def guess_repeats(sample: Sample, guesses: Guesses, told_by: list[str], free: Columns) -> None:
+def guess_repeats(
+    sample: Sample, guesses: Guesses, sides: Sequence[str], result: Sequence[str], free: Columns
+) -> None:
     """Propose an `event_id`, if rows that share an id all have the same sides and result.
 
-    They are copies, or the games of a series that each name its winner. `told_by` are the columns
-    of the sides and the result. The id leaves `free`, and so do labels that differ among its rows.
+    They are copies, or the games of a series that each name its winner. `sides` and `result` are
+    columns. The id leaves `free`, and so do labels that differ within a series.
     """
+    is_of_a_series = bool(called("(match|series)[a-z]+", result))
     for column in called("(match|game|battle|series)?id", free):
         by_id = defaultdict(list)
         for row in sample.rows:
-            if column in row:
-                by_id[row[column]].append(row)
+            by_id[row.get(column)].append(row)
         repeated = [rows for rows in by_id.values() if len(rows) > 1]
         differing = {
             name
-            for name in (*told_by, *free)
+            for name in (*sides, *result, *guess_labels(free).values())
             if any(row.get(name) != rows[0].get(name) for rows in repeated for row in rows)
         }
-        if repeated and len(free[column]) == sample.size and differing.isdisjoint(told_by):
-            guesses.add("event_id", column, "guessed: rows that share it are one match")
-            for name in {column} | differing.intersection(guess_labels(free).values()):
+        are_one_match = differing <= free.keys() if is_of_a_series else not differing
+        if repeated and None not in by_id and are_one_match:
+            # With the sides in it, the id stays unique where another file's ids start again.
+            guesses.add("event_id", [column, *sides], "guessed: rows that share it are one match")
+            for name in {column} | differing:
                 del free[name]
             return

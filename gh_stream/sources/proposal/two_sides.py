@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -124,10 +124,7 @@ class _Table:
         if names.sides == WINNER_AND_LOSER:
             return self._given_winner(scores)
         stated = self._two_outcomes(names) or self._stated(names, scores)
-        is_code = stated and are_numbers(self._columns[stated.columns[0]])
-        is_whole = stated and is_code and "outcome" in stated.fields[0]
-        if stated and scores and not is_whole and self._agrees(stated.columns, scores):
-            # A row with no winner may be a draw.
+        if stated and scores and self._fill_gaps(scores, stated):
             for own, score in zip(stated.fields, scores.fields, strict=True):
                 own |= score
             stated.columns += scores.columns
@@ -194,18 +191,30 @@ class _Table:
         return None
 
     def _only_repeats(self, column: str, scores: _Result) -> bool:
-        return are_numbers(self._columns[column]) and self._agrees([column], scores)
+        return are_numbers(self._columns[column]) and self._agrees(column, scores)
 
-    def _agrees(self, columns: list[str], scores: _Result) -> bool:
+    def _fill_gaps(self, scores: _Result, stated: _Result) -> bool:
+        """Whether the scores may decide the rows that state no winner, which may be draws."""
+        column = stated.columns[0]
+        if are_numbers(self._columns[column]) and "outcome" in stated.fields[0]:
+            return False
+        gaps = [row for row in self._sample.rows if column not in row]
+        first, second = scores.columns
+        are_draws = bool(gaps) and all(row.get(first) == row.get(second) for row in gaps)
+        return are_draws or self._agrees(column, scores, stated.columns[1:])
+
+    def _agrees(self, column: str, scores: _Result, sides: Sequence[str] = ()) -> bool:
         """Whether a result follows from who scored more, as it may not from kills or past wins.
 
-        `columns` are that of the result, and any with the names of the sides that it refers to.
+        Where the result is a winner's name, `sides` are the two columns in which that is found.
         """
-        leads: defaultdict[Any, Counter[bool]] = defaultdict(Counter)
-        for *said, own, other in self._sample.rows_with(*columns, *scores.columns):
-            code, *sides = map(value_key, said)
+        # For each thing that the result says, how often the first side scored more and less.
+        leads: defaultdict[str, Counter[bool]] = defaultdict(Counter)
+        for *said, own, other in self._sample.rows_with(column, *sides, *scores.columns):
+            result, *names = map(value_key, said)
+            meaning = f"side {names.index(result)}" if result in names else result
             if are_numbers([own, other]) and own != other:
-                leads[sides.index(code) if code in sides else code][own > other] += 1
+                leads[meaning][own > other] += 1
         agreeing = sum(max(each.values()) for each in leads.values())
         marks_draws = len(leads) == 1
         return marks_draws or agreeing >= NEARLY_ALL * sum(each.total() for each in leads.values())
@@ -261,7 +270,7 @@ class _Table:
         free = {column: values for column, values in self._columns.items() if column not in used}
         if not self._are_steps:
             rows_of_matches.guess_repeats(
-                self._sample, guesses, [*names.columns, *result.columns], free
+                self._sample, guesses, names.columns, result.columns, free
             )
         self._guess_shared(guesses, free)
         named = {*guesses.fields, *guesses.mappings[0]["fields"]}
