@@ -64,7 +64,14 @@ def test_the_stacks_own_commands_play_score_and_judge(tmp_path):
         stack.callback(broker.kill)
         start_brokers([broker], broker.servers)
         processes, workers = {}, []
-        for name, service in services.items():
+
+        def failed():
+            return [log.read_text() for log, each in processes.items() if each.poll()]
+
+        def are_ready():
+            return all(worker.request("/readyz").status == 200 for worker in workers)
+
+        for name, service in sorted(services.items(), key=lambda each: "ports" not in each[1]):
             if "build" not in service:
                 continue
             (home := tmp_path / name).mkdir()
@@ -81,20 +88,20 @@ def test_the_stacks_own_commands_play_score_and_judge(tmp_path):
                 variables |= {"GH_STREAM_HOST": "127.0.0.1", "GH_STREAM_PORT": str(free_port())}
                 workers.append(Evaluator(f"http://127.0.0.1:{variables['GH_STREAM_PORT']}"))
             command = [*GH_STREAM, *(here.get(word, word) for word in service["command"])]
+            if "ports" not in service:
+                eventually(lambda: failed() or are_ready(), seconds=180)
+                command += ["--seconds", 10]  # endless play could outrun workers on a busy machine
             environment = os.environ | variables | {"PYTHONPATH": str(ROOT)}
             log = home.with_suffix(".log")
             processes[log] = stack.enter_context(running(command, log, cwd=home, env=environment))
-
-        def exited():
-            return [log.read_text() for log, each in processes.items() if each.poll() is not None]
 
         def works(worker):
             report = worker.get("/v1/report")
             games = {row["game"] for row in report["rows"]}
             return len(games) == 2 and report["cascade"]["light"]
 
-        eventually(lambda: exited() or all(map(works, workers)), seconds=180, every=0.5)
-        assert not exited()
+        eventually(lambda: failed() or all(map(works, workers)), seconds=180, every=0.5)
+        assert not failed()
         assert [worker.request("/healthz").status for worker in workers] == [200, 200]
 
 
