@@ -121,11 +121,7 @@ def gate_result(gate: Gate, head_to_head: HeadToHead) -> GateResult | None:
         mean=float(as_they_fell.sums[own].sum() / plain.weights[own].sum()),
         plain=head_to_head.rows[measure].plain if is_adjusted else None,
         doubts=doubts,
-        notes=[
-            *since_notes(head_to_head),
-            *notes,
-            *_notes(pairing, names, measure),
-        ],
+        notes=[*since_notes(head_to_head), *notes, *_notes(pairing, names, measure)],
     )
 
 

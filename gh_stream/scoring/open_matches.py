@@ -17,10 +17,13 @@ from gh_stream.scoring.open_episodes import RESUMABLE_TIMEOUTS
 from gh_stream.scoring.running_matches import RunningMatches, Span
 from gh_stream.state import Recent, State
 
+# A driver's clock moves by no more at once. After a suspend, the games were not heard because we
+# did not listen.
+LONGEST_TICK_SECONDS = 2.0
+
 _ROW_BYTES = 400  # what a row is taken to cost beside its values
 _EVENTS_REMEMBERED = 50_000  # of closed matches, to tell a late event from a copy
 _SOON_SECONDS = 10
-_LONGEST_TICK_SECONDS = 2.0  # of the drivers
 _SHARE_SPARED = 0.25
 _SHARE_FREED = 0.05  # of `limits.held_rows`, when that is reached
 
@@ -102,7 +105,7 @@ class OpenMatches:
     def close_due(self, clock: float, tick: float = 0.0) -> list[Frame]:
         """`tick` is the clock's last move. A row may have come only at the end of such a move."""
         late, timeout = self._config.late_seconds, self._config.abandon_after_seconds
-        sure_silence = late + min(tick, _LONGEST_TICK_SECONDS)
+        sure_silence = late + min(tick, LONGEST_TICK_SECONDS)
         settled_before = self._settled.get("before", 0.0)
         due: list[tuple[_OpenMatch, JoinedMatch]] = []
         for held in self._open.values():

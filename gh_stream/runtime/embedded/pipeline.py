@@ -22,6 +22,7 @@ from gh_stream.runtime.embedded.store import StageName, Store
 from gh_stream.runtime.http import NotStoredError
 from gh_stream.runtime.live_results import LiveResults
 from gh_stream.runtime.quarantine import Quarantine, RewindError
+from gh_stream.scoring.open_matches import LONGEST_TICK_SECONDS
 from gh_stream.state import State
 
 logger = logging.getLogger(__name__)
@@ -31,7 +32,6 @@ T = TypeVar("T")
 _BATCH_BYTES = 8 * 2**20
 _GATHER_SECONDS = 0.1  # big batches cost the least a step
 _TICK_SECONDS = 1.0
-_LONGEST_TICK_SECONDS = 2.0  # after a suspend, the games were not heard because we did not listen
 _RETRY_SECONDS = 5.0  # a sender that was refused is back within this
 _STALLED_SECONDS = 120.0
 
@@ -127,7 +127,7 @@ class Pipeline:
         while not stopping.is_set():
             caught_up = await self._score_next()
             if (now := time.monotonic()) - self._ticked_at >= _TICK_SECONDS:
-                seconds, self._ticked_at = min(now - self._ticked_at, _LONGEST_TICK_SECONDS), now
+                seconds, self._ticked_at = min(now - self._ticked_at, LONGEST_TICK_SECONDS), now
                 refusing = self._inbox.trouble or now - self._inbox.refused_at < _RETRY_SECONDS
                 await self._tick(seconds if caught_up and not refusing else 0.0)
                 await self._forget_next()

@@ -32,13 +32,13 @@ from gh_stream.runtime.kafka.faust_app import StageApp
 from gh_stream.runtime.kafka.inflow import Inflow
 from gh_stream.runtime.kafka.publisher import Outgoing
 from gh_stream.runtime.quarantine import RewindError
+from gh_stream.scoring.open_matches import LONGEST_TICK_SECONDS
 from gh_stream.state import State
 
 _log = logging.getLogger(__name__)
 
 _SAVING_SECONDS = 0.05  # further partitions' checkpoints then wait a turn, so that input goes on
 _TICK_SECONDS = 1.0
-_LONGEST_TICK_SECONDS = 2.0
 _MOST_UNSERVED_TICKS = 3
 _DOUBTED_SESSIONS = 3  # a broker that is cut off from the others answers, wrongly, for a while
 
@@ -136,7 +136,7 @@ class StageRunner:
                     await self._load(probe)
                     await self._apply_waiting()
                     if (now := time.monotonic()) - ticked >= _TICK_SECONDS:
-                        await self._tick(probe, min(now - ticked, _LONGEST_TICK_SECONDS))
+                        await self._tick(probe, min(now - ticked, LONGEST_TICK_SECONDS))
                         ticked = now
                     await self._save(self._due())
         await self._on_revoked()

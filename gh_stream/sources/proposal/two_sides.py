@@ -124,7 +124,7 @@ class _Table:
         if names.sides == WINNER_AND_LOSER:
             return self._given_winner(scores)
         stated = self._two_outcomes(names) or self._stated(names, scores)
-        if stated and scores and self._fill_gaps(scores, stated):
+        if stated and scores and self._may_fill_gaps(scores, stated):
             for own, score in zip(stated.fields, scores.fields, strict=True):
                 own |= score
             stated.columns += scores.columns
@@ -193,7 +193,7 @@ class _Table:
     def _only_repeats(self, column: str, scores: _Result) -> bool:
         return are_numbers(self._columns[column]) and self._agrees(column, scores)
 
-    def _fill_gaps(self, scores: _Result, stated: _Result) -> bool:
+    def _may_fill_gaps(self, scores: _Result, stated: _Result) -> bool:
         """Whether the scores may decide the rows that state no winner, which may be draws."""
         column = stated.columns[0]
         if are_numbers(self._columns[column]) and "outcome" in stated.fields[0]:
